@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(polyrope VERSION 0.1.0 DESCRIPTION "Multi-axis rotary position embedding with fused CPU attention"
+        LANGUAGES C CXX)
+
+option(POLYROPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/targets.cmake)
+
+add_subdirectory(src)
+
+if(POLYROPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

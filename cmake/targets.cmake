@@ -1,0 +1,19 @@
+# The settings that every target of this project shares.
+function(polyrope_defaults target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  # Designated initialisers leave fields out on purpose.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
+                                             UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# Adds every .cpp file of each folder to a target. A folder compiles as one unit: the libraries' headers cost
+# more to compile and lint than our own code does, and this way they are read once a folder.
+function(polyrope_folders target)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    target_sources(${target} PRIVATE ${sources})
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()

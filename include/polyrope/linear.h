@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "polyrope/context.h"
+#include "polyrope/view.h"
+
+namespace polyrope {
+
+struct LinearOptions {
+  /// One token of one head: a value for each output. Empty: no bias.
+  ConstView bias;
+  /// How the weights are kept: f32, bf16 or int8. Default: bf16 if they come as bf16, else f32.
+  /// Products are in f32 for f32 weights; otherwise in bf16 on a CPU that has it.
+  std::optional<Type> type;
+};
+
+/// A projection y = x W^T + bias, with W packed once into the layout that the kernels read.
+/// Its tensors have one head. It is immutable, and shareable between threads.
+class Linear {
+ public:
+  Linear() = default;
+  /// Copies `weights`, which has one token for each output and one channel for each input.
+  Linear(Context& cpu, ConstView weights, const LinearOptions& options = {});
+
+  Index inputs() const;
+  Index outputs() const;
+  std::size_t bytes() const;
+
+  /// y = x W^T + bias. `y` must not overlap `x`.
+  void apply(Context& cpu, ConstView x, View y) const;
+  /// Reads back the weights of one output into one token of `row`, so that tied embeddings are stored once.
+  void read_row(Index output, View row) const;
+
+ private:
+  struct Packed;
+  std::shared_ptr<const Packed> packed_;
+};
+
+}  // namespace polyrope

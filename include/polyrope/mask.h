@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "polyrope/types.h"
+
+namespace polyrope {
+
+/// The first `sinks` slots and the latest `recent` ones.
+struct Window {
+  Index recent = 0;
+  Index sinks = 0;
+};
+
+/// Which keys each query sees. Masks count slots, never coordinates. With fewer queries than keys, the
+/// queries stand in the last slots.
+class Mask {
+ public:
+  static Mask none() { return {}; }
+  static Mask causal();
+  /// Causal, and of the earlier keys only those in `window`. The query's own slot counts as recent.
+  static Mask sliding(Window window);
+  /// The fallback for any other pattern: borrows [query, key] bytes, non-zero where the key is seen.
+  static Mask dense(std::span<const std::uint8_t> seen);
+
+  /// This mask, except that the tokens within each span also see each other: an image in a causal prompt.
+  /// Spans are in order and do not overlap.
+  Mask with_bidirectional(std::vector<Span> spans) const;
+  /// This mask within each segment, and nothing across them: packed batches, vision windows.
+  /// Boundaries rise from 0 to the number of keys. Each segment has its own sinks.
+  Mask with_segments(std::vector<Index> boundaries) const;
+
+ private:
+  friend class MaskRows;
+
+  bool causal_ = false;
+  Window window_;  // recent = 0: no window
+  bool dense_ = false;
+  std::span<const std::uint8_t> seen_;
+  std::vector<Span> bidirectional_;
+  std::vector<Index> boundaries_;
+};
+
+}  // namespace polyrope

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# One program for the tests of one folder, linked to the given libraries.
+function(polyrope_test folder)
+  string(MAKE_C_IDENTIFIER test_${folder} target)
+  add_executable(${target})
+  polyrope_defaults(${target})
+  polyrope_folders(${target} ${folder})
+  target_compile_options(${target} PRIVATE -O1)  # GoogleTest's macros are slow to optimise
+  target_compile_definitions(${target} PRIVATE POLYROPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PRIVATE polyrope::core GTest::gmock_main ${ARGN})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endfunction()
