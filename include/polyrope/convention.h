@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "polyrope/angles.h"
+#include "polyrope/pictures.h"
+#include "polyrope/placement.h"
+#include "polyrope/rotary.h"
+#include "polyrope/scaling.h"
+
+namespace polyrope {
+
+enum class Tower { kLanguage, kVision };
+
+struct LoadOptions {
+  Tower tower = Tower::kLanguage;
+};
+
+struct TableOptions {
+  /// Unset: the convention's own `rotary` and `scaling`.
+  std::optional<int> layer;
+  /// For scalings that depend on it. Unset: the largest coordinate + 1, or for a bare table, a short input.
+  std::optional<double> length;
+};
+
+/// Layers that rotate differently from the rest, or not at all.
+struct LayerGroup {
+  std::vector<int> layers;
+  Rotary rotary;
+  Scaling scaling = {.type = Scaling::kNone};
+
+  bool operator==(const LayerGroup&) const = default;
+};
+
+/// All that a model does with positions, as plain data. Load one, or write one:
+///
+///     Convention{.rotary = {.head_dim = 64, .sections = {{"t", 8}, {"h", 12}, {"w", 12}}}}
+struct Convention {
+  std::string name = "custom";
+  Rotary rotary;
+  Scaling scaling;
+  /// The positions that the model saw before any extension; 0 if unknown.
+  double trained_length = 0;
+  Placement placement;
+  PictureSettings pictures;
+  std::vector<LayerGroup> layer_groups;
+  /// 0 if unknown. A layer past it is refused.
+  int layer_count = 0;
+  /// What the model multiplies its softmax scale by. Attention takes the caller's scale, so the caller
+  /// applies it.
+  double score_gain = 1;
+
+  /// Reads a preset's name, a convention's own JSON file, a Hugging Face config.json or a checkpoint folder.
+  static Convention load(const std::filesystem::path& source, const LoadOptions& options = {});
+  static std::vector<std::string> presets();
+
+  static Convention from_json(std::string_view text);
+  std::string to_json() const;
+
+  /// Replaces the pair counts of the sections, in their order, and nothing else.
+  void set_sections(const std::vector<int>& pairs);
+
+  /// The names of the columns of the coordinates.
+  std::vector<std::string> axes() const { return rotary.axis_names(); }
+  RotaryTable table(const TableOptions& options = {}) const;
+  Angles angles(const Eigen::Ref<const Coordinates>& coordinates, const TableOptions& options = {}) const;
+  /// Whether the frequencies of any layer change as a sequence grows.
+  bool depends_on_length() const;
+  /// Says so if the tiered scaling is past the length that it can serve without fine-tuning.
+  std::optional<std::string> warning_at(double length) const;
+
+  /// Never 0. Covers all that decides coordinates and angles, so not the name or the picture settings.
+  std::uint64_t fingerprint() const;
+  /// Throws, naming the field, unless the fields agree with each other.
+  void validate() const;
+
+  bool operator==(const Convention&) const = default;
+};
+
+}  // namespace polyrope
