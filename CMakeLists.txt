@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.24)
 project(polyrope VERSION 0.1.0 DESCRIPTION "Multi-axis rotary position embedding with fused CPU attention"
         LANGUAGES C CXX)
 
@@ -9,10 +9,13 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)  # a package is found once, by the first folder that needs it
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
 include(cmake/targets.cmake)
 
 add_subdirectory(src)
+add_subdirectory(modalities)
 
 if(POLYROPE_TESTS)
   enable_testing()

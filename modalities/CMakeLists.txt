@@ -1,0 +1,12 @@
+find_package(OpenCVModules REQUIRED COMPONENTS core imgcodecs imgproc)
+
+add_library(polyrope_modalities)
+add_library(polyrope::modalities ALIAS polyrope_modalities)
+polyrope_defaults(polyrope_modalities)
+polyrope_folders(polyrope_modalities image text video)
+target_sources(polyrope_modalities PRIVATE kernels/filter.cpp)
+
+target_include_directories(polyrope_modalities PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(polyrope_modalities
+  PUBLIC polyrope::core OpenCV::core
+  PRIVATE OpenCV::imgcodecs fmt::fmt hwy::hwy)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+
+#include "polyrope/types.h"
+
+namespace polyrope {
+
+/// What must be known of a picture's file before it is decoded. OpenCV 4.6 cannot tell the size without
+/// decoding, drops the orientation when it keeps alpha, and pads a JPEG that is cut short without a word.
+struct ImageHeader {
+  /// 0 for PNM, whose pixels take no more memory than its file.
+  Index width = 0;
+  Index height = 0;
+  /// The EXIF orientation, 1 to 8, that is left to apply after decoding.
+  int orientation = 1;
+  /// Whether the decoder gives colours already multiplied by their alpha.
+  bool premultiplied = false;
+};
+
+/// Throws if the file is of no supported format, or is cut short.
+ImageHeader read_image_header(std::string_view file);
+
+}  // namespace polyrope
