@@ -3,6 +3,7 @@
 
 #include "image/header.h"
 #include "io/mapped_file.h"
+#include "io/naming_file.h"
 #include "polyrope/image.h"
 #include "support/require.h"
 
@@ -53,9 +54,7 @@ cv::Mat decode_image(std::span<const std::byte> file, Index max_pixels) {
 cv::Mat read_image(const std::filesystem::path& file, const ReadImageOptions& options) {
   const MappedFile mapped(file);
   try {
-    return decode_image(mapped.bytes(), options.max_pixels);
-  } catch (const Error& error) {
-    fail("{}: {}", file.string(), error.what());
+    return naming_file(file, [&] { return decode_image(mapped.bytes(), options.max_pixels); });
   } catch (const cv::Exception& error) {
     fail("{}: OpenCV cannot decode the picture: {}", file.string(), error.err);
   }

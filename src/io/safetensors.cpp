@@ -14,6 +14,7 @@
 #include <ostream>
 
 #include "io/mapped_file.h"
+#include "io/naming_file.h"
 #include "polyrope/atomic_file.h"
 #include "support/require.h"
 
@@ -185,11 +186,7 @@ struct Safetensors::Mapping {
 };
 
 Safetensors::Safetensors(const std::filesystem::path& file) : mapping_(std::make_shared<Mapping>(file)) {
-  try {
-    read_header(mapping_->mapped.bytes(), mapping_->tensors, mapping_->metadata);
-  } catch (const Error& error) {
-    fail("{}: {}", file.string(), error.what());
-  }
+  naming_file(file, [&] { read_header(mapping_->mapped.bytes(), mapping_->tensors, mapping_->metadata); });
 }
 
 const std::filesystem::path& Safetensors::file() const { return mapping_->file; }

@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+
+# What the programs share, all in headers: cli/program.h and cli/model_flags.h.
+add_library(polyrope_program INTERFACE)
+target_include_directories(polyrope_program INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(polyrope_program INTERFACE polyrope::core CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+
+add_executable(polyrope)
+polyrope_defaults(polyrope)
+polyrope_folders(polyrope .)
+target_compile_definitions(polyrope PRIVATE POLYROPE_VERSION="${PROJECT_VERSION}")
+target_compile_options(polyrope PRIVATE -O1)  # the work is done in the libraries, and CLI11 is slow to optimise
+target_link_libraries(polyrope PRIVATE polyrope_program polyrope::modalities)
+install(TARGETS polyrope)

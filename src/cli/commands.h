@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "cli/program.h"
+
+namespace polyrope::cli {
+
+/// A command is a struct that holds its flags, with add_to(CLI::App&) to declare them and run() to do the
+/// job.
+template <class Command>
+void add_command(CLI::App& program, const std::string& name, const std::string& summary) {
+  const auto command = std::make_shared<Command>();
+  command->add_to(*program.add_subcommand(name, summary)->callback([command] { command->run(); }));
+}
+
+void add_describe(CLI::App& program);
+void add_positions(CLI::App& program);
+void add_rotate(CLI::App& program);
+void add_attend(CLI::App& program);
+
+}  // namespace polyrope::cli

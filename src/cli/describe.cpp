@@ -1,0 +1,121 @@
+#include <fmt/ranges.h>
+
+#include <cctype>
+#include <numbers>
+#include <set>
+
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+
+namespace polyrope::cli {
+namespace {
+
+/// One column of a rotary table.
+struct PairRow {
+  Index head = 0;
+  Index pair = 0;
+  ChannelPair channels;
+  std::vector<std::string> axes;  // those that turn it
+  std::vector<double> frequencies;
+  double frequency = 0;  // along the direction in which it turns fastest
+
+  std::string axis() const { return axes.empty() ? kNoAxis : fmt::to_string(fmt::join(axes, "+")); }
+  double wavelength() const { return 2 * std::numbers::pi / std::abs(frequency); }
+};
+
+std::vector<PairRow> pair_rows(const RotaryTable& table, const std::vector<std::string>& axes) {
+  std::vector<PairRow> rows;
+  for (Index column = 0; column < table.frequencies.cols(); ++column) {
+    PairRow& row = rows.emplace_back();
+    row.head = column / std::ssize(table.pairs);
+    row.pair = column % std::ssize(table.pairs);
+    row.channels = table.pairs[row.pair];
+    const auto frequencies = table.frequencies.col(column);
+    row.frequencies.assign(frequencies.begin(), frequencies.end());
+    for (Index axis = 0; axis < table.axes(); ++axis) {
+      if (frequencies[axis] != 0) row.axes.push_back(axes[axis]);
+    }
+    row.frequency = row.axes.size() == 1 ? frequencies.sum() : frequencies.norm();
+  }
+  return rows;
+}
+
+/// Each pair's axis by its initial, or by its name where initials would be ambiguous. A dot does not turn, a
+/// star turns with several axes, and a bar parts the heads.
+std::string axis_diagram(const std::vector<PairRow>& rows, const std::vector<std::string>& axes) {
+  std::set<char> initials;
+  for (const std::string& axis : axes) {
+    if (std::isalnum(static_cast<unsigned char>(axis[0])) != 0) initials.insert(axis[0]);
+  }
+  const bool by_initial = initials.size() == axes.size();
+
+  std::vector<std::string> marks;
+  for (const PairRow& row : rows) {
+    if (row.head > 0 && row.pair == 0) marks.emplace_back("|");
+    if (row.axes.size() != 1) {
+      marks.emplace_back(row.axes.empty() ? "." : "*");
+    } else {
+      marks.push_back(by_initial ? row.axes[0].substr(0, 1) : row.axes[0]);
+    }
+  }
+  return fmt::to_string(fmt::join(marks, by_initial ? "" : " "));
+}
+
+void print_table_json(const Convention& convention, const RotaryTable& table) {
+  const std::vector<PairRow> rows = pair_rows(table, convention.axes());
+  Json pairs = Json::array();
+  for (const PairRow& row : rows) {
+    pairs.push_back({{"channels", {row.channels.first, row.channels.second}},
+                     {"axis", row.axis()},
+                     {"frequency", row.frequency},
+                     {"wavelength", row.wavelength()},
+                     {"frequencies", row.frequencies}});
+    if (table.heads() > 1) pairs.back()["head"] = row.head;
+  }
+  fmt::print("{}\n", to_text({{"name", convention.name},
+                              {"head_dim", table.head_dim},
+                              {"axes", convention.axes()},
+                              {"gain", table.gain},
+                              {"diagram", axis_diagram(rows, convention.axes())},
+                              {"pairs", pairs}}));
+}
+
+void print_table(const Convention& convention, const RotaryTable& table) {
+  const std::vector<PairRow> rows = pair_rows(table, convention.axes());
+  fmt::print("{}: {} of {} channels turn, on the axes {}, with gain {:.6g}\n", printable(convention.name),
+             2 * table.pairs.size(), table.head_dim,
+             printable(fmt::to_string(fmt::join(convention.axes(), ", "))), table.gain);
+  if (rows.empty()) return;
+  fmt::print("{}\n", printable(axis_diagram(rows, convention.axes())));
+  for (const PairRow& row : rows) {
+    if (row.pair == 0) {
+      if (table.heads() > 1) fmt::print("\nhead {}", row.head);
+      fmt::print("\npair  channels  axis       frequency   wavelength\n");
+    }
+    fmt::print("{:>4}  {:>3}, {:>3}  {:<8} {:>11.6g} {:>12.6g}\n", row.pair, row.channels.first,
+               row.channels.second, printable(row.axis()), row.frequency, row.wavelength());
+  }
+}
+
+struct Describe {
+  ModelFlags model;
+  bool json = false;
+
+  void add_to(CLI::App& command) {
+    model.add_to(command);
+    add_json_flag(command, json);
+  }
+
+  void run() const {
+    const Convention convention = model.load();
+    (json ? print_table_json : print_table)(convention, convention.table({.layer = model.layer}));
+  }
+};
+
+}  // namespace
+
+void add_describe(CLI::App& program) {
+  add_command<Describe>(program, "describe", "Print each pair's channels, axis, frequency and wavelength");
+}
+
+}  // namespace polyrope::cli

@@ -1,0 +1,16 @@
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a misdeclared flag throws here
+  namespace cli = polyrope::cli;
+  CLI::App program("Multi-axis rotary position embedding with fused CPU attention", "polyrope");
+  program.set_version_flag("--version", POLYROPE_VERSION);
+  program.require_subcommand(0, 1);
+  program.callback([&] {
+    if (program.get_subcommands().empty()) throw CLI::RequiredError("A command");
+  });
+  cli::add_describe(program);
+  cli::add_positions(program);
+  cli::add_rotate(program);
+  cli::add_attend(program);
+  return cli::run(program, argc, argv);
+}

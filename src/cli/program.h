@@ -1,0 +1,77 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "polyrope/context.h"
+#include "polyrope/error.h"
+
+namespace polyrope::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// Spells out control characters, so that a file's name or contents cannot steer the terminal.
+inline std::string printable(std::string_view text) {
+  std::string shown;
+  for (const unsigned char byte : text) {
+    if (byte < 0x20 || byte == 0x7F) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else {
+      shown += static_cast<char>(byte);
+    }
+  }
+  return shown;
+}
+
+/// On one line. Bytes that are not UTF-8, as a file's name may have, become U+FFFD.
+inline std::string to_text(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+inline void add_json_flag(CLI::App& command, bool& json) {
+  command.add_flag("--json", json, "Print one JSON value");
+}
+
+inline void add_threads_option(CLI::App& command, ContextOptions& options) {
+  command.add_option("--threads", options.threads, "Default: every core")
+      ->check(CLI::Range(1, 1024).description(""));
+}
+
+/// An option whose value is one of a few words.
+template <class Target, class Value = Target>
+CLI::Option* add_choice(CLI::App& command, const std::string& name, Target& target,
+                        const std::map<std::string, Value>& choices, const std::string& help) {
+  const auto choose = [&target, choices](const std::string& word) { target = choices.at(word); };
+  return command.add_option_function<std::string>(name, choose, help)->check(CLI::IsMember(choices));
+}
+
+/// Parses the arguments, which runs the callbacks, and returns the exit status: 2 for bad input, 1 for any
+/// other failure, each with one line on standard error.
+inline int run(CLI::App& program, int argc, const char* const* argv) {
+  const auto report = [&](std::string_view cause, int status) {
+    fmt::print(stderr, "{}: {}\n", program.get_name(), printable(cause));
+    return status;
+  };
+  try {
+    program.parse(argc, argv);
+    return std::fflush(stdout) == 0 ? 0 : report("cannot write to standard output", 1);
+  } catch (const CLI::Success& help) {
+    return program.exit(help);
+  } catch (const CLI::ParseError& error) {
+    return report(fmt::format("{} (see --help)", error.what()), 2);
+  } catch (const Error& error) {
+    return report(error.what(), 2);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", 1);
+  } catch (const std::exception& error) {
+    return report(error.what(), 1);
+  }
+}
+
+}  // namespace polyrope::cli

@@ -1,0 +1,64 @@
+#include "cli/segments.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <vector>
+
+#include "io/naming_file.h"
+#include "polyrope/patches.h"
+#include "support/require.h"
+
+namespace polyrope::cli {
+namespace {
+
+/// Nothing unless all of `text` is one number.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
+  require(error == std::errc(), "the number {} is past the limit", text);
+  return value;
+}
+
+/// "2x3" gives {2, 3}. Anything but whole numbers between the crosses gives none.
+std::vector<Index> parse_sizes(std::string_view text) {
+  std::vector<Index> sizes;
+  for (std::size_t at = 0; at <= text.size();) {
+    const std::size_t cross = std::min(text.find_first_of("xX", at), text.size());
+    const auto size = parse_number<Index>(text.substr(at, cross - at));
+    if (!size) return {};
+    sizes.push_back(*size);
+    at = cross + 1;
+  }
+  return sizes;
+}
+
+Segment image_file(const std::filesystem::path& file, const PictureSettings& settings) {
+  const cv::Size size = read_image(file).size();
+  return naming_file(file, [&] { return image(grid_of(image_size(size, settings), settings)); });
+}
+
+}  // namespace
+
+Segment parse_segment(std::string_view word, const Convention& convention) {
+  const std::size_t colon = word.find(':');
+  const std::string_view kind = word.substr(0, colon);
+  const std::string_view value = colon == std::string_view::npos ? "" : word.substr(colon + 1);
+  const std::vector<Index> sizes = parse_sizes(value);
+
+  if (kind == "text" && sizes.size() == 1) return text(sizes[0]);
+  if (kind == "audio" && sizes.size() == 1) return audio(sizes[0]);
+  if (kind == "image" && sizes.size() == 2) return image({.rows = sizes[0], .columns = sizes[1]});
+  if (kind == "image" && sizes.empty() && !value.empty()) return image_file(value, convention.pictures);
+  if (const std::size_t at = value.find('@'); kind == "video" && at != std::string_view::npos) {
+    const std::vector<Index> grid = parse_sizes(value.substr(0, at));
+    if (const auto seconds = parse_number<double>(value.substr(at + 1)); seconds && grid.size() == 3) {
+      return video({.rows = grid[1], .columns = grid[2], .steps = grid[0]}, *seconds);
+    }
+  }
+  fail("the segment '{}' must be {}", word, kSegmentForms);
+}
+
+}  // namespace polyrope::cli

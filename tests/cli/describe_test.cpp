@@ -1,0 +1,38 @@
+#include <cmath>
+#include <numbers>
+
+#include "cli/polyrope.h"
+#include "polyrope/convention.h"
+
+namespace polyrope::testing {
+namespace {
+
+TEST(Describe, GivesEachPairsChannelsAxisFrequencyAndWavelength) {
+  const Json table = json_from({"describe", "--model", "qwen2-vl", "--sections", "8,30,26"});
+  EXPECT_EQ(table["diagram"], std::string(8, 't') + std::string(30, 'h') + std::string(26, 'w'));
+  ASSERT_EQ(table["pairs"].size(), 64);
+  const Json& pair = table["pairs"][32];
+  EXPECT_EQ(pair["channels"], Json({32, 96}));
+  EXPECT_EQ(pair["axis"], "h");
+  EXPECT_NEAR(pair["frequency"], 1e-3, 1e-15);
+  EXPECT_NEAR(pair["wavelength"], 2000 * std::numbers::pi, 1e-8);
+}
+
+TEST(Describe, PrintsATowerForAPerson) {
+  const Outcome outcome = run_polyrope({"describe", "--model", "qwen2-vl", "--tower", "vision"});
+  EXPECT_THAT(outcome.out, ::testing::HasSubstr("\n" + std::string(20, 'h') + std::string(20, 'w') + "\n"));
+  EXPECT_THAT(outcome.out, ::testing::ContainsRegex("\n +20 +20, +60 +w +1 +6.28319\n"));
+}
+
+TEST(Describe, PicksALayerAndAppliesAScaling) {
+  const ScratchFolder folder;
+  const Convention convention{.rotary = {.head_dim = 4},
+                              .layer_groups = {{.layers = {1}, .rotary = {.head_dim = 4, .width = 0}}}};
+  const Words describe{"describe", "--model", folder.write("own.json", convention.to_json())};
+  EXPECT_EQ(json_from(describe + Words{"--layer", "0"})["diagram"], "tt");
+  EXPECT_EQ(json_from(describe + Words{"--layer", "1"})["pairs"], Json::array());
+  EXPECT_EQ(json_from(describe + Words{"--scaling", "linear:4"})["pairs"][0]["frequency"], 0.25);
+}
+
+}  // namespace
+}  // namespace polyrope::testing
