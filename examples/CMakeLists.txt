@@ -1,0 +1,20 @@
+# Examples see the public headers only. The short ones land in build/examples.
+function(polyrope_example name library)
+  add_executable(example_${name} ${name}.cpp)
+  polyrope_defaults(example_${name})
+  target_link_libraries(example_${name} PRIVATE ${library})
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name}
+                                                   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+polyrope_example(text_only polyrope::core)
+polyrope_example(image_and_text polyrope::modalities)
+polyrope_example(custom_split polyrope::core)
+polyrope_example(decode_after_image polyrope::core)
+polyrope_example(streaming_video polyrope::core)
+
+add_executable(polyrope-demo)
+polyrope_defaults(polyrope-demo)
+polyrope_folders(polyrope-demo demo)
+target_compile_definitions(polyrope-demo PRIVATE POLYROPE_PHOTO="${CMAKE_CURRENT_SOURCE_DIR}/cat.jpg")
+target_link_libraries(polyrope-demo PRIVATE polyrope::modalities CLI11::CLI11 fmt::fmt OpenCV::imgcodecs OpenCV::imgproc)

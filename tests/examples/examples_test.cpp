@@ -1,0 +1,68 @@
+#include <gmock/gmock.h>
+
+#include "support/program.h"
+
+namespace polyrope::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+std::string output_of(const std::vector<std::string>& words) {
+  const Outcome outcome = run_program(words);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return outcome.out;
+}
+
+double number_after(const std::string& label, const std::string& text) {
+  return std::stod(text.substr(text.find(label)).substr(label.size()));
+}
+
+TEST(Examples, TextOnlyIsTheSameFarAway) {
+  EXPECT_LT(number_after("at most", output_of({POLYROPE_EXAMPLES "/text_only"})), 1e-5);
+}
+
+TEST(Examples, ImageAndTextPlacesThePhoto) {
+  EXPECT_EQ(output_of({POLYROPE_EXAMPLES "/image_and_text", POLYROPE_PHOTO}),
+            "704 patches make 11 x 16 tokens\n"
+            "the last of them is at (t h w) =  5 15 20\n"
+            "the output has 188 tokens, and the next position is 28\n");
+}
+
+TEST(Examples, CustomSplitTurnsTheColumnPairsAlone) {
+  // cos a - sin a and cos a + sin a, for a = 100^(-2/6) and 100^(-5/6).
+  EXPECT_THAT(
+      output_of({POLYROPE_EXAMPLES "/custom_split"}),
+      ::testing::AllOf(HasSubstr("\n1 1 1 1 0.76 1.2 1 1 1 1 0.98 1 1 1 1 1\n"), HasSubstr("ones again")));
+}
+
+TEST(Examples, DecodingCarriesOnFromTheCursor) {
+  EXPECT_EQ(output_of({POLYROPE_EXAMPLES "/decode_after_image"}),
+            "slot 67 is at 17 17 17\nslot 68 is at 18 18 18\nslot 69 is at 19 19 19\n");
+}
+
+TEST(Examples, AStreamStaysBounded) {
+  const std::string output = output_of({POLYROPE_EXAMPLES "/streaming_video"});
+  // 4 text tokens, and 8 frames of 24 tokens and 6 positions each.
+  const double early = number_after("100 frames: 196 tokens, next position 52,", output);
+  EXPECT_LT(number_after("300 frames: 196 tokens, next position 52,", output), 1.5 * early);
+}
+
+TEST(Demo, AgreesWithThePlainComputationAndWritesAPicture) {
+  const ScratchFolder folder;
+  const std::string output = output_of({POLYROPE_DEMO, "--out", folder / "map.png"});
+  EXPECT_LT(number_after("relative error", output), 1e-5);
+  EXPECT_THAT(output, HasSubstr("seeded, not trained"));
+  EXPECT_THAT(contents_of(folder / "map.png"), ::testing::StartsWith("\x89PNG"));
+}
+
+TEST(Demo, RefusesAFileThatIsNoPicture) {
+  const ScratchFolder folder;
+  const Outcome outcome =
+      run_program({POLYROPE_DEMO, folder.write("notes.png", "text"), "--out", folder / "map.png"});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("notes.png"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "map.png"));
+}
+
+}  // namespace
+}  // namespace polyrope::testing
