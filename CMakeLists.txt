@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(polyrope VERSION 0.1.0 DESCRIPTION "Multi-axis rotary position embedding with fused CPU attention"
         LANGUAGES C CXX)
 
+option(POLYROPE_CORE_ONLY "Build polyrope::core alone: no OpenCV, programs, examples or tests" OFF)
 option(POLYROPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -12,12 +13,19 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)  # a package is found once, by the first folder that needs it
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
+include(cmake/install.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(src)
-add_subdirectory(modalities)
 
-if(POLYROPE_TESTS)
-  enable_testing()
-  add_subdirectory(tests)
+if(NOT POLYROPE_CORE_ONLY)
+  add_subdirectory(modalities)
+  add_subdirectory(src/cli EXCLUDE_FROM_ALL)
+  add_subdirectory(examples EXCLUDE_FROM_ALL)
+  if(POLYROPE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
 endif()
+
+polyrope_install_package()

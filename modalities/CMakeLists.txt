@@ -1,7 +1,8 @@
-find_package(OpenCVModules REQUIRED COMPONENTS core imgcodecs imgproc)
+polyrope_needs(modalities OpenCVModules COMPONENTS core imgcodecs imgproc)
 
 add_library(polyrope_modalities)
 add_library(polyrope::modalities ALIAS polyrope_modalities)
+polyrope_install(modalities)
 polyrope_defaults(polyrope_modalities)
 polyrope_folders(polyrope_modalities image text video)
 target_sources(polyrope_modalities PRIVATE kernels/filter.cpp)

@@ -1,0 +1,38 @@
+# The installed package has a component for each library: core, modalities, ... Each builds on those before it.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(polyrope_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/polyrope)
+
+# find_package() for a library that a component links. The installed package repeats the search.
+macro(polyrope_needs component package)
+  find_package(${package} ${ARGN} REQUIRED)
+  string(JOIN " " polyrope_search ${package} ${ARGN})
+  set_property(GLOBAL APPEND_STRING PROPERTY polyrope_${component}_needs "polyrope_find(${polyrope_search})\n")
+endmacro()
+
+# Installs the target polyrope_<component> as polyrope::<component>.
+function(polyrope_install component)
+  set(target polyrope_${component})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${component})
+  install(TARGETS ${target} EXPORT ${component}-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT ${component}-targets NAMESPACE polyrope:: DESTINATION ${polyrope_package_dir})
+
+  get_property(needs GLOBAL PROPERTY polyrope_${component}_needs)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/package/${component}-needs.cmake CONTENT "${needs}")
+  install(FILES ${PROJECT_BINARY_DIR}/package/${component}-needs.cmake DESTINATION ${polyrope_package_dir})
+  set_property(GLOBAL APPEND PROPERTY polyrope_components ${component})
+endfunction()
+
+# Installs the headers and what find_package(polyrope) reads. Call it after the last polyrope_install().
+function(polyrope_install_package)
+  get_property(components GLOBAL PROPERTY polyrope_components)
+  set(package ${PROJECT_BINARY_DIR}/package/polyrope-config)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/polyrope-config.cmake.in ${package}.cmake @ONLY)
+  write_basic_package_version_file(${package}-version.cmake COMPATIBILITY SameMinorVersion)
+  file(GLOB find_modules ${PROJECT_SOURCE_DIR}/cmake/Find*.cmake)
+  install(FILES ${package}.cmake ${package}-version.cmake ${find_modules} DESTINATION ${polyrope_package_dir})
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
+  install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+endfunction()

@@ -1,0 +1,39 @@
+# Installs the build, then builds and runs programs against the prefix alone, as a user's project would.
+# Takes SOURCE, BUILD, GENERATOR, COMPILER and FLAGS.
+
+set(work ${BUILD}/tests/install)
+file(REMOVE_RECURSE ${work})
+
+function(run)
+  execute_process(COMMAND ${ARGN} COMMAND_ECHO STDOUT COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+function(build_project name)
+  run(${CMAKE_COMMAND} -S ${work}/${name} -B ${work}/${name}/build -G ${GENERATOR} -DCMAKE_PREFIX_PATH=${work}/prefix
+      -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_CXX_FLAGS=${FLAGS} ${ARGN})
+  run(${CMAKE_COMMAND} --build ${work}/${name}/build)
+endfunction()
+
+function(first_readme_block language result)
+  file(READ ${SOURCE}/README.md readme)
+  string(REGEX MATCH "```${language}\n([^`]*)```" block "${readme}")
+  set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
+endfunction()
+
+run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${work}/prefix)
+run(${work}/prefix/bin/polyrope --version)
+first_readme_block(cmake project)
+
+# The README's program, as on a machine without OpenCV.
+first_readme_block(cpp program)
+file(WRITE ${work}/readme/CMakeLists.txt "${project}")
+file(WRITE ${work}/readme/main.cpp "${program}")
+build_project(readme -DCMAKE_DISABLE_FIND_PACKAGE_OpenCVModules=ON)
+run(${work}/readme/build/app)
+
+# A program that reads a picture.
+string(REPLACE "PRIVATE polyrope::core" "PRIVATE polyrope::modalities" project "${project}")
+file(WRITE ${work}/picture/CMakeLists.txt "${project}")
+file(COPY_FILE ${SOURCE}/examples/image_and_text.cpp ${work}/picture/main.cpp)
+build_project(picture)
+run(${work}/picture/build/app ${SOURCE}/examples/cat.jpg)
