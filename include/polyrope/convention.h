@@ -67,6 +67,8 @@ struct Convention {
 
   /// The names of the columns of the coordinates.
   std::vector<std::string> axes() const { return rotary.axis_names(); }
+  /// The place in `layer_groups` of the group that holds a layer, if any does.
+  std::optional<Index> group_of(std::optional<int> layer) const;
   RotaryTable table(const TableOptions& options = {}) const;
   Angles angles(const Eigen::Ref<const Coordinates>& coordinates, const TableOptions& options = {}) const;
   /// Whether the frequencies of any layer change as a sequence grows.

@@ -37,6 +37,7 @@ struct PictureSettings {
   /// With Sizing::kTiles, in pixels.
   int tile = 0;
   int longest_side = 0;
+  bool split_into_tiles = true;  ///< if not, the whole picture is squeezed into one
 
   /// Throws, naming the field, if a value is out of range.
   void validate() const;

@@ -29,6 +29,7 @@ enum class Resume {
   kPastLargest,  ///< the largest coordinate + 1
   kPastTime,     ///< the last time + 1
   kNextWhole,    ///< the largest coordinate, rounded up, + 1
+  kPastTokens,   ///< where as many text tokens would leave it
 };
 
 struct GridPlacement {
@@ -68,7 +69,8 @@ struct Placement {
   double chunk_seconds = 2;
   /// The distance between text tokens. 0 in a tower, whose class and register tokens are not rotated.
   double text_stride = 1;
-  /// Boxes on their own fill the axes named x, y, width, height and depth. A page's side spans this much.
+  /// What a page's side spans, for boxes on their own. Their centres go on the row and column axes, and the
+  /// rest on the axes named width, height and depth, if there are any.
   double page_extent = 100;
   std::string row_axis = "h";
   std::string column_axis = "w";

@@ -1,0 +1,157 @@
+#include "polyrope/convention.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <set>
+
+#include "conventions/limits.h"
+#include "rotary/stretch.h"
+#include "support/bounds.h"
+
+namespace polyrope {
+namespace {
+
+// Whether a test holds for the convention's own scaling or for that of any group.
+template <class Test>
+bool any_scaling(const Convention& convention, Test test) {
+  return test(convention.scaling) ||
+         std::any_of(convention.layer_groups.begin(), convention.layer_groups.end(),
+                     [&](const LayerGroup& group) { return test(group.scaling); });
+}
+
+void require_layer(const Convention& convention, int layer) {
+  require_within("the layer", layer, 0,
+                 (convention.layer_count > 0 ? convention.layer_count : kMaxLayers) - 1);
+}
+
+void require_pixels(std::string_view field, const PixelLimits& limits) {
+  require(limits.min > 0 && limits.min <= limits.max,
+          "pictures.{} run from {} to {}, but the least must be positive and no more than the most", field,
+          limits.min, limits.max);
+}
+
+void set_pair_counts(Rotary& rotary, const std::vector<int>& pairs) {
+  if (rotary.sections.empty() && rotary.order != Order::kListed) {
+    for (const std::string& axis : rotary.axis_names()) rotary.sections.push_back({axis});
+  }
+  std::vector<std::string> names;
+  for (const Section& section : rotary.sections) names.push_back(section.axis);
+  require(pairs.size() == names.size(), "{} sections were given, but the convention has {}: {}", pairs.size(),
+          names.size(), fmt::join(names, ", "));
+  for (std::size_t i = 0; i < pairs.size(); ++i) rotary.sections[i].pairs = pairs[i];
+}
+
+}  // namespace
+
+void PictureSettings::validate() const {
+  require_within("pictures.patch", patch, 1, 1024);
+  require_within("pictures.merge", merge, 1, 64);
+  require_within("pictures.temporal_patch", temporal_patch, 1, 64);
+  require_pixels("image_pixels", image_pixels);
+  require_pixels("video_pixels", video_pixels);
+  for (const double each : mean) require(std::isfinite(each), "pictures.mean must be finite");
+  for (const double each : std) require_positive("pictures.std", each);
+  require(window == 0 || window >= patch * merge,
+          "pictures.window is {}, but must be 0 or at least a token's {} pixels", window, patch * merge);
+  if (sizing == Sizing::kTiles) {
+    require_within("pictures.tile", tile, patch * merge, 1 << 16);
+    require_within("pictures.longest_side", longest_side, 1, 1 << 16);
+  }
+}
+
+void Convention::validate() const {
+  placement.validate();
+  pictures.validate();
+  require_within("layer_count", layer_count, 0, kMaxLayers);
+  require_positive("score_gain", score_gain);
+  rotary.table(scaling, {.trained = trained_length});
+
+  std::set<int> grouped;
+  for (const LayerGroup& group : layer_groups) {
+    require(!group.layers.empty(), "a group in layer_groups lists no layers");
+    for (const int layer : group.layers) {
+      require_layer(*this, layer);
+      require(grouped.insert(layer).second, "layer {} is in layer_groups twice", layer);
+    }
+    table({.layer = group.layers.front()});
+  }
+}
+
+void Convention::set_sections(const std::vector<int>& pairs) {
+  Convention changed = *this;
+  set_pair_counts(changed.rotary, pairs);
+  for (LayerGroup& group : changed.layer_groups) {
+    if (!group.rotary.sections.empty() && group.rotary.sections == rotary.sections) {
+      group.rotary.sections = changed.rotary.sections;
+    }
+  }
+  changed.validate();
+  *this = std::move(changed);
+}
+
+std::optional<Index> Convention::group_of(std::optional<int> layer) const {
+  if (!layer) return std::nullopt;
+  require_layer(*this, *layer);
+  for (Index group = 0; group < std::ssize(layer_groups); ++group) {
+    const std::vector<int>& layers = layer_groups[group].layers;
+    if (std::find(layers.begin(), layers.end(), *layer) != layers.end()) return group;
+  }
+  return std::nullopt;
+}
+
+RotaryTable Convention::table(const TableOptions& options) const {
+  const Lengths lengths{.trained = trained_length, .current = options.length.value_or(0)};
+  const std::optional<Index> index = group_of(options.layer);
+  if (!index) return rotary.table(scaling, lengths);
+
+  // Every layer reads the same coordinates.
+  const LayerGroup& group = layer_groups[*index];
+  Rotary own = group.rotary;
+  if (own.axes.empty()) own.axes = axes();
+  require(own.axes == axes(), "layer {} has the axes {}, but must have the convention's: {}", *options.layer,
+          fmt::join(own.axes, ", "), fmt::join(axes(), ", "));
+  return own.table(group.scaling, lengths);
+}
+
+Angles Convention::angles(const Eigen::Ref<const Coordinates>& coordinates,
+                          const TableOptions& options) const {
+  require(coordinates.allFinite(), "positions must be finite");
+  const double length = options.length.value_or(coordinates.size() == 0 ? 0 : coordinates.maxCoeff() + 1);
+  auto resolved = std::make_shared<RotaryTable>(table({.layer = options.layer, .length = length}));
+  return {std::move(resolved), coordinates, {.fingerprint = fingerprint()}};
+}
+
+bool Convention::depends_on_length() const {
+  return any_scaling(*this, [&](const Scaling& each) { return each.depends_on_length(trained_length); });
+}
+
+std::optional<std::string> Convention::warning_at(double length) const {
+  const bool tiered = any_scaling(
+      *this, [&](const Scaling& each) { return each.type_for(trained_length) == Scaling::kTiered; });
+  if (!tiered || length <= kTieredReach * trained_length) return std::nullopt;
+  return fmt::format(
+      "a length of {} is over {} times the trained {}: the model needs long-context fine-tuning", length,
+      kTieredReach, trained_length);
+}
+
+std::uint64_t Convention::fingerprint() const {
+  // Spell alike what means the same, and leave out what decides no coordinate and no angle.
+  Convention essence{
+      .rotary = rotary, .scaling = scaling, .placement = placement, .layer_groups = layer_groups};
+  essence.rotary.axes = axes();
+  essence.rotary.width = 2 * rotary.pairs();
+  essence.scaling.type = scaling.type_for(trained_length);
+  if (any_scaling(*this,
+                  [&](const Scaling& each) { return needs_trained_length(each.type_for(trained_length)); })) {
+    essence.trained_length = trained_length;
+  }
+  // FNV-1a, because saved caches hold the result: it must not vary with the standard library.
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char byte : essence.to_json()) hash = (hash ^ byte) * 0x100000001b3;
+  return std::max<std::uint64_t>(hash, 1);
+}
+
+}  // namespace polyrope

@@ -1,0 +1,246 @@
+#include "conventions/families.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numbers>
+
+#include "support/require.h"
+
+namespace polyrope {
+namespace {
+
+std::vector<Section> thw(int t, int h, int w) { return {{"t", t}, {"h", h}, {"w", w}}; }
+
+constexpr GridPlacement kFrameByFrame = {.time = Time::kSeparate};
+constexpr GridPlacement kRowByRow = {.rule = Rule::kPatches, .merge_order = false};
+constexpr std::array kHalves = {0.5, 0.5, 0.5};
+constexpr PictureSettings kWindowedPictures = {.window = 112};
+constexpr PictureSettings kQwen3Pictures = {.patch = 16,
+                                            .image_pixels = {65536, 16777216},
+                                            .video_pixels = {4096, 25165824},
+                                            .video_pixels_total = true,
+                                            .mean = kHalves,
+                                            .std = kHalves};
+constexpr PictureSettings kGlmPictures = {
+    .image_pixels = {6272, 5880000}, .video_pixels = {12544, 47040000}, .video_pixels_total = true};
+
+PictureSettings patches_only(int patch, int merge) {
+  return {.sizing = Sizing::kUnknown, .patch = patch, .merge = merge, .temporal_patch = 1};
+}
+
+std::vector<Family> text_families() {
+  const auto text = [](std::vector<std::string_view> types, LanguageFacts facts) {
+    return Family{.types = std::move(types), .language = std::move(facts)};
+  };
+  return {
+      text({"llama"}, {.length = 2048}),
+      text({"mistral", "ministral"}, {.length = 131072}),
+      text({"mixtral"}, {.base = 1e6, .length = 131072}),
+      text({"ministral3"}, {.head_dim = 128, .length = 262144, .quirk = Quirk::kMinistral3}),
+      text({"qwen2"}, {}),
+      text({"qwen2_moe"}, {.hidden_size = 2048, .heads = 16}),
+      text({"qwen3"}, {.head_dim = 128}),
+      text({"qwen3_moe"}, {.hidden_size = 2048}),
+      text({"gemma", "gemma2"}, {.head_dim = 256, .length = 8192}),
+      text({"gemma3_text"},
+           {.head_dim = 256, .base = 1e6, .length = 131072, .layers = 26, .quirk = Quirk::kGemma3}),
+      text({"gemma4_text"},
+           {.head_dim = 256, .base = 1e6, .length = 131072, .layers = 30, .quirk = Quirk::kGemma4}),
+      text({"llama4_text"}, {.head_dim = 128,
+                             .base = 5e5,
+                             .length = 131072,
+                             .layers = 48,
+                             .pairing = Pairing::kAdjacent,
+                             .quirk = Quirk::kLlama4}),
+      text({"phi3"}, {.hidden_size = 3072, .length = 4096, .partial = 1, .quirk = Quirk::kPhi3}),
+      text({"gpt_neox"},
+           {.hidden_size = 6144, .heads = 64, .length = 2048, .partial = 0.25, .quirk = Quirk::kGptNeoX}),
+      text({"gptj"}, {.heads = 16, .length = 2048, .pairing = Pairing::kAdjacent, .quirk = Quirk::kGptJ}),
+      text({"deepseek_v2"}, {.length = 2048, .pairing = Pairing::kAdjacent, .quirk = Quirk::kDeepSeekV2}),
+      text({"deepseek_v3", "kimi_k2"},
+           {.length = 4096, .pairing = Pairing::kAdjacent, .quirk = Quirk::kDeepSeekV3}),
+  };
+}
+
+std::vector<Family> qwen_families() {
+  const LanguageFacts qwen2{.hidden_size = 8192, .heads = 64, .base = 1e6, .sections = thw(16, 24, 24)};
+  LanguageFacts qwen2_5 = qwen2;
+  qwen2_5.placement.video = {.time = Time::kSeconds, .rate = 4, .whole_times = true};
+  const LanguageFacts qwen3{.head_dim = 128,
+                            .base = 5e5,
+                            .length = 128000,
+                            .sections = thw(24, 20, 20),
+                            .order = Order::kInterleaved,
+                            .placement = {.video = kFrameByFrame}};
+  LanguageFacts qwen3_moe = qwen3;
+  qwen3_moe.hidden_size = 2048;
+  qwen3_moe.heads = 16;
+  qwen3_moe.head_dim = 0;
+  const LanguageFacts qwen3_5{.head_dim = 256,
+                              .layers = 32,
+                              .partial = 0.25,
+                              .sections = thw(11, 11, 10),
+                              .order = Order::kInterleaved,
+                              .placement = {.video = kFrameByFrame},
+                              .quirk = Quirk::kHybrid};
+  LanguageFacts qwen3_5_moe = qwen3_5;
+  qwen3_5_moe.layers = 40;
+  const LanguageFacts omni2_5{
+      .hidden_size = 3584,
+      .heads = 28,
+      .base = 1e6,
+      .sections = thw(16, 24, 24),
+      .placement = {.video = {.time = Time::kSeconds, .rate = 25, .whole_times = true},
+                    .sound = Sound::kChunks}};
+  const LanguageFacts omni3{
+      .hidden_size = 2048,
+      .heads = 28,
+      .base = 1e6,
+      .sections = thw(24, 20, 20),
+      .order = Order::kInterleaved,
+      .placement = {.video = {.time = Time::kSeconds, .rate = 25}, .sound = Sound::kByTime}};
+
+  const TowerFacts tower2_5{.width = 3584};
+  const TowerFacts tower3{.width = 1152};
+  return {
+      {{"qwen2_vl", "qwen2_vl_text"}, qwen2, {}, TowerFacts{.width_key = "embed_dim"}, {}},
+      {{"qwen2_5_vl", "qwen2_5_vl_text"}, qwen2_5, {}, tower2_5, kWindowedPictures},
+      {{"qwen3_vl", "qwen3_vl_text"}, qwen3, {}, tower3, kQwen3Pictures},
+      {{"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_moe, {}, tower3, kQwen3Pictures},
+      {{"qwen3_5", "qwen3_5_text"}, qwen3_5, {}, tower3, kQwen3Pictures},
+      {{"qwen3_5_moe", "qwen3_5_moe_text"}, qwen3_5_moe, {}, tower3, kQwen3Pictures},
+      {{"qwen2_5_omni", "qwen2_5_omni_thinker"}, omni2_5, {}, tower2_5, kWindowedPictures},
+      {{"qwen3_omni_moe", "qwen3_omni_moe_thinker"},
+       omni3,
+       {},
+       tower3,
+       {.patch = 16, .mean = kHalves, .std = kHalves}},
+  };
+}
+
+std::vector<Family> other_multi_axis_families() {
+  const Placement by_frame{.video = kFrameByFrame};
+  const TowerFacts glm_tower{.width = 1536, .heads = 12};
+  return {
+      {.types = {"glm4v", "glm4v_text"},
+       .language =
+           {{.partial = 1, .pairing = Pairing::kAdjacent, .sections = thw(8, 12, 12), .placement = by_frame}},
+       .tower = glm_tower,
+       .pictures = kGlmPictures,
+       .limits_count_frames = true},
+      {.types = {"glm4v_moe", "glm4v_moe_text"},
+       .language = {{.heads = 96,
+                     .length = 65536,
+                     .partial = 0.5,
+                     .sections = thw(8, 12, 12),
+                     .placement = by_frame}},
+       .tower = glm_tower,
+       .pictures = kGlmPictures,
+       .limits_count_frames = true},
+      {.types = {"glm_ocr", "glm_ocr_text"},
+       .language = {{.hidden_size = 1024,
+                     .heads = 16,
+                     .length = 131072,
+                     .partial = 1,
+                     .pairing = Pairing::kAdjacent,
+                     .sections = thw(8, 12, 12),
+                     .placement = by_frame}},
+       .tower = {{.width = 1024}},
+       .pictures = kGlmPictures,
+       .limits_count_frames = true},
+      {.types = {"ernie4_5_vl_moe", "ernie4_5_vl_moe_text"},
+       .language = {{.hidden_size = 2560,
+                     .heads = 20,
+                     .base = 5e5,
+                     .length = 131072,
+                     .pairing = Pairing::kAdjacent,
+                     .sections = {{"h", 22}, {"w", 22}, {"t", 20}},
+                     .order = Order::kSlowestLast}},
+       .tower = TowerFacts{},
+       .pictures = {.image_pixels = {3136, 4842768}, .video_pixels = {234416, 937664}}},
+      {.types = {"paddleocr_vl", "paddleocr_vl_text"},
+       .language = {{.head_dim = 128, .base = 5e5, .length = 131072, .sections = thw(16, 24, 24)}},
+       .tower = {{.width = 1152, .patches = kRowByRow}},
+       .pictures = {.temporal_patch = 1, .image_pixels = {147456, 2359296}}},
+  };
+}
+
+// Towers beside a 1-D language model, or on their own.
+std::vector<Family> tower_families() {
+  const TowerFacts pixtral{.width = 1024, .ladder = Ladder::kStaggered, .patches = kRowByRow};
+  return {
+      {.types = {"mistral3"}, .text_type = "mistral", .tower = pixtral, .pictures = patches_only(14, 2)},
+      {.types = {"pixtral"}, .tower = pixtral, .pictures = patches_only(16, 1)},
+      {.types = {"llama4"},
+       .text_type = "llama4_text",
+       .tower = {{.width = 768,
+                  .columns_first = true,
+                  .pairing = Pairing::kAdjacent,
+                  .patches = {.rule = Rule::kPatches, .merge_order = false, .origin = 1}}},
+       .pictures = patches_only(14, 2)},
+      {.types = {"gemma3"}, .text_type = "gemma3_text"},
+      {.types = {"gemma4"},
+       .text_type = "gemma4_text",
+       .tower = {{.head_dim = 64,
+                  .base = 100,
+                  .columns_first = true,
+                  .pairing = Pairing::kHalfPerAxis,
+                  .patches = kRowByRow}},
+       .pictures = patches_only(16, 3)},
+      {.types = {"kimi_k25"},
+       .text_type = "deepseek_v3",
+       .tower = {{.width = 1152, .columns_first = true, .order = Order::kInterleaved, .patches = kRowByRow}},
+       .pictures = patches_only(14, 2)},
+      {.types = {"dinov3_vit"},
+       .tower = {{.width = 384,
+                  .heads = 6,
+                  .base = 100,
+                  .top_frequency = 2 * std::numbers::pi,
+                  .patches = {.rule = Rule::kUnitPatches, .merge_order = false}}},
+       .pictures = patches_only(16, 1)},
+      {.types = {"idefics3", "smolvlm"},
+       .text_type = "llama",
+       .pictures = {.sizing = Sizing::kTiles,
+                    .patch = 32,
+                    .temporal_patch = 1,
+                    .mean = kHalves,
+                    .std = kHalves,
+                    .tile = 364,
+                    .longest_side = 1456}},
+  };
+}
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> all = [] {
+    std::vector<Family> joined;
+    for (const auto& part :
+         {text_families(), qwen_families(), other_multi_axis_families(), tower_families()}) {
+      joined.insert(joined.end(), part.begin(), part.end());
+    }
+    return joined;
+  }();
+  return all;
+}
+
+}  // namespace
+
+const Family& family_of(const std::string& model_type) {
+  require(!model_type.starts_with("hunyuan_vl"),
+          "{} (HunyuanVL) is not supported: the two channels of a pair follow different axes, which is no "
+          "rotation",
+          model_type);
+  require(model_type != "vjepa2",
+          "vjepa2 (V-JEPA 2) is not supported: the two channels of a pair have different frequencies, which "
+          "is no "
+          "rotation");
+  std::vector<std::string_view> supported;
+  for (const Family& family : families()) {
+    if (std::find(family.types.begin(), family.types.end(), model_type) != family.types.end()) return family;
+    supported.push_back(family.types.front());
+  }
+  fail("the model_type \"{}\" is not supported. Write its convention in JSON, or use one of {}", model_type,
+       fmt::join(supported, ", "));
+}
+
+}  // namespace polyrope

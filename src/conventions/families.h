@@ -1,0 +1,77 @@
+#pragma once
+
+// What a config.json does not say: each family's layout, and the values that its files may leave out.
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "polyrope/convention.h"
+
+namespace polyrope {
+
+/// Families whose files need more than the common keys.
+enum class Quirk {
+  kNone,
+  kPhi3,
+  kGptNeoX,
+  kGptJ,
+  kDeepSeekV2,
+  kDeepSeekV3,
+  kGemma3,
+  kGemma4,
+  kLlama4,
+  kHybrid,
+  kMinistral3
+};
+
+struct LanguageFacts {
+  int hidden_size = 4096;
+  int heads = 32;
+  int head_dim = 0;  ///< 0: hidden_size / heads
+  double base = 10000;
+  double length = 32768;
+  /// Given only where layers differ.
+  int layers = 0;
+  /// The share of a head that turns. Unset: the family always turns all of it.
+  std::optional<double> partial;
+  Pairing pairing = Pairing::kHalf;
+  /// In the order of mrope_section. Empty for a 1-D model.
+  std::vector<Section> sections;
+  Order order = Order::kBlocked;
+  Placement placement;
+  Quirk quirk = Quirk::kNone;
+};
+
+struct TowerFacts {
+  std::string_view width_key = "hidden_size";
+  int width = 1280;
+  int heads = 16;
+  int head_dim = 0;  ///< 0: width / heads
+  double base = 10000;
+  bool columns_first = false;
+  Order order = Order::kBlocked;
+  Ladder ladder = Ladder::kPerAxis;
+  Pairing pairing = Pairing::kHalf;
+  double top_frequency = 1;
+  GridPlacement patches = {.rule = Rule::kPatches};
+};
+
+struct Family {
+  /// The values of model_type.
+  std::vector<std::string_view> types;
+  std::optional<LanguageFacts> language;
+  /// Without `language`: text_config names the language model's family, and this is the default.
+  std::string_view text_type;
+  std::optional<TowerFacts> tower;
+  PictureSettings pictures = {.sizing = Sizing::kUnknown};
+  /// Whether the preprocessor's limits for a picture count it once for each frame of a step.
+  bool limits_count_frames = false;
+};
+
+/// Throws, naming the type, if it is not supported.
+const Family& family_of(const std::string& model_type);
+
+}  // namespace polyrope

@@ -1,0 +1,124 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <system_error>
+
+#include "conventions/checkpoint.h"
+#include "conventions/own_json.h"
+#include "conventions/presets.h"
+#include "conventions/schema.h"
+#include "io/mapped_file.h"
+
+namespace polyrope {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool file_exists(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable);
+}
+
+// Gives a file's JSON to `read`, and puts the file's name in any error.
+template <class Read>
+void read_json_file(const fs::path& path, Read read) {
+  const MappedFile file(path);
+  try {
+    const std::span bytes = file.bytes();
+    const nlohmann::json document = parse_json({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    read(Field(document));
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+}
+
+Convention read_document(const Field& document, Tower tower) {
+  const bool own = static_cast<bool>(document[schema::kVersionKey]);
+  require(own || document["model_type"],
+          "this has neither a config.json's model_type nor a convention's \"{}\": {}", schema::kVersionKey,
+          schema::kVersion);
+  Convention convention = own ? read_own_json(document) : read_config(document, tower);
+  const Rule rule = convention.placement.image.rule;
+  require(tower != Tower::kVision || rule == Rule::kPatches || rule == Rule::kUnitPatches,
+          "this convention holds no vision tower");
+  convention.validate();
+  return convention;
+}
+
+// A processor has a file of its own or, in newer checkpoints, a block in processor_config.json, which wins.
+template <class Read>
+void read_processor(const fs::path& folder, std::string_view block, std::string_view file, Read read) {
+  bool found = false;
+  if (file_exists(folder / "processor_config.json")) {
+    read_json_file(folder / "processor_config.json", [&](const Field& all) {
+      found = all[block].is_object();
+      if (found) read(all[block]);
+    });
+  }
+  if (!found && file_exists(folder / file)) read_json_file(folder / file, read);
+}
+
+void read_processors(const fs::path& folder, const Family& family, PictureSettings& pictures) {
+  if (pictures.sizing == Sizing::kUnknown) return;
+  read_processor(folder, "image_processor", "preprocessor_config.json", [&](const Field& processor) {
+    read_image_processor(processor, family, pictures);
+    pictures.validate();
+  });
+  read_processor(folder, "video_processor", "video_preprocessor_config.json", [&](const Field& processor) {
+    read_video_processor(processor, pictures);
+    pictures.validate();
+  });
+}
+
+// Qwen2.5-VL, qwen2_5_vl and qwen2.5-vl are one name.
+std::string letters_and_digits(std::string_view name) {
+  std::string kept;
+  for (const unsigned char each : name) {
+    if (each != '-' && each != '_' && each != '.') kept += static_cast<char>(std::tolower(each));
+  }
+  return kept;
+}
+
+Convention load_preset(const std::string& name, Tower tower) {
+  for (const Preset& preset : all_presets()) {
+    if (letters_and_digits(preset.name) != letters_and_digits(name)) continue;
+    const nlohmann::json document = parse_json(preset.json);
+    Convention convention = read_document(Field(document), tower);
+    convention.name = preset.name;
+    return convention;
+  }
+  for (const char* type : {"hunyuan_vl", "vjepa2"}) {
+    if (letters_and_digits(name) == letters_and_digits(type)) family_of(type);  // throws, with the reason
+  }
+  fail("\"{}\" is not a file, a folder or a preset; the presets are {}", name,
+       fmt::join(Convention::presets(), ", "));
+}
+
+}  // namespace
+
+std::vector<std::string> Convention::presets() {
+  std::vector<std::string> names;
+  for (const Preset& preset : all_presets()) names.emplace_back(preset.name);
+  return names;
+}
+
+Convention Convention::from_json(std::string_view text) {
+  const nlohmann::json document = parse_json(text);
+  return read_document(Field(document), Tower::kLanguage);
+}
+
+Convention Convention::load(const fs::path& source, const LoadOptions& options) {
+  if (!file_exists(source)) return load_preset(source.string(), options.tower);
+  const fs::path file = fs::is_directory(source) ? source / "config.json" : source;
+  Convention convention;
+  const Family* family = nullptr;
+  read_json_file(file, [&](const Field& document) {
+    convention = read_document(document, options.tower);
+    if (!document[schema::kVersionKey]) family = &family_of(convention.name);
+  });
+  if (family != nullptr) read_processors(file.parent_path(), *family, convention.pictures);
+  return convention;
+}
+
+}  // namespace polyrope

@@ -1,0 +1,42 @@
+#include "polyrope/tower.h"
+
+#include <algorithm>
+
+#include "coordinates/place.h"
+#include "polyrope/sequence.h"
+#include "support/require.h"
+
+namespace polyrope {
+
+Coordinates patch_coordinates(const Convention& tower, const Grid& grid) {
+  const Rule rule = tower.placement.video.rule;
+  require(rule == Rule::kPatches || rule == Rule::kUnitPatches,
+          "the convention {} is not a vision tower's: load it with Tower::kVision", tower.name);
+  tower.placement.validate();
+  // A tower knows no seconds, so any timing serves.
+  return place({tower.placement, tower.axes(), 0, kDefaultTokenLimit}, video(grid, 1)).coordinates;
+}
+
+Windows tower_windows(const PictureSettings& pictures, const Grid& grid) {
+  pictures.validate();
+  validate_grid(grid, kDefaultTokenLimit);
+  const Index side = pictures.window > 0 ? pictures.window / (pictures.patch * pictures.merge)
+                                         : std::max(grid.rows, grid.columns);
+  Windows windows{.boundaries = {0}};
+  const auto add_window = [&](Index step, Index top, Index left) {
+    for (Index row = top; row < std::min(top + side, grid.rows); ++row) {
+      for (Index column = left; column < std::min(left + side, grid.columns); ++column) {
+        windows.order.push_back((step * grid.rows + row) * grid.columns + column);
+      }
+    }
+    windows.boundaries.push_back(std::ssize(windows.order) * pictures.merge * pictures.merge);
+  };
+  for (Index step = 0; step < grid.steps; ++step) {
+    for (Index top = 0; top < grid.rows; top += side) {
+      for (Index left = 0; left < grid.columns; left += side) add_window(step, top, left);
+    }
+  }
+  return windows;
+}
+
+}  // namespace polyrope

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "polyrope/scaling.h"
+
+namespace polyrope {
+
+/// The tiered scaling serves this many trained lengths without fine-tuning.
+inline constexpr double kTieredReach = 8;
+
+/// A pair's place on a ladder: its frequency is proportional to base^(-step / steps).
+struct Rung {
+  double frequency = 0;
+  double step = 0;
+  double steps = 1;
+  int pair = 0;
+};
+
+/// Throws unless the scaling can serve this many pairs, and sets no option that its type would ignore.
+void validate_scaling(const Scaling& scaling, int pairs, double trained_length);
+bool needs_trained_length(Scaling::Type type);
+
+double stretched_frequency(const Scaling& scaling, const Lengths& lengths, double base, const Rung& rung);
+double stretched_gain(const Scaling& scaling, double trained_length);
+/// YaRN's correction for the flatter attention of a stretched ladder.
+double yarn_magnitude(double factor, double weight);
+
+}  // namespace polyrope
