@@ -16,3 +16,4 @@ function(polyrope_test folder)
 endfunction()
 
 polyrope_test(io)
+polyrope_test(image polyrope::modalities OpenCV::imgcodecs hwy::hwy ZLIB::ZLIB)

@@ -14,7 +14,14 @@ using enum std::endian;
 
 constexpr std::string_view kExifPrefix = "Exif\0\0"sv;
 
-enum TiffTag { kWidth = 256, kHeight = 257, kBitsPerSample = 258, kOrientation = 274, kExtraSamples = 338 };
+enum TiffTag {
+  kWidth = 256,
+  kHeight = 257,
+  kBitsPerSample = 258,
+  kOrientation = 274,
+  kSamples = 277,
+  kExtraSamples = 338
+};
 
 std::string_view part(std::string_view bytes, Index at, Index size) {
   require(size >= 0 && at + size <= std::ssize(bytes), "the file is cut short");
@@ -88,10 +95,16 @@ ImageHeader jpeg_header(std::string_view file) {
 
 ImageHeader png_header(std::string_view file) {
   ImageHeader header{.width = number(file, 16, 4, big), .height = number(file, 20, 4, big)};
+  const Index bits = number(file, 24, 1, big);
+  const bool is_grey = number(file, 25, 1, big) == 0;
   // A chunk is a length, a name, a body and a checksum.
   for (Index at = 8; !part(file, at + 4, 8).starts_with("IEND");) {
     const std::string_view body = part(file, at + 8, number(file, at, 4, big));
-    if (part(file, at + 4, 4) == "eXIf") header.orientation = exif_orientation(body);
+    const std::string_view name = part(file, at + 4, 4);
+    if (name == "eXIf") header.orientation = exif_orientation(body);
+    if (name == "tRNS" && is_grey && body.size() == 2 && 1 <= bits && bits <= 16) {
+      header.transparent_grey = number(body, 0, 2, big) * (bits < 8 ? 255 / ((1 << bits) - 1) : 1);
+    }
     at += 12 + std::ssize(body);
   }
   return header;
@@ -124,6 +137,7 @@ ImageHeader webp_header(std::string_view file) {
 /// premultiplies.
 ImageHeader tiff_header(std::string_view file) {
   constexpr Index kAssociatedAlpha = 1;
+  require(tiff_field(file, kSamples) != 2, "a grey TIFF with alpha is not supported: save it as a PNG");
   return {.width = tiff_field(file, kWidth),
           .height = tiff_field(file, kHeight),
           .premultiplied =

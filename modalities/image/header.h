@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "polyrope/types.h"
@@ -16,6 +17,8 @@ struct ImageHeader {
   int orientation = 1;
   /// Whether the decoder gives colours already multiplied by their alpha.
   bool premultiplied = false;
+  /// The level, as decoded, that a grey PNG declares transparent. The decoder gives no alpha for it.
+  std::optional<Index> transparent_grey;
 };
 
 /// Throws if the file is of no supported format, or is cut short.

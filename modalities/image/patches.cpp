@@ -1,8 +1,11 @@
 #include "polyrope/patches.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <memory>
 #include <opencv2/core.hpp>
 #include <vector>
 
@@ -67,6 +70,17 @@ Levels normalised_levels(const PictureSettings& settings) {
   return levels;
 }
 
+/// A 1080p picture makes 50 MB of values, and faulting those in by small pages takes longer than filling
+/// them.
+void prefer_huge_pages(TokenMatrix<float>& values) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  void* start = values.data();
+  std::size_t bytes = values.size() * sizeof(float);
+  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
+    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+}
+
 /// Writes one row of Patches::values. A frame that fills several slots of the step is normalised once.
 void cut_patch(std::span<const cv::Mat> step, cv::Point corner, const PictureSettings& settings,
                const Levels& levels, float* out) {
@@ -117,6 +131,7 @@ Patches cut_patches(std::span<const cv::Mat> frames, const PictureSettings& sett
   const int side = settings.patch, merge = settings.merge;
   const Levels levels = normalised_levels(settings);
   patches.values.resize(grid.tokens() * merge * merge, kColours * settings.temporal_patch * side * side);
+  prefer_huge_pages(patches.values);
   cv::parallel_for_(cv::Range(0, grid.steps * grid.rows), [&](const cv::Range& token_rows) {
     for (Index token = token_rows.start * grid.columns; token < token_rows.end * grid.columns; ++token) {
       const auto rest = std::span(bgr).subspan(token / (grid.rows * grid.columns) * settings.temporal_patch);

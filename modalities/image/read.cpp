@@ -15,9 +15,13 @@ void require_pixels(Index width, Index height, Index limit) {
           height, limit);
 }
 
+float white_in(const cv::Mat& image) {
+  return image.depth() == CV_8U ? 255 : image.depth() == CV_16U ? 65535 : 1;
+}
+
 /// Onto white, a premultiplied colour only gains what its alpha leaves uncovered.
 cv::Mat premultiplied_onto_white(const cv::Mat& bgra) {
-  const float white = bgra.depth() == CV_8U ? 255 : bgra.depth() == CV_16U ? 65535 : 1;
+  const float white = white_in(bgra);
   const cv::Matx<float, 3, 5> mix{1, 0, 0, -1, white,  //
                                   0, 1, 0, -1, white,  //
                                   0, 0, 1, -1, white};
@@ -46,6 +50,8 @@ cv::Mat decode_image(std::span<const std::byte> file, Index max_pixels) {
   require(!image.empty(), "the picture is damaged, or of a kind that OpenCV does not decode");
   require_pixels(image.cols, image.rows, max_pixels);
   if (header.premultiplied && image.channels() == 4) image = premultiplied_onto_white(image);
+  if (header.transparent_grey && image.channels() == 1)
+    image.setTo(white_in(image), image == *header.transparent_grey);
   return upright(to_bgr(image), header.orientation);
 }
 

@@ -37,7 +37,10 @@ def saved(rgba: Image.Image) -> None:
     """One translucent picture in several formats, each to be turned a quarter, and how each should read."""
     exif = Image.Exif()
     exif[ORIENTATION] = 6
+    keyed = rgba.convert("L")
+    keyed.info["transparency"] = keyed.getpixel((1, 2))
     kinds = {
+        "grey-keyed.png": keyed,
         "alpha.webp": rgba,
         "alpha.tiff": rgba,
         "grey-alpha.png": rgba.convert("LA"),

@@ -88,7 +88,8 @@ TEST(ReadImage, TakesADamagedOrientationAsUpright) {
 }
 
 TEST(ReadImage, ReadsTurnedAndTranslucentFilesAsPillowDoes) {
-  for (const std::string name : {"alpha.webp", "alpha.tiff", "grey-alpha.png", "palette.png", "colour.jpg"}) {
+  for (const std::string name :
+       {"alpha.webp", "alpha.tiff", "grey-alpha.png", "grey-keyed.png", "palette.png", "colour.jpg"}) {
     const cv::Mat expected = cv::imread(kPillowData / (name + ".expected.png"));
     EXPECT_EQ(expected.size(), cv::Size(8, 12));
     EXPECT_EQ(difference(read_image(kPillowData / name), expected), 0) << name;
