@@ -15,6 +15,9 @@ polyrope_folders(polyrope_core support rotary coordinates conventions attention 
 # Highway includes a kernel's file once for each instruction set, so kernels compile one by one.
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)
 target_sources(polyrope_core PRIVATE ${kernels})
+# CPUs older than AVX2 get the plain loops. The kernels keep vectors in arrays, which needs them sized.
+set(unused_targets HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)
+set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets})")
 
 target_include_directories(polyrope_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -23,6 +23,8 @@ struct CacheOptions {
   /// Latent attention (MLA): the first value_dim channels of a key are its value too, and are stored once.
   /// They must lie outside the rotary table. Calls leave Qkv::v empty.
   bool latent = false;
+  /// That of sequence(). Nothing is set aside for it.
+  Index token_limit = kDefaultTokenLimit;
 
   bool operator==(const CacheOptions&) const = default;
 };
@@ -83,7 +85,8 @@ class KvCache {
 };
 
 /// Appends k and v to the layer, then attends over all that it holds: decode and chunked prefill.
-/// `angles` covers the new tokens, and the mask counts the cache's slots. With no queries, it only appends.
+/// `angles` covers the new tokens, and the mask counts the cache's slots. With q and out left empty, it only
+/// appends.
 void attend(Context& cpu, const Qkv& in, const Angles& angles, CacheLayer cache, View out,
             const AttendOptions& options = {});
 

@@ -17,7 +17,7 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
-/// Tensors are f32, bf16 or f16. Caches and weights are f32, bf16 or int8.
+/// Tensors are f32, bf16 or f16. Caches and weights are f32, bf16 or int8. Cache files store the numbers.
 enum class Type { kF32, kBf16, kF16, kInt8 };
 
 constexpr Index size_of(Type type) {

@@ -1,8 +1,9 @@
 #include "polyrope/angles.h"
 
-#include <cmath>
 #include <utility>
 
+#include "kernels/turn.h"
+#include "support/arithmetic.h"
 #include "support/require.h"
 
 namespace polyrope {
@@ -23,6 +24,10 @@ void Angles::assign(std::shared_ptr<const RotaryTable> table,
           "there are {} cursors for {} tokens", origin.cursors.size(), coordinates.rows());
 
   const Index columns = table->frequencies.cols();
+  // Growing comes first, as it alone can fail.
+  cursors_.reserve(origin.cursors.size());
+  coordinates_.reserve(coordinates.size());
+  cos_sin_.reserve(2 * coordinates.rows() * columns);
   table_ = std::move(table);
   tokens_ = coordinates.rows();
   fingerprint_ = origin.fingerprint;
@@ -30,12 +35,15 @@ void Angles::assign(std::shared_ptr<const RotaryTable> table,
   coordinates_.resize(coordinates.size());
   Eigen::Map<Coordinates>(coordinates_.data(), tokens_, table_->axes()) = coordinates;
   cos_sin_.resize(2 * tokens_ * columns);
+
+  constexpr int kBatch = 128;
+  Eigen::Matrix<double, 1, Eigen::Dynamic, Eigen::RowMajor, 1, kBatch> angles;
   for (Index token = 0; token < tokens_; ++token) {
-    for (Index column = 0; column < columns; ++column) {
-      const double angle = coordinates.row(token).dot(table_->frequencies.col(column));
-      cos_sin_[2 * token * columns + column] = static_cast<float>(table_->gain * std::cos(angle));
-      cos_sin_[(2 * token + 1) * columns + column] = static_cast<float>(table_->gain * std::sin(angle));
-    }
+    for_each_piece({0, columns}, kBatch, [&](Span batch) {
+      angles = coordinates.row(token).lazyProduct(table_->frequencies.middleCols(batch.begin, batch.size()));
+      float* cos = &cos_sin_[2 * token * columns + batch.begin];
+      kernels::cos_sin(angles.data(), batch.size(), table_->gain, cos, cos + columns);
+    });
   }
 }
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "kernels/product.h"
+
+namespace polyrope::kernels {
+
+/// Whether oneDNN has, on this CPU, a kernel that reads packed panels of f32 or bf16 where they lie.
+bool has_packed_matmul(Type type);
+
+/// oneDNN's matmul for one thread. Each shape's primitive is made once and kept.
+class OneDnn {
+ public:
+  OneDnn();
+  OneDnn(OneDnn&&) noexcept;
+  OneDnn& operator=(OneDnn&&) noexcept;
+  ~OneDnn();
+
+  /// Runs on the calling thread alone. a and b are of one type, all of b's rows are live, and the columns
+  /// begin on a panel. Returns the name of the implementation that ran.
+  std::string_view multiply(const Product& product);
+
+ private:
+  struct Primitives;
+  std::unique_ptr<Primitives> primitives_;
+};
+
+}  // namespace polyrope::kernels

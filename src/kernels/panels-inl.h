@@ -1,0 +1,73 @@
+// Reads packed panels of every type as f32 lanes. Highway includes this once for each target.
+#if defined(POLYROPE_KERNELS_PANELS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef POLYROPE_KERNELS_PANELS_INL_H
+#undef POLYROPE_KERNELS_PANELS_INL_H
+#else
+#define POLYROPE_KERNELS_PANELS_INL_H
+#endif
+
+#include <bit>
+#include <type_traits>
+
+#include "kernels/panels.h"
+#include "kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+/// Calls `visit` with the packed type as a constant.
+template <class Visit>
+HWY_INLINE void with_packed_type(Type type, const Visit& visit) {
+  if (type == Type::kF32) return visit(std::integral_constant<Type, Type::kF32>());
+  if (type == Type::kBf16) return visit(std::integral_constant<Type, Type::kBf16>());
+  visit(std::integral_constant<Type, Type::kInt8>());
+}
+
+/// The first and the second bf16 of each word.
+HWY_INLINE Vector low_bf16(hn::Vec<Words> words) { return hn::BitCast(Floats(), hn::ShiftLeft<16>(words)); }
+HWY_INLINE Vector high_bf16(hn::Vec<Words> words) {
+  return hn::BitCast(Floats(), hn::And(words, hn::Set(Words(), 0xFFFF0000U)));
+}
+
+/// Walks down one panel, a pair of rows at a time.
+template <Type kType>
+class PanelReader {
+ public:
+  /// Starts at the pair that holds `row`.
+  HWY_INLINE PanelReader(const Panels& panels, Index row, Index column)
+      : pair_(panels.element(round_down(row, 2), column)),
+        row_bytes_(panels.panel_width * size_of(kType)),
+        ranges_(kType == Type::kInt8 ? panels.ranges() + round_down(row, 2) : nullptr) {}
+
+  /// The lanes from `column` on, in the pair's first (0) or second (1) row.
+  template <int kRow>
+  HWY_INLINE Vector read(Index column) const {
+    if constexpr (kType == Type::kF32) {
+      return load(Floats(), reinterpret_cast<const float*>(pair_ + kRow * row_bytes_) + column);
+    } else if constexpr (kType == Type::kBf16) {
+      const auto words = hn::LoadU(Words(), reinterpret_cast<const std::uint32_t*>(pair_) + column);
+      return kRow == 0 ? low_bf16(words) : high_bf16(words);
+    } else {
+      const auto* codes = reinterpret_cast<const std::int8_t*>(pair_ + kRow * row_bytes_) + column;
+      const auto wide =
+          hn::PromoteTo(hn::RebindToSigned<Floats>(), hn::LoadU(hn::Rebind<std::int8_t, Floats>(), codes));
+      const auto range = hn::Set(Words(), std::bit_cast<std::uint32_t>(ranges_[kRow]));
+      return hn::MulAdd(hn::ConvertTo(Floats(), wide), low_bf16(range), high_bf16(range));
+    }
+  }
+
+  HWY_INLINE void next_pair() {
+    pair_ += 2 * row_bytes_;
+    if constexpr (kType == Type::kInt8) ranges_ += 2;
+  }
+
+ private:
+  const std::byte* pair_;
+  Index row_bytes_;
+  const RowRange* ranges_;
+};
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,193 @@
+#include "kernels/panels.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "kernels/onednn.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/panels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/panels-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+/// Writes bf16 rows into one panel. A row without its partner leaves the other half of each word alone.
+void zip_rows(ConstRows from, const Panels& to, Index first, Index column) {
+  for (Index row = 0; row < from.count;) {
+    const auto* in = static_cast<const std::uint16_t*>(from.at(row));
+    auto* out = reinterpret_cast<std::uint16_t*>(to.element(first + row, column));
+    if ((first + row) % 2 == 1 || row + 1 == from.count) {
+      for (Index i = 0; i < from.width; ++i) out[2 * i] = in[i];
+      row += 1;
+      continue;
+    }
+    for_each_vector(from.width, [=](auto d, Index i) HWY_ATTR {
+      const hn::Rebind<std::uint16_t, decltype(d)> halves;
+      hn::StoreInterleaved2(hn::LoadU(halves, in + i), hn::LoadU(halves, in + from.stride + i), halves,
+                            out + 2 * i);
+    });
+    row += 2;
+  }
+}
+
+struct Grid {
+  float step;
+  float middle;
+};
+
+/// The finest grid of 255 points, with a step and a middle that bf16 can hold, that covers the values.
+/// A value that is not finite makes the whole grid NaN, so that it does not pass for a number.
+Grid covering_grid(const float* values, Index count) {
+  Vector least = hn::Set(Floats(), values[0]);
+  Vector most = least;
+  Vector poison = hn::Zero(Floats());
+  for_each_vector(count, [&](auto d, Index i) HWY_ATTR {
+    const auto cover = [&](Vector x) HWY_ATTR {
+      least = hn::Min(least, x);
+      most = hn::Max(most, x);
+      poison = hn::Add(poison, hn::Sub(x, x));
+    };
+    if (hn::Lanes(d) == kLanes) return cover(load(Floats(), values + i));
+    for (size_t lane = 0; lane < hn::Lanes(d); ++lane) cover(hn::Set(Floats(), values[i + lane]));
+  });
+  if (!hn::AllTrue(Floats(), hn::Eq(poison, poison))) return {0, std::numeric_limits<float>::quiet_NaN()};
+  const auto to_bf16 = [](float value, std::uint32_t carry) {
+    return std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + carry) & 0xFFFF0000U);
+  };
+  const float low = hn::GetLane(hn::MinOfLanes(Floats(), least));
+  const float high = hn::GetLane(hn::MaxOfLanes(Floats(), most));
+  const float middle = to_bf16(low / 2 + high / 2, 0x8000);
+  const float step = to_bf16(std::max(high - middle, middle - low) / 127, 0xFFFF);
+  return {std::max(step, std::numeric_limits<float>::min()), middle};
+}
+
+void quantise_rows(ConstRows from, const Panels& to, Index first) {
+  for (Index row = 0; row < from.count; ++row) {
+    const auto* values = static_cast<const float*>(from.at(row));
+    const Grid grid = covering_grid(values, from.width);
+    to.ranges()[first + row] = {
+        .step = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(grid.step) >> 16),
+        .middle = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(grid.middle) >> 16)};
+    for_each_piece({0, from.width}, to.panel_width, [&](Span panel) HWY_ATTR {
+      auto* codes = reinterpret_cast<std::int8_t*>(to.element(first + row, panel.begin));
+      for_each_vector(panel.size(), [=](auto d, Index i) HWY_ATTR {
+        const hn::Rebind<std::int8_t, decltype(d)> bytes;
+        const auto offset = hn::Sub(load(d, values + panel.begin + i), hn::Set(d, grid.middle));
+        hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(hn::Mul(offset, hn::Set(d, 1 / grid.step)))), bytes,
+                   codes + i);
+      });
+    });
+  }
+}
+
+void read_rows(const Panels& from, Span rows, Span columns, Rows to) {
+  with_packed_type(from.type, [&](auto type) HWY_ATTR {
+    for (Index column = columns.begin; column < columns.end; column += kColumnGroup) {
+      PanelReader<type> reader(from, rows.begin, column);
+      auto* out = static_cast<float*>(to.at(0, column - columns.begin));
+      for (Index row = rows.begin; row < rows.end; ++row, out += to.stride) {
+        for (Index i = 0; i < kColumnGroup; i += kLanes) {
+          store(row % 2 == 0 ? reader.template read<0>(i) : reader.template read<1>(i), Floats(), out + i);
+        }
+        if (row % 2 == 1) reader.next_pair();
+      }
+    }
+  });
+}
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace polyrope::kernels {
+
+HWY_EXPORT(zip_rows);
+HWY_EXPORT(quantise_rows);
+HWY_EXPORT(read_rows);
+
+namespace {
+
+/// Rows are converted this many at a time, so that they stay in the first-level cache.
+constexpr Index kStripRows = 16;
+
+/// Calls `use(strip, first_row)` for strips of `from` in the given type. With `even`, a strip's width is
+/// padded with a zero to an even one.
+template <class Use>
+void for_each_strip(ConstRows from, Type type, bool even, const Use& use) {
+  const Index width = round_up(from.width, even ? 2 : 1);
+  if (from.type == type && width == from.width && !(even && from.stride % 2 == 1)) return use(from, 0);
+  alignas(kCacheLine) float memory[kStripRows * kMaxSide];
+  for_each_piece({0, from.count}, kStripRows, [&](Span rows) {
+    const Rows strip{memory, type, rows.size(), width};
+    if (width != from.width) std::fill_n(memory, rows.size() * width, 0.0F);
+    convert(from.rows(rows), strip);
+    use(strip, rows.begin);
+  });
+}
+
+}  // namespace
+
+Panels Panels::layout(Type type, Index depth, Index width) {
+  // oneDNN wants wide panels; among those, the one that pads least. Highway's strips are one group wide.
+  Index panel_width = kColumnGroup;
+  Index depth_unit = 2;
+  if (has_packed_matmul(Type::kF32)) {
+    panel_width = std::min(round_up(width, kColumnGroup), Index{64});
+    if (round_up(width, 48) < round_up(width, panel_width)) panel_width = 48;
+    depth_unit = type == Type::kBf16 ? 32 : 16;
+  }
+  if (const char* e = getenv("PW")) panel_width = std::min<Index>(atoi(e), round_up(width, 16));
+  return {nullptr, type, depth, width, panel_width, round_up(depth, depth_unit)};
+}
+
+void write_rows(ConstRows from, const Panels& to, Index first) {
+  if (to.type == Type::kF32) {
+    return for_each_piece({0, from.width}, to.panel_width, [&](Span panel) {
+      convert(from.columns(panel),
+              {to.element(first, panel.begin), Type::kF32, from.count, panel.size(), to.panel_width});
+    });
+  }
+  for_each_strip(from, to.type == Type::kBf16 ? Type::kBf16 : Type::kF32, false,
+                 [&](ConstRows strip, Index row) {
+                   if (to.type == Type::kInt8)
+                     return HWY_DYNAMIC_DISPATCH(quantise_rows)(strip, to, first + row);
+                   for_each_piece({0, strip.width}, to.panel_width, [&](Span panel) {
+                     HWY_DYNAMIC_DISPATCH(zip_rows)(strip.columns(panel), to, first + row, panel.begin);
+                   });
+                 });
+}
+
+void write_columns(ConstRows from, const Panels& to, Index first) {
+  // Two adjacent bf16 channels are one word, both in a row of `from` and in the panel.
+  const Index per_word = 4 / size_of(to.type);
+  for_each_strip(from, to.type, per_word == 2, [&](ConstRows strip, Index row) {
+    const Span columns = moved({0, strip.count}, first + row);
+    for_each_piece(widen(columns, to.panel_width), to.panel_width, [&](Span panel) {
+      const Span part = clamp(columns, panel);
+      transpose_words(strip.at(part.begin - columns.begin), strip.stride / per_word, part.size(),
+                      strip.width / per_word, to.element(0, part.begin), to.panel_width);
+    });
+  });
+}
+
+void read_rows(const Panels& from, Span rows, Span columns, Rows to) {
+  HWY_DYNAMIC_DISPATCH(read_rows)(from, rows, columns, to);
+}
+
+void read_columns(const Panels& from, Span columns, Rows to) {
+  alignas(kCacheLine) float memory[kMaxSide * kColumnGroup];
+  for_each_piece(widen(columns, kColumnGroup), kColumnGroup, [&](Span group) {
+    read_rows(from, {0, to.width}, group, {memory, Type::kF32, to.width, kColumnGroup});
+    const Span part = clamp(columns, group);
+    transpose_words(memory + (part.begin - group.begin), kColumnGroup, to.width, part.size(),
+                    to.at(part.begin - columns.begin), to.stride);
+  });
+}
+
+}  // namespace polyrope::kernels
+#endif

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "kernels/panels.h"
+#include "kernels/rows.h"
+
+namespace polyrope::kernels {
+
+/// c = a b, or c += a b, for a part of a packed matrix b.
+struct Product {
+  /// Dense. Its columns meet the rows `depth` of b.
+  ConstRows a;
+  Panels b;
+  Span depth;
+  /// Within `depth`. The other rows of b count as zero, whatever they hold, and so must their columns of a.
+  Span live;
+  /// Of b. They begin on a column group.
+  Span columns;
+  /// f32 and dense, with the columns rounded up to a group.
+  Rows c;
+  bool accumulate = false;
+  /// Memory that the caller reads next, to fetch meanwhile.
+  const std::byte* next = nullptr;
+};
+
+/// The product in Highway. `a` is f32; b is of any type, and is widened in registers as it is read.
+void multiply_in_lanes(const Product& product);
+
+/// Runs `steps` rounds of multiply-adds that touch no memory, and returns their count of operations.
+double spin_multiply_adds(Index steps);
+
+}  // namespace polyrope::kernels

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "polyrope/types.h"
+
+namespace polyrope::kernels {
+
+/// A borrowed row-major matrix of f32, bf16 or f16. The stride counts elements.
+template <class Void>
+struct BasicRows {
+  Void* data = nullptr;
+  Type type = Type::kF32;
+  Index count = 0;
+  Index width = 0;
+  Index stride = width;
+
+  Void* at(Index row, Index column = 0) const {
+    using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+    return static_cast<Byte*>(data) + (row * stride + column) * size_of(type);
+  }
+  BasicRows rows(Span span) const { return {at(span.begin), type, span.size(), width, stride}; }
+  BasicRows columns(Span span) const { return {at(0, span.begin), type, count, span.size(), stride}; }
+  /// Every `step`th row, from `first` on.
+  BasicRows every(Index step, Index first) const {
+    return {at(first), type, count / step, width, stride * step};
+  }
+
+  operator BasicRows<const void>() const {  // NOLINT(*-explicit-*)
+    return {data, type, count, width, stride};
+  }
+};
+
+using Rows = BasicRows<void>;
+using ConstRows = BasicRows<const void>;
+
+/// One factor for each row, `stride` apart. Null: all ones.
+struct RowFactors {
+  const float* data = nullptr;
+  Index stride = 1;
+};
+
+/// to = factors x from, rounded to nearest.
+void convert(ConstRows from, Rows to, RowFactors factors = {});
+
+/// to += factor x from, where `to` is f32.
+void add_scaled(ConstRows from, float factor, Rows to);
+
+/// Transposes 32-bit words: `from` has `rows` rows of `columns` words. Strides count words.
+void transpose_words(const void* from, Index from_stride, Index rows, Index columns, void* to,
+                     Index to_stride);
+
+/// The Highway target that the kernels run on: "AVX2", "AVX3", ...
+const char* vector_target();
+
+/// For targets without f16 instructions.
+float f16_to_f32(std::uint16_t bits);
+std::uint16_t f32_to_f16(float value);
+
+}  // namespace polyrope::kernels

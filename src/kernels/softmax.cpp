@@ -1,0 +1,137 @@
+#include "kernels/softmax.h"
+
+#include <array>
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/softmax.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+/// Weights may reach 2^8 before the reference follows, so that rescaling is rare.
+constexpr float kHeadroom = 8;
+
+/// Minimax fits of (2^f - 1) / f on [-1/2, 1/2], highest power first.
+constexpr std::array kFineFit = {0.00132647274F, 0.00967151297F, 0.0555073375F, 0.240222421F, 0.693146978F};
+constexpr std::array kCoarseFit = {0.0550089318F, 0.242210979F, 0.693282929F};
+
+/// The larger of the two, but NaN if `x` is. x86's own maximum does just that.
+HWY_INLINE Vector at_least(Vector floor, Vector x) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) return hn::Max(floor, x);
+  return hn::IfThenElse(hn::Lt(x, floor), floor, x);
+}
+
+/// 2^x for x <= 127. Gives exactly 0 from -126.5 down, and NaN for NaN.
+template <const auto& kFit>
+HWY_INLINE Vector exp2(Vector x) {
+  const Floats d;
+  // Adding this leaves round(x) + 127, the exponent field of 2^round(x), in the lowest bits.
+  const Vector shifter = hn::Set(d, 0x1.8p23F + 127);
+  x = at_least(hn::Set(d, -127.0F), x);
+  const Vector shifted = hn::Add(x, shifter);
+  const Vector fraction = hn::Sub(x, hn::Sub(shifted, shifter));
+  const Vector whole = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(Words(), shifted)));
+  Vector fit = hn::Set(d, kFit[0]);
+  HWY_UNROLL(4)
+  for (size_t i = 1; i < kFit.size(); ++i) fit = hn::MulAdd(fit, fraction, hn::Set(d, kFit[i]));
+  return hn::Mul(whole, hn::MulAdd(fit, fraction, hn::Set(d, 1.0F)));
+}
+
+HWY_INLINE Vector largest_by_lane(const float* scores, Index count) {
+  const Floats d;
+  Vector even = load(d, scores);
+  Vector odd = load(d, scores + count - kLanes);
+  for (Index i = kLanes; i + 2 * kLanes <= count; i += 2 * kLanes) {
+    even = hn::Max(even, load(d, scores + i));
+    odd = hn::Max(odd, load(d, scores + i + kLanes));
+  }
+  return hn::Max(even, odd);
+}
+
+HWY_INLINE void raise_reference(const RunningSoftmax& softmax, Index row, float reference) {
+  if (softmax.sums[row] != 0) {
+    const Floats d;
+    const Vector factor = exp2<kFineFit>(hn::Set(d, softmax.references[row] - reference));
+    auto* weighted = static_cast<float*>(softmax.weighted.at(row));
+    for (Index i = 0; i < softmax.weighted.width; i += kLanes) {
+      store(hn::Mul(load(d, weighted + i), factor), d, weighted + i);
+    }
+    softmax.sums[row] *= hn::GetLane(factor);
+  }
+  softmax.references[row] = reference;
+}
+
+/// Writes a row's weights and returns their sum by lane.
+HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, float* weights) {
+  const Floats d;
+  Vector sum = hn::Zero(d);
+  HWY_UNROLL(2)
+  for (Index i = 0; i < count; i += kLanes) {
+    const Vector weight = exp2<kFineFit>(hn::Sub(load(d, scores + i), reference));
+    store(weight, d, weights + i);
+    sum = hn::Add(sum, weight);
+  }
+  return sum;
+}
+
+HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, Bf16Bits* weights) {
+  const Floats d;
+  Vector sum = hn::Zero(d);
+  for (Index i = 0; i < count; i += 2 * kLanes) {
+    const Vector first = exp2<kCoarseFit>(hn::Sub(load(d, scores + i), reference));
+    const Vector second = exp2<kCoarseFit>(hn::Sub(load(d, scores + i + kLanes), reference));
+    sum = hn::Add(sum, hn::Add(first, second));
+#if HWY_TARGET == HWY_SCALAR
+    store(first, d, weights + i);
+    store(second, d, weights + i + kLanes);
+#else
+    // Three instructions for both vectors. Ties round up, and a NaN is left for the sum to carry.
+    const hn::Repartition<std::uint16_t, Floats> halves;
+    const auto rounded = [halves](Vector weight) HWY_ATTR {
+      return hn::BitCast(halves, hn::Add(hn::BitCast(Words(), weight), hn::Set(Words(), 0x8000)));
+    };
+    hn::StoreU(hn::ConcatOdd(halves, rounded(second), rounded(first)), halves,
+               reinterpret_cast<std::uint16_t*>(weights + i));
+#endif
+  }
+  return sum;
+}
+
+template <class Weight>
+void update_softmax_as(ConstRows scores, Rows weights, const RunningSoftmax& softmax) {
+  const Floats d;
+  for (Index row = 0; row < scores.count; ++row) {
+    const float* in = static_cast<const float*>(scores.data) + row * scores.stride;
+    const Vector largest = largest_by_lane(in, scores.width);
+    if (!hn::AllFalse(d, hn::Gt(largest, hn::Set(d, softmax.references[row] + kHeadroom)))) {
+      raise_reference(softmax, row, hn::GetLane(hn::MaxOfLanes(d, largest)));
+    }
+    const Vector sum = weigh(in, scores.width, hn::Set(d, softmax.references[row]),
+                             static_cast<Weight*>(weights.data) + row * weights.stride);
+    softmax.sums[row] += hn::GetLane(hn::SumOfLanes(d, sum));
+  }
+}
+
+void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax) {
+  if (weights.type == Type::kF32) return update_softmax_as<float>(scores, weights, softmax);
+  update_softmax_as<Bf16Bits>(scores, weights, softmax);
+}
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace polyrope::kernels {
+
+HWY_EXPORT(update_softmax);
+
+void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax) {
+  HWY_DYNAMIC_DISPATCH(update_softmax)(scores, weights, softmax);
+}
+
+}  // namespace polyrope::kernels
+#endif

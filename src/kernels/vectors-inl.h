@@ -1,0 +1,112 @@
+// Loads and stores of every tensor type as f32 lanes. Highway includes this once for each target.
+#if defined(POLYROPE_KERNELS_VECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef POLYROPE_KERNELS_VECTORS_INL_H
+#undef POLYROPE_KERNELS_VECTORS_INL_H
+#else
+#define POLYROPE_KERNELS_VECTORS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+#include "kernels/rows.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Words = hn::RebindToUnsigned<Floats>;
+using Vector = hn::Vec<Floats>;
+inline constexpr Index kLanes = hn::MaxLanes(Floats());
+
+/// The two 16-bit formats, as types to overload on.
+enum class Bf16Bits : std::uint16_t {};
+enum class F16Bits : std::uint16_t {};
+
+/// Calls `visit` with a value of the element type.
+template <class Visit>
+HWY_INLINE void with_element(Type type, const Visit& visit) {
+  if (type == Type::kF32) return visit(float{});
+  if (type == Type::kBf16) return visit(Bf16Bits{});
+  visit(F16Bits{});
+}
+
+/// Covers [0, count) with calls of `step(tag, index)`: whole vectors, then ever narrower ones.
+template <Index kWidth = kLanes, class Step>
+HWY_INLINE void for_each_vector(Index count, const Step& step, Index index = 0) {
+  for (; index + kWidth <= count; index += kWidth) step(hn::CappedTag<float, kWidth>(), index);
+  if constexpr (kWidth > 1) {
+    if (index < count) for_each_vector<(kWidth > 4 ? kWidth / 2 : 1)>(count, step, index);
+  }
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const float* from) {
+  return hn::LoadU(d, from);
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> value, D d, float* to) {
+  hn::StoreU(value, d, to);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const Bf16Bits* from) {
+  const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, D>(), reinterpret_cast<const std::uint16_t*>(from));
+  return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
+}
+
+/// Rounds to nearest, ties to even, where Highway would truncate.
+template <class D>
+HWY_INLINE void store(hn::Vec<D> value, D /*d*/, Bf16Bits* to) {
+  const hn::RebindToUnsigned<D> words;
+  const hn::Rebind<std::uint16_t, D> halves;
+  const auto bits = hn::BitCast(words, value);
+  const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+  const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, hn::Set(words, 0x7FFF)), odd));
+  const auto kept =
+      hn::IfThenElse(hn::RebindMask(words, hn::Eq(value, value)), rounded, hn::Set(words, 0x7FC0));
+  hn::StoreU(hn::DemoteTo(halves, hn::BitCast(hn::RebindToSigned<D>(), kept)), halves,
+             reinterpret_cast<std::uint16_t*>(to));
+}
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+
+// Highway's portable f16 truncates, and loses infinities.
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const F16Bits* from) {
+  float lanes[kLanes];
+  for (size_t i = 0; i < hn::Lanes(d); ++i) lanes[i] = f16_to_f32(static_cast<std::uint16_t>(from[i]));
+  return hn::LoadU(d, lanes);
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> value, D d, F16Bits* to) {
+  float lanes[kLanes];
+  hn::StoreU(value, d, lanes);
+  for (size_t i = 0; i < hn::Lanes(d); ++i) to[i] = F16Bits{f32_to_f16(lanes[i])};
+}
+
+#else
+
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const F16Bits* from) {
+  const hn::Rebind<hwy::float16_t, D> halves;
+  return hn::PromoteTo(d, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> value, D /*d*/, F16Bits* to) {
+  const hn::Rebind<hwy::float16_t, D> halves;
+  hn::StoreU(hn::DemoteTo(halves, value), halves, reinterpret_cast<hwy::float16_t*>(to));
+}
+
+#endif
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory_resource>
+#include <vector>
+
+#include "kernels/multiplier.h"
+#include "polyrope/context.h"
+#include "support/buffer.h"
+
+namespace polyrope {
+
+/// What one thread keeps between calls.
+struct alignas(kCacheLine) Worker {
+  kernels::Multiplier multiplier;
+  /// One tile's left-hand side, in f32 and in bf16, and its products.
+  Buffer rows, narrow_rows, scores, narrow_weights, weighted;
+  Buffer softmax, visibility;
+  /// Keys or values on their way into or out of panels, and panels that no other thread reads.
+  Buffer unpacked, packed;
+
+  Index scratch_bytes() const;
+};
+
+struct Context::State {
+  std::vector<Worker> workers;
+  /// Packed operands that all threads read, and results that wait to be merged.
+  Buffer packed, partials;
+  /// Recycles the small lists that plan a call, so that a steady loop allocates nothing.
+  std::pmr::unsynchronized_pool_resource lists{
+      {.max_blocks_per_chunk = 4, .largest_required_pool_block = 1 << 22}};
+
+  Index threads() const { return std::ssize(workers); }
+
+  /// Calls `task(worker, index)` for each index in [0, count), which threads claim in rising order. Rethrows
+  /// the first exception once all have stopped.
+  template <class Task>
+  void run(Index count, const Task& task) {
+    run(count, &task, [](const void* erased, Worker& worker, Index index) {
+      (*static_cast<const Task*>(erased))(worker, index);
+    });
+  }
+
+  /// Starts the record behind Context::implementation() afresh.
+  void forget_implementation();
+
+ private:
+  void run(Index count, const void* task, void (*call)(const void*, Worker&, Index));
+};
+
+}  // namespace polyrope
