@@ -17,3 +17,12 @@ endfunction()
 
 polyrope_test(io)
 polyrope_test(image polyrope::modalities OpenCV::imgcodecs hwy::hwy ZLIB::ZLIB)
+
+# The kernels' tests run again as on an AVX2 machine, and as on one without vectors.
+foreach(folder attention)
+  polyrope_test(${folder} hwy::hwy OpenMP::OpenMP_CXX)
+  add_test(NAME ${folder}_capped_to_avx2 COMMAND test_${folder})
+  add_test(NAME ${folder}_without_vectors COMMAND test_${folder})
+  set_tests_properties(${folder}_capped_to_avx2 PROPERTIES ENVIRONMENT "ONEDNN_MAX_CPU_ISA=AVX2;POLYROPE_TEST_VECTORS=AVX2")
+  set_tests_properties(${folder}_without_vectors PROPERTIES ENVIRONMENT "ONEDNN_MAX_CPU_ISA=SSE41;POLYROPE_TEST_VECTORS=none")
+endforeach()

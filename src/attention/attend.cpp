@@ -1,0 +1,138 @@
+// Attention without a cache. Each segment's keys are packed apart from the others', a few heads at a time.
+#include <memory_resource>
+#include <vector>
+
+#include "attention/schedule.h"
+#include "polyrope/attention.h"
+#include "support/tensors.h"
+
+namespace polyrope {
+namespace {
+
+/// The packed keys and values of the heads that are in flight together: they should stay in the last-level
+/// cache, yet give every thread many tiles.
+constexpr Index kWaveBytesPerThread = 4 << 20;
+
+/// One key head of one segment.
+struct HeadOfSegment {
+  Index segment;
+  Index key_head;
+};
+
+class Prefill {
+ public:
+  Prefill(Context::State& cpu, const Qkv& in, const Angles& angles, const Queries& queries)
+      : cpu_(cpu), in_(in), rotator_(angles, &cpu.lists), queries_(queries), mask_(queries.mask) {}
+
+  void run() {
+    std::pmr::vector<Index> short_segments(&cpu_.lists);
+    std::pmr::vector<Index> long_segments(&cpu_.lists);
+    for (Index segment = 0; segment < mask_.segments(); ++segment) {
+      if (mask_.queries_of_segment(segment).empty()) continue;
+      (mask_.keys_of_segment(segment).size() <= kBlockKeys ? short_segments : long_segments)
+          .push_back(segment);
+    }
+    if (std::ssize(short_segments) * in_.k.heads() < 2 * cpu_.threads()) {
+      attend_together(short_segments);
+    } else {
+      attend_alone(short_segments);
+    }
+    attend_together(long_segments);
+  }
+
+ private:
+  Index head_count(std::span<const Index> segments) const { return std::ssize(segments) * in_.k.heads(); }
+  HeadOfSegment head_at(std::span<const Index> segments, Index index) const {
+    return {segments[index / in_.k.heads()], index % in_.k.heads()};
+  }
+
+  /// A block for these slots, not yet given memory.
+  KeyBlock block_for(Span slots) const {
+    const Index lanes = round_up(std::max<Index>(slots.size(), 1), kernels::Method::kLargestGranule);
+    return {.keys = kernels::Panels::layout(queries_.precision, in_.k.channels(), lanes),
+            .values = kernels::Panels::layout(queries_.precision, lanes, in_.v.channels()),
+            .lanes = {0, slots.size()},
+            .first_slot = slots.begin};
+  }
+
+  static Index bytes_of(const KeyBlock& block) { return block.keys.bytes() + block.values.bytes(); }
+
+  void pack(Worker& worker, Index key_head, std::byte* memory, KeyBlock& block) const {
+    block.keys.data = memory;
+    block.values.data = memory + block.keys.bytes();
+    pack_keys(worker, rows_of_head(in_.k, key_head).rows(block.slots()),
+              rotator_.forward(block.first_slot, key_head, in_.k.heads()), block.keys, 0);
+    kernels::write_rows(rows_of_head(in_.v, key_head).rows(block.slots()), block.values, 0);
+  }
+
+  /// Many heads of one block each: a thread packs one and uses it up while it is in its own cache.
+  void attend_alone(std::span<const Index> segments) {
+    cpu_.run(head_count(segments), [&](Worker& worker, Index index) {
+      const HeadOfSegment head = head_at(segments, index);
+      KeyBlock block = block_for(mask_.keys_of_segment(head.segment));
+      pack(worker, head.key_head, worker.packed.reserve(bytes_of(block)), block);
+      const Index step = tile_tokens(queries_, block.lanes.size());
+      for_each_piece(mask_.queries_of_segment(head.segment), step, [&](Span tokens) {
+        const Tile tile{&queries_, tokens, head.key_head, std::span(&block, 1)};
+        attend_tile(worker, tile, tile.results());
+      });
+    });
+  }
+
+  /// All threads pack a wave of heads, then share its tiles.
+  void attend_together(std::span<const Index> segments) {
+    struct Packing {
+      Index key_head;
+      Index offset;
+    };
+    std::pmr::vector<KeyBlock> blocks(&cpu_.lists);
+    std::pmr::vector<Packing> packings(&cpu_.lists);
+    Schedule schedule(cpu_);
+
+    for (Span wave; wave.end < head_count(segments); wave.begin = wave.end) {
+      Index bytes = 0;
+      blocks.clear();
+      packings.clear();
+      for (; wave.end < head_count(segments) && bytes < kWaveBytesPerThread * cpu_.threads(); ++wave.end) {
+        const HeadOfSegment head = head_at(segments, wave.end);
+        for_each_piece(mask_.keys_of_segment(head.segment), kBlockKeys, [&](Span slots) {
+          blocks.push_back(block_for(slots));
+          packings.push_back({head.key_head, bytes});
+          bytes += bytes_of(blocks.back());
+        });
+      }
+
+      std::byte* memory = cpu_.packed.reserve(bytes);
+      cpu_.run(std::ssize(blocks), [&](Worker& worker, Index index) {
+        pack(worker, packings[index].key_head, memory + packings[index].offset, blocks[index]);
+      });
+
+      std::span<const KeyBlock> rest = blocks;
+      for (Index index = wave.begin; index < wave.end; ++index) {
+        const HeadOfSegment head = head_at(segments, index);
+        const Index count = divide_up(mask_.keys_of_segment(head.segment).size(), kBlockKeys);
+        schedule.add({&queries_, mask_.queries_of_segment(head.segment), head.key_head, rest.first(count)});
+        rest = rest.subspan(count);
+      }
+      schedule.run();
+    }
+  }
+
+  Context::State& cpu_;
+  const Qkv& in_;
+  const Rotator rotator_;
+  const Queries& queries_;
+  const MaskRows& mask_;
+};
+
+}  // namespace
+
+void attend(Context& cpu, const Qkv& in, const Angles& angles, View out, const AttendOptions& options) {
+  require_shapes(in, out, options);
+  const Queries queries(in, angles, in.k.tokens(), results_of(out, options.log_sum_exp), options,
+                        &cpu.state().lists);
+  cpu.state().forget_implementation();
+  Prefill(cpu.state(), in, angles, queries).run();
+}
+
+}  // namespace polyrope

@@ -1,0 +1,27 @@
+#include "attention/key_block.h"
+
+namespace polyrope {
+
+void pack_keys(Worker& worker, kernels::ConstRows keys, kernels::Turn turn, const kernels::Panels& to,
+               Index first_lane) {
+  // A strip fills whole cache lines of the panel and stays in the first-level cache.
+  constexpr Index kStrip = kernels::kColumnGroup;
+  auto* memory = worker.unpacked.reserve<float>(kStrip * keys.width);
+  for_each_piece({0, keys.count}, kStrip, [&](Span tokens) {
+    const kernels::Rows strip{memory, Type::kF32, tokens.size(), keys.width};
+    kernels::convert(keys.rows(tokens), strip);
+    kernels::turn(strip, turn);
+    kernels::write_columns(strip, to, first_lane + tokens.begin);
+    turn.cos += tokens.size() * turn.stride;
+    turn.sin += tokens.size() * turn.stride;
+  });
+}
+
+kernels::Rows unpack_keys(Worker& worker, const kernels::Panels& keys, Span lanes) {
+  const kernels::Rows rows{worker.rows.reserve<float>(lanes.size() * keys.depth), Type::kF32, lanes.size(),
+                           keys.depth};
+  kernels::read_columns(keys, lanes, rows);
+  return rows;
+}
+
+}  // namespace polyrope

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "kernels/panels.h"
+#include "kernels/turn.h"
+#include "support/workers.h"
+
+namespace polyrope {
+
+/// The most keys in one block, and in one page of a cache. A tile's scores then fit the second-level cache.
+inline constexpr Index kBlockKeys = 256;
+
+/// Consecutive keys of one head, rotated and packed, with their values.
+struct KeyBlock {
+  static constexpr Index kUnshifted = -1;
+
+  kernels::Panels keys;
+  /// Without data, the values are the keys' first channels.
+  kernels::Panels values;
+  /// The columns of `keys`, and rows of `values`, that count. The others may hold anything.
+  Span lanes;
+  Index first_slot = 0;
+  /// If the keys have moved since they were rotated: the row of Queries::shifts that says how far.
+  Index shift = kUnshifted;
+
+  Span slots() const { return {first_slot, first_slot + lanes.size()}; }
+};
+
+/// Rotates keys, a row for each token, on their way into the lanes from `first_lane` on.
+void pack_keys(Worker& worker, kernels::ConstRows keys, kernels::Turn turn, const kernels::Panels& to,
+               Index first_lane);
+
+/// Reads the keys in `lanes` back into the worker's scratch, in f32, a row for each token.
+kernels::Rows unpack_keys(Worker& worker, const kernels::Panels& keys, Span lanes);
+
+}  // namespace polyrope

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "polyrope/mask.h"
+
+namespace polyrope {
+
+/// The slots that one query sees: two intervals, the first before the second.
+struct Visible {
+  Span sinks;
+  Span recent;
+  /// Under a dense mask, a byte for each slot further decides.
+  const std::uint8_t* seen = nullptr;
+};
+
+/// A borrowed mask, applied to a number of queries and keys.
+class MaskRows {
+ public:
+  /// Throws if the mask does not fit these counts.
+  MaskRows(const Mask& mask, Index queries, Index keys);
+
+  bool causal() const { return mask_->causal_; }
+  Index slot_of(Index query) const { return query + keys_ - queries_; }
+  Visible visible(Index query) const;
+
+  Index segments() const;
+  Span keys_of_segment(Index segment) const;
+  Span queries_of_segment(Index segment) const;
+
+ private:
+  const Mask* mask_;
+  Index queries_;
+  Index keys_;
+};
+
+}  // namespace polyrope

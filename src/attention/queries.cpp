@@ -1,0 +1,74 @@
+#include "attention/queries.h"
+
+#include <cmath>
+
+#include "kernels/multiplier.h"
+#include "support/require.h"
+#include "support/tensors.h"
+
+namespace polyrope {
+namespace {
+
+Type precision_of(const Qkv& in, const AttendOptions& options) {
+  const bool all_bf16 =
+      in.q.type() == Type::kBf16 && in.k.type() == Type::kBf16 && in.v.type() == Type::kBf16;
+  return kernels::native_precision(options.precision.value_or(all_bf16 ? Type::kBf16 : Type::kF32),
+                                   in.q.channels());
+}
+
+}  // namespace
+
+Results Results::part(Span tokens, Span heads) const {
+  return {out.tokens(tokens).heads(heads),
+          log_sum_exp ? log_sum_exp + tokens.begin * log_sum_exp_stride + heads.begin : nullptr,
+          log_sum_exp_stride};
+}
+
+Queries::Queries(const Qkv& in, const Angles& key_angles, Index keys, const Results& results,
+                 const AttendOptions& options, std::pmr::memory_resource* memory)
+    : q(in.q),
+      results(results),
+      key_heads(in.k.heads()),
+      group_size(in.q.heads() / key_heads),
+      mask(options.mask, in.q.tokens(), keys),
+      rotator(options.query_angles ? *options.query_angles : key_angles, memory),
+      first_angle(rotator.angles().tokens() - in.q.tokens()),
+      scale(options.scale.value_or(1 / std::sqrt(static_cast<double>(in.q.channels())))),
+      precision(precision_of(in, options)) {
+  require_angles_for(key_angles, in.k, "k");
+  if (options.query_angles) {
+    require_angles_for(*options.query_angles, in.q, "q");
+    require(options.query_angles->table() == key_angles.table(),
+            "query_angles come from another rotary table than the keys' angles");
+  }
+  require(first_angle >= 0, "q has {} tokens and k only {}: give the queries' positions as query_angles",
+          in.q.tokens(), in.k.tokens());
+}
+
+void require_shapes(const Qkv& in, View out, const AttendOptions& options) {
+  require(in.q.heads() > 0 && in.k.heads() > 0 && in.q.heads() % in.k.heads() == 0,
+          "q has {} heads, but needs a positive multiple of k's {}", in.q.heads(), in.k.heads());
+  for (const Index width : {in.k.channels(), in.v.channels()}) {
+    require(width > 0 && width <= kMaxHeadDim,
+            "k has {} channels a head and v {}, but the limit is from 1 to {}", in.k.channels(),
+            in.v.channels(), kMaxHeadDim);
+  }
+  require_shape(in.q, "q", {in.q.tokens(), in.q.heads(), in.k.channels()});
+  require_shape(in.v, "v", {in.k.tokens(), in.k.heads(), in.v.channels()});
+  require_shape(out, "out", {in.q.tokens(), in.q.heads(), in.v.channels()});
+  require_writable(out, "out");
+  require_apart(out, "out", in.q, "q");
+  require_apart(out, "out", in.k, "k");
+  require_apart(out, "out", in.v, "v");
+
+  require(options.log_sum_exp.empty() || std::ssize(options.log_sum_exp) == in.q.tokens() * in.q.heads(),
+          "log_sum_exp has {} values, but needs {} queries x {} heads", options.log_sum_exp.size(),
+          in.q.tokens(), in.q.heads());
+  require(std::isfinite(options.scale.value_or(1)), "scale is {}, but must be finite",
+          options.scale.value_or(1));
+  const Type precision = options.precision.value_or(Type::kF32);
+  require(precision == Type::kF32 || precision == Type::kBf16,
+          "precision {} is not supported: attention computes in f32 or bf16", name_of(precision));
+}
+
+}  // namespace polyrope

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "attention/mask_rows.h"
+#include "polyrope/attention.h"
+#include "rotary/rotator.h"
+
+namespace polyrope {
+
+/// Where results go.
+struct Results {
+  View out;
+  /// For the first token's first head, or null. Tokens are `log_sum_exp_stride` apart.
+  float* log_sum_exp = nullptr;
+  Index log_sum_exp_stride = out.heads();
+
+  Results part(Span tokens, Span heads) const;
+};
+
+inline Results results_of(View out, std::span<float> log_sum_exp) {
+  return {out, log_sum_exp.empty() ? nullptr : log_sum_exp.data()};
+}
+
+/// The query side of one sequence's attention, checked and ready for the tile loop.
+struct Queries {
+  /// `key_angles` covers in.k, whose tokens are the last of `keys` slots. `in` has passed require_shapes().
+  Queries(const Qkv& in, const Angles& key_angles, Index keys, const Results& results,
+          const AttendOptions& options, std::pmr::memory_resource* memory);
+
+  /// The query heads that read one key head.
+  Span group_of(Index key_head) const { return {key_head * group_size, (key_head + 1) * group_size}; }
+
+  ConstView q;
+  Results results;
+  Index key_heads;
+  Index group_size;
+  MaskRows mask;
+  Rotator rotator;
+  /// The row of the angles for the first query.
+  Index first_angle;
+  double scale;
+  /// What the products use on this CPU.
+  Type precision;
+  /// Angles of the distances that cached keys have moved.
+  std::optional<Rotator> shifts;
+};
+
+/// Checks all that a call's tensors must agree on, with each other and with the options.
+void require_shapes(const Qkv& in, View out, const AttendOptions& options);
+
+}  // namespace polyrope

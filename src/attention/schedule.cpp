@@ -1,0 +1,72 @@
+#include "attention/schedule.h"
+
+#include <algorithm>
+
+#include "attention/merge.h"
+
+namespace polyrope {
+namespace {
+
+/// Keys are split until a sequence has about this many tasks, enough for 64 cores...
+constexpr Index kWantedTasks = 128;
+/// ...but no finer than this, below which loading the queries and merging would show.
+constexpr Index kLeastBlocksPerTask = 2;
+
+}  // namespace
+
+void Schedule::add(const Tile& whole) {
+  if (whole.tokens.empty()) return;
+  const Index blocks = std::ssize(whole.blocks);
+  const Index keys = blocks == 0 ? 0 : whole.blocks.back().slots().end - whole.blocks.front().first_slot;
+  const Index step = tile_tokens(*whole.queries, keys);
+  const Index tiles = divide_up(whole.tokens.size(), step);
+  const Index wanted_parts = std::max<Index>(kWantedTasks / (tiles * whole.queries->key_heads), 1);
+  const Index blocks_per_task = std::max(divide_up(blocks, wanted_parts), kLeastBlocksPerTask);
+
+  // Under a causal mask the last tiles are the longest, and long tasks should start first.
+  for (Index index = tiles - 1; index >= 0; --index) {
+    Tile tile = whole;
+    tile.tokens = piece(whole.tokens, step, index);
+    if (blocks <= blocks_per_task) {
+      tasks_.push_back({tile});
+      continue;
+    }
+    const Index first_task = tasks();
+    for_each_piece({0, blocks}, blocks_per_task, [&](Span part) {
+      tile.blocks = whole.blocks.subspan(part.begin, part.size());
+      tasks_.push_back({tile, partial_floats_});
+      partial_floats_ +=
+          round_up(tile.rows() * (whole.queries->results.out.channels() + 1), kernels::kColumnGroup);
+    });
+    splits_.push_back({first_task, tasks()});
+  }
+}
+
+Results Schedule::partial_results(const Task& task) const {
+  const Queries& queries = *task.tile.queries;
+  const Shape shape{task.tile.tokens.size(), queries.group_size, queries.results.out.channels()};
+  float* memory = reinterpret_cast<float*>(cpu_.partials.data()) + *task.partial;
+  return {View(memory, shape), memory + task.tile.rows() * shape.channels};
+}
+
+void Schedule::run() {
+  cpu_.partials.reserve<float>(partial_floats_);
+  parts_.resize(splits_.empty() ? 0 : tasks_.size());
+  cpu_.run(tasks(), [&](Worker& worker, Index index) {
+    const Task& task = tasks_[index];
+    const Results results = task.partial ? partial_results(task) : task.tile.results();
+    attend_tile(worker, task.tile, results);
+    if (task.partial) parts_[index] = {results.out, std::span(results.log_sum_exp, task.tile.rows())};
+  });
+  cpu_.run(std::ssize(splits_), [&](Worker& worker, Index index) {
+    const Span split = splits_[index];
+    const Tile& tile = tasks_[split.begin].tile;
+    merge_tokens(worker, std::span(parts_).subspan(split.begin, split.size()), {0, tile.tokens.size()},
+                 tile.results());
+  });
+  tasks_.clear();
+  splits_.clear();
+  partial_floats_ = 0;
+}
+
+}  // namespace polyrope

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory_resource>
+#include <vector>
+
+#include "attention/tile.h"
+
+namespace polyrope {
+
+/// Cuts attention into tasks and runs them. Where there are few tiles, as in decode, their keys are split
+/// too, and the parts merged in order. The cuts follow from the shapes alone, never from the thread count.
+class Schedule {
+ public:
+  explicit Schedule(Context::State& cpu)
+      : cpu_(cpu), tasks_(&cpu.lists), splits_(&cpu.lists), parts_(&cpu.lists) {}
+
+  /// Plans a tile of any size. Its queries and blocks must stay until run().
+  void add(const Tile& whole);
+  /// Runs all that was added, and forgets it.
+  void run();
+
+  Index tasks() const { return std::ssize(tasks_); }
+
+ private:
+  struct Task {
+    Tile tile;
+    /// If the tile has only some of its keys: where in the scratch its results go, in floats.
+    std::optional<Index> partial;
+  };
+
+  Results partial_results(const Task& task) const;
+
+  Context::State& cpu_;
+  std::pmr::vector<Task> tasks_;
+  /// The tasks of each tile whose keys are split.
+  std::pmr::vector<Span> splits_;
+  std::pmr::vector<Partial> parts_;
+  Index partial_floats_ = 0;
+};
+
+}  // namespace polyrope

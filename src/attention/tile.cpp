@@ -1,0 +1,215 @@
+#include "attention/tile.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "kernels/softmax.h"
+#include "support/tensors.h"
+
+namespace polyrope {
+namespace {
+
+using kernels::kColumnGroup;
+using kernels::Rows;
+
+constexpr float kUnseen = -std::numeric_limits<float>::infinity();
+
+double query_gain_at(const QueryGain& gain, double position) {
+  if (gain.beta == 0) return 1;
+  return 1 + gain.beta * std::log1p(std::floor(std::max(position + gain.offset, 0.0) / gain.period));
+}
+
+class TileLoop {
+ public:
+  TileLoop(Worker& worker, const Tile& tile)
+      : worker_(worker),
+        tile_(tile),
+        queries_(*tile.queries),
+        method_(kernels::Method::choose(tile.rows(), queries_.precision)),
+        visible_(worker.visibility.reserve<Visible>(tile.tokens.size()), tile.tokens.size()) {
+    auto* statistics = worker.softmax.reserve<float>(3 * tile.rows());
+    softmax_ = {.references = statistics,
+                .sums = statistics + tile.rows(),
+                .weighted = matrix(worker.weighted, Type::kF32, round_up(value_width(), kColumnGroup))};
+    factors_ = statistics + 2 * tile.rows();
+    std::fill_n(softmax_.references, tile.rows(), kernels::RunningSoftmax::kNoReference);
+    std::fill_n(softmax_.sums, tile.rows(), 0.0F);
+  }
+
+  void run(const Results& results) {
+    Span sinks;
+    Span recent;
+    seen_by_all_ = {0, std::numeric_limits<Index>::max()};
+    for (Index token = 0; token < tile_.tokens.size(); ++token) {
+      const Visible& visible = visible_[token] = queries_.mask.visible(tile_.tokens.begin + token);
+      sinks = hull(sinks, visible.sinks);
+      recent = hull(recent, visible.recent);
+      seen_by_all_ = visible.seen ? Span{} : clamp(visible.recent, seen_by_all_);
+    }
+    if (sinks.end < recent.begin) {
+      attend_slots(sinks);
+      attend_slots(recent);
+    } else {
+      attend_slots(hull(sinks, recent));
+    }
+    finish(results);
+  }
+
+ private:
+  Index value_width() const { return queries_.results.out.channels(); }
+
+  /// Scratch with a row for each of the tile's, and the spare ones that the method needs.
+  Rows matrix(Buffer& buffer, Type type, Index width) const {
+    return {buffer.reserve(method_.rows * std::max(width, kBlockKeys) * size_of(type)), type, tile_.rows(),
+            width};
+  }
+
+  void attend_slots(Span slots) {
+    if (slots.empty()) return;
+    const auto blocks = tile_.blocks;
+    auto block = std::partition_point(blocks.begin(), blocks.end(),
+                                      [&](const KeyBlock& b) { return b.slots().end <= slots.begin; });
+    for (; block != blocks.end() && block->first_slot < slots.end; ++block) {
+      if (!started_ || block->shift != shift_) load_queries(block->shift);
+      attend_block(*block, clamp(slots, block->slots()),
+                   block + 1 == blocks.end() ? nullptr : block[1].keys.data);
+      started_ = true;
+    }
+  }
+
+  /// Copies the queries in, scaled for a softmax in base 2, and rotated. Keys that have moved by a shift
+  /// are met by turning the queries the other way.
+  void load_queries(Index shift) {
+    const Angles& angles = queries_.rotator.angles();
+    const Index first_angle = queries_.first_angle + tile_.tokens.begin;
+    for (Index token = 0; token < tile_.tokens.size(); ++token) {
+      const double gain =
+          query_gain_at(angles.table().query_gain, angles.coordinates()(first_angle + token, 0));
+      factors_[token] = static_cast<float>(queries_.scale * gain * std::numbers::log2e);
+    }
+
+    q_ = matrix(worker_.rows, Type::kF32, queries_.q.channels());
+    const Span heads = queries_.group_of(tile_.key_head);
+    for (Index head = heads.begin; head < heads.end; ++head) {
+      const Rows rows = q_.every(heads.size(), head - heads.begin);
+      kernels::convert(rows_of_head(queries_.q, head).rows(tile_.tokens), rows, {factors_});
+      kernels::turn(rows, queries_.rotator.forward(first_angle, tile_.key_head, queries_.key_heads));
+    }
+    if (shift != KeyBlock::kUnshifted) {
+      kernels::turn(q_, queries_.shifts->backward(shift, tile_.key_head, queries_.key_heads, 1));
+    }
+    if (method_.type != q_.type) {
+      const Rows narrow = matrix(worker_.narrow_rows, method_.type, q_.width);
+      kernels::convert(q_, narrow);
+      q_ = narrow;
+    }
+    shift_ = shift;
+  }
+
+  void attend_block(const KeyBlock& block, Span slots, const std::byte* next) {
+    const Index slot_to_lane = block.lanes.begin - block.first_slot;
+    const Span live = moved(slots, slot_to_lane);
+    const Span lanes = widen(live, method_.granule);
+    const Span channels{0, q_.width};
+
+    const Rows scores = matrix(worker_.scores, Type::kF32, lanes.size());
+    worker_.multiplier.multiply(method_, {.a = q_,
+                                          .b = block.keys,
+                                          .depth = channels,
+                                          .live = channels,
+                                          .columns = lanes,
+                                          .c = scores,
+                                          .next = block.values.data ? block.values.data : next});
+    hide_unseen(scores, moved(lanes, -slot_to_lane), slots);
+
+    const Rows weights =
+        method_.type == Type::kF32 ? scores : matrix(worker_.narrow_weights, method_.type, lanes.size());
+    kernels::update_softmax(scores, weights, softmax_);
+    worker_.multiplier.multiply(method_, {.a = weights,
+                                          .b = block.values.data ? block.values : latent_values(block, live),
+                                          .depth = lanes,
+                                          .live = live,
+                                          .columns = {0, value_width()},
+                                          .c = softmax_.weighted,
+                                          .accumulate = started_,
+                                          .next = next});
+  }
+
+  /// The columns of `scores` stand for the slots `columns`, of which only `live` hold keys.
+  void hide_unseen(Rows scores, Span columns, Span live) const {
+    if (live == columns && clamp(live, seen_by_all_) == live) return;
+    for (Index row = 0; row < scores.count; ++row) {
+      const Visible& visible = visible_[row / queries_.group_size];
+      const auto score = [&](Index slot) {
+        return static_cast<float*>(scores.at(row, slot - columns.begin));
+      };
+      const Span sinks = clamp(visible.sinks, live);
+      const Span recent = clamp(visible.recent, {sinks.end, live.end});
+      std::fill(score(columns.begin), score(sinks.begin), kUnseen);
+      std::fill(score(sinks.end), score(recent.begin), kUnseen);
+      std::fill(score(recent.end), score(columns.end), kUnseen);
+      if (visible.seen) {
+        std::transform(score(recent.begin), score(recent.end), visible.seen + recent.begin,
+                       score(recent.begin),
+                       [](float value, std::uint8_t seen) { return seen != 0 ? value : kUnseen; });
+      }
+    }
+  }
+
+  /// The keys' first channels, as one panel with a row for each token.
+  kernels::Panels latent_values(const KeyBlock& block, Span live) const {
+    const Index stride = round_up(value_width(), kColumnGroup);
+    const Rows rows{worker_.unpacked.reserve<float>(kBlockKeys * stride), Type::kF32, kBlockKeys,
+                    value_width(), stride};
+    kernels::read_columns(block.keys, live, rows.rows(live));
+    return kernels::Panels::plain(rows);
+  }
+
+  void finish(const Results& results) const {
+    const Index group = queries_.group_size;
+    const Rows weighted = softmax_.weighted.columns({0, value_width()});
+    for (Index row = 0; row < tile_.rows(); ++row) {
+      const float sum = softmax_.sums[row];
+      if (sum == 0) std::fill_n(static_cast<float*>(weighted.at(row)), weighted.width, 0.0F);
+      factors_[row] = sum == 0 ? 0 : 1 / sum;
+      if (results.log_sum_exp) {
+        results.log_sum_exp[row / group * results.log_sum_exp_stride + row % group] =
+            static_cast<float>(softmax_.references[row] * std::numbers::ln2 + std::log(sum));
+      }
+    }
+    for (Index head = 0; head < group; ++head) {
+      kernels::convert(weighted.every(group, head), rows_of_head(results.out, head),
+                       {factors_ + head, group});
+    }
+  }
+
+  Worker& worker_;
+  const Tile& tile_;
+  const Queries& queries_;
+  const kernels::Method method_;
+  std::span<Visible> visible_;
+  Span seen_by_all_;
+  kernels::RunningSoftmax softmax_;
+  float* factors_;
+  Rows q_;
+  Index shift_ = KeyBlock::kUnshifted;
+  bool started_ = false;
+};
+
+}  // namespace
+
+Index tile_tokens(const Queries& queries, Index keys) {
+  // Half of each tile on the diagonal is masked, which in a short prompt is much of the work.
+  static const Index kRows = getenv("TR") ? atoi(getenv("TR")) : 128;
+  static const Index kShortRows = getenv("TS") ? atoi(getenv("TS")) : 64;
+  const Index rows = queries.mask.causal() && keys <= 2 * kBlockKeys ? kShortRows : kRows;
+  return std::max<Index>(rows / queries.group_size, 1);
+}
+
+void attend_tile(Worker& worker, const Tile& tile, const Results& results) {
+  TileLoop(worker, tile).run(results);
+}
+
+}  // namespace polyrope

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "attention/key_block.h"
+#include "attention/queries.h"
+
+namespace polyrope {
+
+/// Some tokens' queries against blocks of one key head. The heads that share that key head share the tile,
+/// a row for each token and head, so each key is read once per group.
+struct Tile {
+  const Queries* queries = nullptr;
+  Span tokens;
+  Index key_head = 0;
+  /// In slot order.
+  std::span<const KeyBlock> blocks;
+
+  Index rows() const { return tokens.size() * queries->group_size; }
+  /// This tile's part of the call's results.
+  Results results() const { return queries->results.part(tokens, queries->group_of(key_head)); }
+};
+
+/// How many tokens a tile takes when they face this many keys.
+Index tile_tokens(const Queries& queries, Index keys);
+
+/// The tile loop, for every precision, mask and kind of key.
+void attend_tile(Worker& worker, const Tile& tile, const Results& results);
+
+}  // namespace polyrope

@@ -1,0 +1,170 @@
+#include "polyrope/linear.h"
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "support/require.h"
+#include "support/tensors.h"
+#include "support/workers.h"
+
+namespace polyrope {
+namespace {
+
+// One product's three operands stay in the second-level cache together.
+constexpr Index kTileTokens = 128;
+constexpr Index kBlockInputs = 256;
+constexpr Index kBlockOutputs = 128;
+/// Tokens are packed, and the weights read, once for this many.
+constexpr Index kPassTokens = 4 * kTileTokens;
+
+}  // namespace
+
+/// W^T in blocks. The blocks of one band of outputs lie together, in the order that they are read.
+struct Linear::Packed {
+  Index inputs = 0;
+  Index outputs = 0;
+  Type type = Type::kF32;
+  Buffer memory;
+  std::vector<kernels::Panels> blocks;
+  std::vector<float> bias;
+
+  Index bands() const { return divide_up(outputs, kBlockOutputs); }
+  Index blocks_per_band() const { return divide_up(inputs, kBlockInputs); }
+  Span outputs_of(Index band) const { return piece({0, outputs}, kBlockOutputs, band); }
+  Span inputs_of(Index block) const { return piece({0, inputs}, kBlockInputs, block); }
+  std::span<const kernels::Panels> blocks_of(Index band) const {
+    return std::span(blocks).subspan(band * blocks_per_band(), blocks_per_band());
+  }
+
+  void allocate();
+  void pack_band(Worker& worker, kernels::ConstRows weights, Index band) const;
+  void apply(Context::State& cpu, kernels::ConstRows x, kernels::Rows y) const;
+};
+
+void Linear::Packed::allocate() {
+  Index bytes = 0;
+  for (Index band = 0; band < bands(); ++band) {
+    for (Index block = 0; block < blocks_per_band(); ++block) {
+      blocks.push_back(kernels::Panels::layout(type, inputs_of(block).size(), outputs_of(band).size()));
+      bytes += blocks.back().bytes();
+    }
+  }
+  std::byte* next = memory.reserve(bytes);
+  for (kernels::Panels& block : blocks) {
+    block.data = next;
+    next += block.bytes();
+  }
+}
+
+void Linear::Packed::pack_band(Worker& worker, kernels::ConstRows weights, Index band) const {
+  for (Index index = 0; index < blocks_per_band(); ++index) {
+    const kernels::Panels& block = blocks_of(band)[index];
+    const kernels::ConstRows part = weights.rows(outputs_of(band)).columns(inputs_of(index));
+    if (type != Type::kInt8) {
+      kernels::write_columns(part, block, 0);
+      continue;
+    }
+    // int8 is written row by row, so the weights are first transposed into a plain matrix.
+    const kernels::Rows plain{worker.unpacked.reserve<float>(block.depth * block.width), Type::kF32,
+                              block.depth, block.width};
+    kernels::write_columns(part, kernels::Panels::plain(plain), 0);
+    kernels::write_rows(plain, block, 0);
+  }
+}
+
+void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::Rows y) const {
+  const Type precision = kernels::native_precision(type == Type::kF32 ? Type::kF32 : Type::kBf16, inputs);
+  const Index tiles = divide_up(x.count, kTileTokens);
+  const auto tokens_of = [&](Index tile) { return piece({0, x.count}, kTileTokens, tile); };
+  const auto method_of = [&](Index tile) {
+    return kernels::Method::choose(tokens_of(tile).size(), precision);
+  };
+
+  const Index slot_floats = method_of(0).rows * kBlockInputs;
+  auto* packed = cpu.packed.reserve<float>(tiles * blocks_per_band() * slot_floats);
+  const auto packed_x = [&](Index tile, Index block) {
+    return kernels::Rows{packed + (tile * blocks_per_band() + block) * slot_floats, method_of(tile).type,
+                         tokens_of(tile).size(), inputs_of(block).size()};
+  };
+  cpu.run(tiles, [&](Worker&, Index tile) {
+    for (Index block = 0; block < blocks_per_band(); ++block) {
+      kernels::convert(x.rows(tokens_of(tile)).columns(inputs_of(block)), packed_x(tile, block));
+    }
+  });
+
+  cpu.run(bands() * tiles, [&](Worker& worker, Index task) {
+    const Index band = task / tiles;
+    const Index tile = task % tiles;
+    const Span columns = outputs_of(band);
+    const kernels::Rows sums{worker.weighted.reserve<float>(kTileTokens * kBlockOutputs), Type::kF32,
+                             tokens_of(tile).size(), round_up(columns.size(), kernels::kColumnGroup)};
+    for (Index index = 0; index < blocks_per_band(); ++index) {
+      const kernels::Panels& block = blocks_of(band)[index];
+      worker.multiplier.multiply(method_of(tile), {.a = packed_x(tile, index),
+                                                   .b = block,
+                                                   .depth = {0, block.depth},
+                                                   .live = {0, block.depth},
+                                                   .columns = {0, block.width},
+                                                   .c = sums,
+                                                   .accumulate = index > 0,
+                                                   .next = block.data + block.bytes()});
+    }
+    if (!bias.empty())
+      kernels::add_scaled({&bias[columns.begin], Type::kF32, sums.count, columns.size(), 0}, 1, sums);
+    kernels::convert(sums.columns({0, columns.size()}), y.rows(tokens_of(tile)).columns(columns));
+  });
+}
+
+Linear::Linear(Context& cpu, ConstView weights, const LinearOptions& options) {
+  require(weights.tokens() > 0 && weights.heads() == 1 && weights.channels() > 0,
+          "weights have the shape [{}, {}, {}], but must be [outputs, 1, inputs]", weights.tokens(),
+          weights.heads(), weights.channels());
+  auto packed = std::make_shared<Packed>();
+  packed->inputs = weights.channels();
+  packed->outputs = weights.tokens();
+  packed->type = options.type.value_or(weights.type() == Type::kBf16 ? Type::kBf16 : Type::kF32);
+  require(packed->type != Type::kF16, "weights are kept as f32, bf16 or int8, not f16");
+  if (options.bias.shape() != Shape{}) {
+    require_shape(options.bias, "bias", {1, 1, packed->outputs});
+    packed->bias.resize(packed->outputs);
+    copy(options.bias, View(packed->bias.data(), options.bias.shape()));
+  }
+  packed->allocate();
+  cpu.state().run(packed->bands(), [&](Worker& worker, Index band) {
+    packed->pack_band(worker, rows_of_head(weights, 0), band);
+  });
+  packed_ = std::move(packed);
+}
+
+Index Linear::inputs() const { return packed_ ? packed_->inputs : 0; }
+
+Index Linear::outputs() const { return packed_ ? packed_->outputs : 0; }
+
+std::size_t Linear::bytes() const { return packed_ ? packed_->memory.bytes() : 0; }
+
+void Linear::apply(Context& cpu, ConstView x, View y) const {
+  require(packed_ != nullptr, "this Linear has no weights");
+  require_shape(x, "x", {x.tokens(), 1, inputs()});
+  require_shape(y, "y", {x.tokens(), 1, outputs()});
+  require_writable(y, "y");
+  require_apart(y, "y", x, "x");
+  cpu.state().forget_implementation();
+  for_each_piece({0, x.tokens()}, kPassTokens, [&](Span tokens) {
+    packed_->apply(cpu.state(), rows_of_head(x, 0).rows(tokens), rows_of_head(y, 0).rows(tokens));
+  });
+}
+
+void Linear::read_row(Index output, View row) const {
+  require(output >= 0 && output < outputs(), "there is no output {} among {}", output, outputs());
+  require_shape(row, "row", {1, 1, inputs()});
+  const Index column = output % kBlockOutputs;
+  float memory[kBlockInputs];
+  for (Index index = 0; index < packed_->blocks_per_band(); ++index) {
+    const kernels::Rows part{memory, Type::kF32, 1, packed_->inputs_of(index).size()};
+    kernels::read_columns(packed_->blocks_of(output / kBlockOutputs)[index], {column, column + 1}, part);
+    kernels::convert(part, rows_of_head(row, 0).columns(packed_->inputs_of(index)));
+  }
+}
+
+}  // namespace polyrope

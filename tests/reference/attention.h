@@ -1,0 +1,92 @@
+// The oracle for rotation and attention: naive, in double, and sharing no code with src/.
+#pragma once
+
+#include <Eigen/Core>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <vector>
+
+#include "polyrope/angles.h"
+
+namespace polyrope::reference {
+
+/// A row for each token, its heads side by side.
+using Matrix = Eigen::MatrixXd;
+using Sees = std::function<bool(Index query, Index key)>;
+
+inline Matrix rotated(Matrix x, const RotaryTable& table, const Coordinates& coordinates) {
+  const Index heads = x.cols() / table.head_dim;
+  const Index pairs = std::ssize(table.pairs);
+  for (Index token = 0; token < x.rows(); ++token) {
+    for (Index head = 0; head < heads; ++head) {
+      for (Index pair = 0; pair < pairs; ++pair) {
+        const Index column = head / (heads / table.heads()) * pairs + pair;
+        double angle = 0;
+        for (Index axis = 0; axis < table.axes(); ++axis) {
+          angle += coordinates(token, axis) * table.frequencies(axis, column);
+        }
+        double& a = x(token, head * table.head_dim + table.pairs[pair].first);
+        double& b = x(token, head * table.head_dim + table.pairs[pair].second);
+        const double turned = table.gain * (a * std::cos(angle) - b * std::sin(angle));
+        b = table.gain * (b * std::cos(angle) + a * std::sin(angle));
+        a = turned;
+      }
+    }
+  }
+  return x;
+}
+
+struct Attention {
+  Matrix out;
+  Matrix log_sum_exp;
+};
+
+struct Problem {
+  /// Already rotated.
+  Matrix q, k, v;
+  Index heads = 1;
+  Index key_heads = 1;
+  Sees sees = [](Index, Index) { return true; };
+  double scale = 1 / std::sqrt(static_cast<double>(q.cols()) / static_cast<double>(heads));
+  /// Added to the scaled score.
+  std::function<double(Index head, Index query, Index key)> bias;
+};
+
+inline Attention attention(const Problem& p) {
+  const Index width = p.q.cols() / p.heads;
+  const Index value_width = p.v.cols() / p.key_heads;
+  Attention result{Matrix::Zero(p.q.rows(), p.heads * value_width), Matrix(p.q.rows(), p.heads)};
+  for (Index head = 0; head < p.heads; ++head) {
+    const Index key_head = head / (p.heads / p.key_heads);
+    Matrix weights =
+        p.q.middleCols(head * width, width) * p.k.middleCols(key_head * width, width).transpose();
+    for (Index query = 0; query < p.q.rows(); ++query) {
+      double largest = -std::numeric_limits<double>::infinity();
+      for (Index key = 0; key < p.k.rows(); ++key) {
+        if (!p.sees(query, key)) continue;
+        weights(query, key) = weights(query, key) * p.scale + (p.bias ? p.bias(head, query, key) : 0);
+        largest = std::max(largest, weights(query, key));
+      }
+      for (Index key = 0; key < p.k.rows(); ++key) {
+        weights(query, key) = p.sees(query, key) ? std::exp(weights(query, key) - largest) : 0;
+      }
+      const double sum = weights.row(query).sum();
+      if (sum > 0) weights.row(query) /= sum;
+      result.log_sum_exp(query, head) = largest + std::log(sum);
+    }
+    result.out.middleCols(head * value_width, value_width) =
+        weights * p.v.middleCols(key_head * value_width, value_width);
+  }
+  return result;
+}
+
+/// The queries are the last of the keys.
+inline Sees causal(Index queries, Index keys) {
+  return [lead = keys - queries](Index query, Index key) { return key <= query + lead; };
+}
+
+/// Relative L2 error.
+inline double error(const Matrix& got, const Matrix& wanted) { return (got - wanted).norm() / wanted.norm(); }
+
+}  // namespace polyrope::reference

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <hwy/targets.h>
+
+#include <cstdlib>
+#include <string_view>
+
+namespace polyrope::testing {
+
+/// POLYROPE_TEST_VECTORS=AVX2 or =none caps Highway, as ONEDNN_MAX_CPU_ISA caps oneDNN.
+inline const bool kVectorsCapped = [] {
+  const char* cap = std::getenv("POLYROPE_TEST_VECTORS");
+  if (cap == nullptr) return false;
+  const std::int64_t best = std::string_view(cap) == "AVX2" ? HWY_AVX2 : HWY_EMU128;
+  hwy::DisableTargets(best - 1);  // better targets have lower bits
+  return true;
+}();
+
+}  // namespace polyrope::testing
