@@ -1,0 +1,76 @@
+// Attention through caches: every sequence appends, one schedule serves them all, and then all commit.
+#include <algorithm>
+
+#include "cache/step.h"
+#include "support/require.h"
+#include "support/tensors.h"
+
+namespace polyrope {
+namespace {
+
+/// Returns the inputs with the values filled in, where they are a part of the keys.
+Qkv require_batch(Qkv in, std::span<const BatchEntry> batch, const AttendOptions& options) {
+  require(!batch.empty(), "a batch needs at least one entry");
+  Index tokens = 0;
+  for (const BatchEntry& entry : batch) {
+    const KvCache* cache = entry.cache.cache;
+    require(entry.angles && cache, "every entry of a batch needs angles and a cache");
+    require(std::ranges::count(batch, cache, [](const BatchEntry& e) { return e.cache.cache; }) == 1,
+            "a cache is in the batch twice, but each sequence needs its own");
+    const CacheOptions& stored = cache->options();
+    require_shape(in.k, "k", {in.k.tokens(), stored.heads, stored.head_dim});
+    if (stored.latent) {
+      const ConstView latent = in.k.channels({0, stored.value_dim});
+      require(in.v.data() == nullptr || in.v.data() == latent.data(),
+              "a latent cache takes its values from k, so v must be left empty");
+      in.v = latent;
+    }
+    require_shape(in.v, "v", {in.k.tokens(), stored.heads, stored.value_dim});
+    tokens += entry.angles->tokens();
+  }
+  require(tokens == in.k.tokens(), "k has {} tokens, but the angles cover {} positions", in.k.tokens(),
+          tokens);
+  require(batch.size() == 1 || (in.q.tokens() == tokens && !options.query_angles),
+          "a batch takes a query for each of its {} new tokens, and no query_angles", tokens);
+  return in;
+}
+
+}  // namespace
+
+void attend(Context& context, const Qkv& given, std::span<const BatchEntry> batch, View out,
+            const AttendOptions& options) {
+  Qkv in = require_batch(given, batch, options);
+  if (in.q.shape() == Shape{} && out.shape() == Shape{}) {
+    in.q = in.k.tokens({});
+    out = View(nullptr, Type::kF32, in.v.tokens({}).shape());
+  }
+  require_shapes(in, out, options);
+  Context::State& cpu = context.state();
+
+  std::pmr::vector<Step> steps(&cpu.lists);
+  steps.reserve(batch.size());
+  Span tokens;
+  for (const BatchEntry& entry : batch) {
+    tokens = {tokens.end, tokens.end + entry.angles->tokens()};
+    const Span queries = batch.size() == 1 ? Span{0, in.q.tokens()} : tokens;
+    steps.emplace_back(cpu, Qkv{in.q.tokens(queries), in.k.tokens(tokens), in.v.tokens(tokens)}, entry,
+                       results_of(out, options.log_sum_exp).part(queries, {0, out.heads()}), options);
+  }
+
+  cpu.forget_implementation();
+  Schedule schedule(cpu);
+  for (Step& step : steps) {
+    step.append();
+    step.plan(schedule);
+  }
+  schedule.run();
+  for (Step& step : steps) step.commit();
+}
+
+void attend(Context& cpu, const Qkv& in, const Angles& angles, CacheLayer cache, View out,
+            const AttendOptions& options) {
+  const BatchEntry entry{&angles, cache};
+  attend(cpu, in, std::span(&entry, 1), out, options);
+}
+
+}  // namespace polyrope

@@ -1,0 +1,243 @@
+// The cache file, whose fields docs/cache.md lists. Tokens are plain rows there, whatever the CPU's panels
+// are, and only live ones are written.
+#include <cstring>
+#include <limits>
+#include <string>
+
+#include "cache/state.h"
+#include "io/sealed_stream.h"
+#include "polyrope/atomic_file.h"
+#include "support/require.h"
+
+namespace polyrope {
+namespace {
+
+constexpr std::string_view kSignature = "POLYROPE KVCACHE";
+constexpr Index kFormatVersion = 1;
+constexpr Index kAnyIndex = std::numeric_limits<Index>::max();
+constexpr Index kWord = 8;
+
+/// Gathers scattered pieces of a page into the file, or scatters them back.
+template <class Stream>
+class PieceCopier {
+ public:
+  explicit PieceCopier(Stream& stream) : stream_(stream) {}
+
+  /// Copies one head's share of a run: keys and values as [token, channel], and for int8 their ranges.
+  void copy_head(const Run& run, Index head) {
+    const kernels::Panels keys = run.page->keys(head);
+    offsets_.resize(keys.depth);
+    for (Index channel = 0; channel < keys.depth; ++channel) offsets_[channel] = keys.row_offset(channel);
+    copy_tokens(keys, run.lanes, &kernels::Panels::column_offset);
+    if (run.page->sealed()) copy(std::span(keys.ranges(), keys.depth));
+
+    const kernels::Panels values = run.page->values(head);
+    if (!values.data) return;
+    offsets_.resize(values.width);
+    for (Index channel = 0; channel < values.width; ++channel)
+      offsets_[channel] = values.column_offset(channel);
+    copy_tokens(values, run.lanes, &kernels::Panels::row_offset);
+    if (run.page->sealed()) copy(std::span(values.ranges() + run.lanes.begin, run.lanes.size()));
+  }
+
+ private:
+  static constexpr bool kWriting = std::is_same_v<Stream, SealedWriter>;
+  using LaneOffset = Index (kernels::Panels::*)(Index) const;
+
+  template <class T>
+  void copy(std::span<T> values) {
+    if constexpr (kWriting) {
+      stream_.write(values);
+    } else {
+      stream_.read(values);
+    }
+  }
+
+  void copy_tokens(const kernels::Panels& panels, Span lanes, LaneOffset lane_offset) {
+    if (panels.type == Type::kF32) return copy_tokens_of<4>(panels, lanes, lane_offset);
+    if (panels.type == Type::kBf16) return copy_tokens_of<2>(panels, lanes, lane_offset);
+    copy_tokens_of<1>(panels, lanes, lane_offset);
+  }
+
+  template <Index kSize>
+  void copy_tokens_of(const kernels::Panels& panels, Span lanes, LaneOffset lane_offset) {
+    plain_.resize(lanes.size() * std::ssize(offsets_) * kSize);
+    if (!kWriting) copy(std::span(plain_));
+    std::byte* plain = plain_.data();
+    for (Index lane = lanes.begin; lane < lanes.end; ++lane) {
+      std::byte* token = panels.data + (panels.*lane_offset)(lane);
+      for (const Index offset : offsets_) {
+        std::memcpy(kWriting ? plain : token + offset, kWriting ? token + offset : plain, kSize);
+        plain += kSize;
+      }
+    }
+    if (kWriting) copy(std::span(plain_));
+  }
+
+  Stream& stream_;
+  std::vector<Index> offsets_;
+  std::vector<std::byte> plain_;
+};
+
+template <class Matrix>
+auto numbers_of(Matrix&& matrix) {
+  return std::span(matrix.data(), matrix.size());
+}
+
+void write_table(SealedWriter& out, const RotaryTable& table) {
+  out.integer(std::ssize(table.pairs));
+  for (const ChannelPair pair : table.pairs) {
+    out.integer(pair.first);
+    out.integer(pair.second);
+  }
+  out.integer(table.frequencies.cols());
+  out.write(numbers_of(table.frequencies));
+  for (const double value :
+       {table.gain, table.query_gain.beta, table.query_gain.period, table.query_gain.offset}) {
+    out.real(value);
+  }
+}
+
+std::shared_ptr<RotaryTable> read_table(SealedReader& in, Index head_dim, Index axes) {
+  auto table = std::make_shared<RotaryTable>();
+  table->head_dim = static_cast<int>(head_dim);
+  table->pairs.resize(in.integer("the number of pairs", 0, head_dim / 2));
+  const auto channel = [&] { return static_cast<int>(in.integer("a channel", 0, head_dim - 1)); };
+  for (ChannelPair& pair : table->pairs) pair = {channel(), channel()};
+  table->frequencies.resize(axes, in.count("the number of frequencies", axes * kWord));
+  in.read(numbers_of(table->frequencies));
+  table->gain = in.real();
+  table->query_gain = {in.real(), in.real(), in.real()};
+  table->validate();
+  return table;
+}
+
+void write_layer(SealedWriter& out, const Layer& layer, const CacheOptions& options) {
+  out.integer(std::ssize(layer.runs));
+  if (layer.runs.empty()) return;
+  write_table(out, *layer.table);
+  PieceCopier copier(out);
+  for_each_page(std::span(layer.runs), [&](std::span<const Run> runs) {
+    for (const Run& run : runs) {
+      out.integer(&run == &runs.front() ? 1 : 0);
+      out.integer(run.page->sealed() ? 1 : 0);
+      out.integer(run.lanes.begin);
+      out.integer(run.lanes.end);
+      out.integer(run.shift ? 1 : 0);
+      if (run.shift) out.write(numbers_of(*run.shift));
+      for (Index head = 0; head < options.heads; ++head) copier.copy_head(run, head);
+    }
+  });
+}
+
+Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes) {
+  Layer layer;
+  const Index runs = in.count("the number of runs", kWord);
+  if (runs > 0) layer.table = read_table(in, options.head_dim, axes);
+  PieceCopier copier(in);
+  for (Index index = 0; index < runs; ++index) {
+    const bool new_page = in.integer("the mark of a new page", index == 0 ? 1 : 0, 1) == 1;
+    const bool sealed = in.integer("the mark of an int8 page", 0, options.type == Type::kInt8 ? 1 : 0) == 1;
+    Run run;
+    run.page = new_page ? std::make_shared<Page>(options, sealed ? Type::kInt8 : Page::open_type(options))
+                        : layer.runs.back().page;
+    run.lanes.begin =
+        in.integer("a run's first lane", new_page ? 0 : layer.runs.back().lanes.end, kBlockKeys - 1);
+    run.lanes.end = in.integer("a run's end", run.lanes.begin + 1, kBlockKeys);
+    if (in.integer("the mark of a shift", 0, 1) == 1) {
+      const auto shift = std::make_shared<Eigen::RowVectorXd>(axes);
+      in.read(numbers_of(*shift));
+      run.shift = shift;
+    }
+    for (Index head = 0; head < options.heads; ++head) copier.copy_head(run, head);
+    layer.runs.push_back(std::move(run));
+  }
+  return layer;
+}
+
+void write_text(SealedWriter& out, std::string_view text) {
+  out.integer(std::ssize(text));
+  out.write(std::span(text));
+}
+
+std::string read_text(SealedReader& in, std::string_view what) {
+  std::string text(in.count(what, 1), '\0');
+  in.read(std::span(text));
+  return text;
+}
+
+void write_cache(SealedWriter& out, const KvCache::State& cache) {
+  const CacheOptions& options = cache.options;
+  out.integer(kFormatVersion);
+  write_text(out, cache.sequence.convention().to_json());
+  for (const Index value : {options.layers, options.heads, options.head_dim, options.value_dim,
+                            static_cast<Index>(options.type), Index{options.latent}, options.token_limit}) {
+    out.integer(value);
+  }
+  out.integer(cache.sequence.tokens());
+  out.write(numbers_of(cache.sequence.coordinates()));
+  out.write(cache.sequence.cursors());
+  out.real(cache.sequence.cursor());
+  out.integer(cache.first_edited);
+  for (const Layer& layer : cache.layers) write_layer(out, layer, options);
+}
+
+std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention& convention) {
+  const Index version = in.integer("the format version", 1, kAnyIndex);
+  require(version == kFormatVersion, "it has format version {}, but this release reads up to {}", version,
+          kFormatVersion);
+  const Convention stored = Convention::from_json(read_text(in, "the convention's length"));
+  require(
+      stored.fingerprint() == convention.fingerprint(),
+      "it was filled under another convention: its '{}' places or rotates tokens differently from this '{}'",
+      stored.name, convention.name);
+
+  const auto size = [&](std::string_view what) { return in.integer(what, 1, kAnyIndex); };
+  const CacheOptions options{
+      .layers = size("layers"),
+      .heads = size("heads"),
+      .head_dim = size("head_dim"),
+      .value_dim = size("value_dim"),
+      .type = static_cast<Type>(in.integer("the type", 0, static_cast<Index>(Type::kInt8))),
+      .latent = in.integer("the mark of a latent cache", 0, 1) == 1,
+      .token_limit = size("token_limit")};
+  auto cache = std::make_unique<KvCache::State>(convention, options);
+
+  const Index axes = cache->sequence.coordinates().cols();
+  Coordinates coordinates(in.count("the number of tokens", (axes + 1) * kWord), axes);
+  std::vector<double> cursors(coordinates.rows());
+  in.read(numbers_of(coordinates));
+  in.read(std::span(cursors));
+  cache->sequence.append(coordinates, cursors);
+  cache->sequence.set_cursor(in.real());
+  cache->first_edited = in.integer("the first edited slot", 0, kAnyIndex);
+
+  for (Layer& layer : cache->layers) {
+    layer = read_layer(in, options, axes);
+    require(count_tokens(layer.runs) <= coordinates.rows(),
+            "it is damaged: a layer has more tokens than positions");
+  }
+  require(in.bytes_left() == 0, "it is damaged: {} bytes follow the last layer", in.bytes_left());
+  return cache;
+}
+
+}  // namespace
+
+void KvCache::save(const std::filesystem::path& file) const {
+  write_atomically(file, [&](std::ostream& stream) {
+    SealedWriter out(stream, kSignature);
+    write_cache(out, *state_);
+    out.seal();
+  });
+}
+
+KvCache KvCache::load(const std::filesystem::path& file, const Convention& convention) {
+  try {
+    SealedReader in(file, kSignature, "a polyrope cache");
+    return KvCache(read_cache(in, convention));
+  } catch (const Error& error) {
+    fail("cannot load the cache {}: {}", file.string(), error.what());
+  }
+}
+
+}  // namespace polyrope

@@ -1,0 +1,53 @@
+#include "cache/page.h"
+
+#include <cstring>
+
+namespace polyrope {
+namespace {
+
+/// The given rows of a packed matrix, in f32.
+kernels::Rows unpack_rows(Worker& worker, const kernels::Panels& from, Span rows) {
+  const Index stride = round_up(from.width, kernels::kColumnGroup);
+  const kernels::Rows to{worker.rows.reserve<float>(rows.size() * stride), Type::kF32, rows.size(),
+                         from.width, stride};
+  kernels::read_rows(from, rows, {0, stride}, to);
+  return to;
+}
+
+}  // namespace
+
+Page::Page(const CacheOptions& options, Type type)
+    : keys_(kernels::Panels::layout(type, options.head_dim, kBlockKeys)),
+      values_(kernels::Panels::layout(type, kBlockKeys, options.value_dim)),
+      latent_(options.latent),
+      head_bytes_(keys_.bytes() + (latent_ ? 0 : values_.bytes())),
+      memory_(options.heads * head_bytes_) {}
+
+Page::Page(const Page& other)
+    : keys_(other.keys_),
+      values_(other.values_),
+      latent_(other.latent_),
+      head_bytes_(other.head_bytes_),
+      memory_(other.bytes()) {
+  std::memcpy(memory_.data(), other.memory_.data(), bytes());
+}
+
+void Page::copy_lanes(Worker& worker, const Page& from, Index head, Span lanes, Index first_lane) const {
+  kernels::write_columns(unpack_keys(worker, from.keys(head), lanes), keys(head), first_lane);
+  if (!latent_) kernels::write_rows(unpack_rows(worker, from.values(head), lanes), values(head), first_lane);
+}
+
+void Page::seal_from(Worker& worker, const Page& open, Index head, const LaneSet& live) const {
+  const kernels::Rows channels = unpack_rows(worker, open.keys(head), {0, keys_.depth});
+  // What a removed token left behind must not widen a channel's range.
+  Index a_live_lane = 0;
+  while (!live[a_live_lane]) ++a_live_lane;
+  for (Index lane = 0; lane < kBlockKeys; ++lane) {
+    if (!live[lane])
+      kernels::convert(channels.columns({a_live_lane, a_live_lane + 1}), channels.columns({lane, lane + 1}));
+  }
+  kernels::write_rows(channels, keys(head), 0);
+  if (!latent_) kernels::write_rows(unpack_rows(worker, open.values(head), {0, kBlockKeys}), values(head), 0);
+}
+
+}  // namespace polyrope

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <memory_resource>
+#include <span>
+#include <vector>
+
+#include "cache/page.h"
+
+namespace polyrope {
+
+/// How far some keys have moved, on each axis, from where they were rotated to. Null: not at all.
+using Shift = std::shared_ptr<const Eigen::RowVectorXd>;
+
+inline bool same_shift(const Shift& a, const Shift& b) { return a == b || (a && b && *a == *b); }
+
+/// Consecutive slots that lie side by side in a page and share a shift. Edits only cut and relabel runs.
+struct Run {
+  std::shared_ptr<Page> page;
+  Span lanes;
+  Shift shift;
+};
+
+/// A layer's tokens, in slot order. Runs of one page stand together, in lane order.
+using Runs = std::pmr::vector<Run>;
+
+Index count_tokens(std::span<const Run> runs);
+
+/// Calls `visit(runs of one page)` for each page.
+template <class RunType, class Visit>
+void for_each_page(std::span<RunType> runs, const Visit& visit) {
+  for (size_t begin = 0, end = 0; begin < runs.size(); begin = end) {
+    while (end < runs.size() && runs[end].page == runs[begin].page) ++end;
+    visit(runs.subspan(begin, end - begin));
+  }
+}
+
+/// Slots past the last run are allowed, and mean nothing: a layer may lag behind the others.
+void truncate_runs(Runs& runs, Index tokens) noexcept;
+void remove_slots(Runs& runs, Span slots);
+void shift_slots(Runs& runs, Index first, const Eigen::RowVectorXd& by);
+
+/// Where some of the tokens given to extend() go.
+struct Room {
+  const Page* page;
+  Index first_lane;
+  Span tokens;
+};
+
+/// Adds unwritten lanes for `count` tokens: in the last page, which the runs must own, and then in new ones.
+void extend(Runs& runs, const CacheOptions& options, Index count, const Shift& shift,
+            std::pmr::vector<Room>& rooms);
+
+/// A copy of `runs` to extend. If a fork shares the last page, the copy has its own.
+Runs draft_of(const Runs& runs, std::pmr::memory_resource* memory);
+
+/// Copies stretches that removals have left in splinters to fresh pages.
+void compact(Context::State& cpu, Runs& runs, const CacheOptions& options);
+
+/// In an int8 cache, seals each page that will take no more tokens.
+void seal_finished_pages(Context::State& cpu, Runs& runs, const CacheOptions& options);
+
+}  // namespace polyrope

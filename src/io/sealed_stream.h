@@ -1,0 +1,62 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <span>
+#include <string_view>
+
+#include "polyrope/types.h"
+
+namespace polyrope {
+
+static_assert(std::endian::native == std::endian::little, "files are little-endian, as memory is");
+
+/// Writes a signature, then any binary body, then a seal: the CRC-32 of all before it, and the signature
+/// again.
+class SealedWriter {
+ public:
+  SealedWriter(std::ostream& out, std::string_view signature);
+
+  template <class T>
+  void write(std::span<T> values) {
+    write_bytes(std::as_bytes(values));
+  }
+  void integer(std::int64_t value) { write(std::span(&value, 1)); }
+  void real(double value) { write(std::span(&value, 1)); }
+  void seal();
+
+ private:
+  void write_bytes(std::span<const std::byte> bytes);
+
+  std::ostream& out_;
+  std::string_view signature_;
+  std::uint32_t checksum_ = 0;
+};
+
+/// Reads the body of such a file. Its errors say what is wrong, and leave naming the file to the caller.
+class SealedReader {
+ public:
+  /// Checks both signatures and the checksum. `kind` is what the file should be: "a polyrope cache".
+  SealedReader(const std::filesystem::path& file, std::string_view signature, std::string_view kind);
+
+  template <class T>
+  void read(std::span<T> values) {
+    read_bytes(std::as_writable_bytes(values));
+  }
+  /// Throws, naming `what`, unless the integer lies in [least, most].
+  Index integer(std::string_view what, Index least, Index most);
+  /// A count of things that take `bytes_each` of what is left, so that it is safe to allocate for.
+  Index count(std::string_view what, Index bytes_each) { return integer(what, 0, left_ / bytes_each); }
+  double real();
+  Index bytes_left() const { return left_; }
+
+ private:
+  void read_bytes(std::span<std::byte> bytes);
+
+  std::ifstream in_;
+  Index left_ = 0;
+};
+
+}  // namespace polyrope
