@@ -51,6 +51,7 @@ struct GridPlacement {
   bool merge_order = true;
   double origin = 0;
 
+  bool is_tower() const { return rule == Rule::kPatches || rule == Rule::kUnitPatches; }
   bool operator==(const GridPlacement&) const = default;
 };
 

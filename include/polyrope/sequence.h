@@ -36,7 +36,7 @@ class Sequence {
 
   /// Places a segment at the cursor and returns its slots. After reserve(), text allocates nothing.
   Span add(const Segment& segment);
-  /// Adds tokens that are already placed, and not in this sequence's own memory. Without `cursors`, the
+  /// Adds tokens that are already placed. Without `cursors`, the
   /// cursor goes past the largest coordinate. After reserve(), allocates nothing.
   Span append(const Eigen::Ref<const Coordinates>& coordinates, std::span<const double> cursors = {});
   /// Makes room for this many tokens in all. Grows geometrically, so it may be called for every token.

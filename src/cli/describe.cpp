@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cctype>
 #include <numbers>
 #include <set>
@@ -17,13 +18,15 @@ struct PairRow {
   ChannelPair channels;
   std::vector<std::string> axes;  // those that turn it
   std::vector<double> frequencies;
-  double frequency = 0;  // along the direction in which it turns fastest
+  double frequency = 0;    // along the direction in which it turns fastest
+  bool full_turn = false;  // within the trained length
 
   std::string axis() const { return axes.empty() ? kNoAxis : fmt::to_string(fmt::join(axes, "+")); }
   double wavelength() const { return 2 * std::numbers::pi / std::abs(frequency); }
 };
 
-std::vector<PairRow> pair_rows(const RotaryTable& table, const std::vector<std::string>& axes) {
+std::vector<PairRow> pair_rows(const Convention& convention, const RotaryTable& table) {
+  const std::vector<std::string> axes = convention.axes();
   std::vector<PairRow> rows;
   for (Index column = 0; column < table.frequencies.cols(); ++column) {
     PairRow& row = rows.emplace_back();
@@ -36,6 +39,7 @@ std::vector<PairRow> pair_rows(const RotaryTable& table, const std::vector<std::
       if (frequencies[axis] != 0) row.axes.push_back(axes[axis]);
     }
     row.frequency = row.axes.size() == 1 ? frequencies.sum() : frequencies.norm();
+    row.full_turn = row.wavelength() <= convention.trained_length;
   }
   return rows;
 }
@@ -62,7 +66,7 @@ std::string axis_diagram(const std::vector<PairRow>& rows, const std::vector<std
 }
 
 void print_table_json(const Convention& convention, const RotaryTable& table) {
-  const std::vector<PairRow> rows = pair_rows(table, convention.axes());
+  const std::vector<PairRow> rows = pair_rows(convention, table);
   Json pairs = Json::array();
   for (const PairRow& row : rows) {
     pairs.push_back({{"channels", {row.channels.first, row.channels.second}},
@@ -71,44 +75,57 @@ void print_table_json(const Convention& convention, const RotaryTable& table) {
                      {"wavelength", row.wavelength()},
                      {"frequencies", row.frequencies}});
     if (table.heads() > 1) pairs.back()["head"] = row.head;
+    if (convention.trained_length > 0) pairs.back()["full_turn"] = row.full_turn;
   }
   fmt::print("{}\n", to_text({{"name", convention.name},
                               {"head_dim", table.head_dim},
                               {"axes", convention.axes()},
                               {"gain", table.gain},
+                              {"trained_length", convention.trained_length},
                               {"diagram", axis_diagram(rows, convention.axes())},
                               {"pairs", pairs}}));
 }
 
 void print_table(const Convention& convention, const RotaryTable& table) {
-  const std::vector<PairRow> rows = pair_rows(table, convention.axes());
+  const std::vector<PairRow> rows = pair_rows(convention, table);
   fmt::print("{}: {} of {} channels turn, on the axes {}, with gain {:.6g}\n", printable(convention.name),
              2 * table.pairs.size(), table.head_dim,
              printable(fmt::to_string(fmt::join(convention.axes(), ", "))), table.gain);
   if (rows.empty()) return;
   fmt::print("{}\n", printable(axis_diagram(rows, convention.axes())));
+  const bool trained = convention.trained_length > 0;
+  if (trained) {
+    fmt::print("{} of {} pairs complete a full turn within the trained length of {}\n",
+               std::count_if(rows.begin(), rows.end(), [](const PairRow& row) { return row.full_turn; }),
+               rows.size(), convention.trained_length);
+  }
   for (const PairRow& row : rows) {
     if (row.pair == 0) {
       if (table.heads() > 1) fmt::print("\nhead {}", row.head);
-      fmt::print("\npair  channels  axis       frequency   wavelength\n");
+      fmt::print("\npair  channels  axis       frequency   wavelength{}\n", trained ? "  full turn" : "");
     }
-    fmt::print("{:>4}  {:>3}, {:>3}  {:<8} {:>11.6g} {:>12.6g}\n", row.pair, row.channels.first,
-               row.channels.second, printable(row.axis()), row.frequency, row.wavelength());
+    fmt::print("{:>4}  {:>3}, {:>3}  {:<8} {:>11.6g} {:>12.6g}{}\n", row.pair, row.channels.first,
+               row.channels.second, printable(row.axis()), row.frequency, row.wavelength(),
+               row.full_turn ? "  yes" : "");
   }
 }
 
 struct Describe {
   ModelFlags model;
+  std::optional<double> length;
   bool json = false;
 
   void add_to(CLI::App& command) {
     model.add_to(command);
+    command.add_option("--length", length, "The input's length, for a scaling that depends on it");
     add_json_flag(command, json);
   }
 
   void run() const {
     const Convention convention = model.load();
-    (json ? print_table_json : print_table)(convention, convention.table({.layer = model.layer}));
+    (json ? print_table_json : print_table)(convention,
+                                            convention.table({.layer = model.layer, .length = length}));
+    warn_if_too_long(convention, length.value_or(0));
   }
 };
 

@@ -13,17 +13,20 @@ namespace polyrope::cli {
 struct ConventionFlags {
   std::vector<int> sections;
   std::optional<std::string> scaling;
+  std::optional<double> trained_length;
 
   void add_to(CLI::App& command) {
     command.add_option("--sections", sections, "Replace the axis split, counted in pairs: 8,28,28")
         ->delimiter(',')
         ->allow_extra_args(false);
     command.add_option("--scaling", scaling, "Replace the scaling: none, linear:4, yarn:factor=4,axis=t");
+    command.add_option("--trained-length", trained_length, "Replace the length that a scaling extends");
   }
 
   void apply_to(Convention& convention) const {
     if (!sections.empty()) convention.set_sections(sections);
     if (scaling) convention.scaling = Scaling::parse(*scaling);
+    if (trained_length) convention.trained_length = *trained_length;
     convention.validate();
   }
 };

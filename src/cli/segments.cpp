@@ -35,6 +35,21 @@ std::vector<Index> parse_sizes(std::string_view text) {
   return sizes;
 }
 
+/// "4x2x3@0.5", or with sound, "4x2x3@0.5,audio:50".
+std::optional<Segment> video_grid(std::string_view text) {
+  constexpr std::string_view kSound = ",audio:";
+  const std::size_t sound = text.find(kSound);
+  const std::string_view frames = text.substr(0, sound);
+  const std::size_t at = frames.find('@');
+  const std::vector<Index> grid = parse_sizes(frames.substr(0, at));
+  if (at == std::string_view::npos || grid.size() != 3) return std::nullopt;
+  const auto seconds = parse_number<double>(frames.substr(at + 1));
+  const auto tokens =
+      parse_number<Index>(sound == std::string_view::npos ? "0" : text.substr(sound + kSound.size()));
+  if (!seconds || !tokens) return std::nullopt;
+  return video({.rows = grid[1], .columns = grid[2], .steps = grid[0]}, *seconds, *tokens);
+}
+
 Segment image_file(const std::filesystem::path& file, const PictureSettings& settings) {
   const cv::Size size = read_image(file).size();
   return naming_file(file, [&] { return image(grid_of(image_size(size, settings), settings)); });
@@ -52,12 +67,7 @@ Segment parse_segment(std::string_view word, const Convention& convention) {
   if (kind == "audio" && sizes.size() == 1) return audio(sizes[0]);
   if (kind == "image" && sizes.size() == 2) return image({.rows = sizes[0], .columns = sizes[1]});
   if (kind == "image" && sizes.empty() && !value.empty()) return image_file(value, convention.pictures);
-  if (const std::size_t at = value.find('@'); kind == "video" && at != std::string_view::npos) {
-    const std::vector<Index> grid = parse_sizes(value.substr(0, at));
-    if (const auto seconds = parse_number<double>(value.substr(at + 1)); seconds && grid.size() == 3) {
-      return video({.rows = grid[1], .columns = grid[2], .steps = grid[0]}, *seconds);
-    }
-  }
+  if (const auto clip = kind == "video" ? video_grid(value) : std::nullopt) return *clip;
   fail("the segment '{}' must be {}", word, kSegmentForms);
 }
 

@@ -92,7 +92,7 @@ Convention read_config(const Field& config, Tower tower) {
   }
 
   const Field text = model["text_config"] | model;
-  const LanguageFacts& facts = language_of(family, text);
+  const LanguageFacts& facts = language_of(family, model["text_config"]);
   read_language(text, facts, convention);
   Placement& placement = convention.placement = facts.placement;
   if (placement.video.time == Time::kSeconds) {

@@ -49,7 +49,10 @@ Scaling read_scaling(const RopeSource& source) {
   } else if (scaling.type == Scaling::kProportional) {
     scaling.factor = block["factor"].value_or(1.0);
     scaling.fraction = source.inner_first("partial_rotary_factor").value_or(1.0);
-  } else if (scaling.type != Scaling::kNone) {
+  } else if (scaling.type == Scaling::kNone) {
+    block["factor"].expect(block["factor"].value_or(1.0) == 1,
+                           "1 or absent, unless rope_type names a scaling");
+  } else {
     scaling.factor = block["factor"].as<double>();
   }
 
@@ -147,7 +150,8 @@ Rotary read_rotary(const RopeSource& source) {
   read_width(source, rotary);
   read_sections(source, rotary);
   const Field beta = source.block["llama_4_scaling_beta"];
-  if (beta && source.facts.quirk == Quirk::kMinistral3) {
+  if (beta) {
+    beta.expect(source.facts.quirk == Quirk::kMinistral3, "absent, since only ministral3 has this gain");
     rotary.query_gain = {.beta = beta.as<double>(), .period = source.original_length()};
   }
   return rotary;

@@ -9,6 +9,7 @@
 #include "conventions/presets.h"
 #include "conventions/schema.h"
 #include "io/mapped_file.h"
+#include "io/naming_file.h"
 
 namespace polyrope {
 namespace {
@@ -24,13 +25,11 @@ bool file_exists(const fs::path& path) {
 template <class Read>
 void read_json_file(const fs::path& path, Read read) {
   const MappedFile file(path);
-  try {
+  naming_file(path, [&] {
     const std::span bytes = file.bytes();
     const nlohmann::json document = parse_json({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     read(Field(document));
-  } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
-  }
+  });
 }
 
 Convention read_document(const Field& document, Tower tower) {
@@ -39,8 +38,7 @@ Convention read_document(const Field& document, Tower tower) {
           "this has neither a config.json's model_type nor a convention's \"{}\": {}", schema::kVersionKey,
           schema::kVersion);
   Convention convention = own ? read_own_json(document) : read_config(document, tower);
-  const Rule rule = convention.placement.image.rule;
-  require(tower != Tower::kVision || rule == Rule::kPatches || rule == Rule::kUnitPatches,
+  require(tower != Tower::kVision || convention.placement.image.is_tower(),
           "this convention holds no vision tower");
   convention.validate();
   return convention;
@@ -86,6 +84,7 @@ Convention load_preset(const std::string& name, Tower tower) {
     const nlohmann::json document = parse_json(preset.json);
     Convention convention = read_document(Field(document), tower);
     convention.name = preset.name;
+    if (preset.finish != nullptr) preset.finish(convention);
     return convention;
   }
   for (const char* type : {"hunyuan_vl", "vjepa2"}) {

@@ -1,7 +1,27 @@
 #include "conventions/presets.h"
 
+#include <cmath>
+#include <numbers>
+
 namespace polyrope {
 namespace {
+
+// RoPE-Mixed before training: in each head, two ladders along directions at right angles. Its authors draw
+// the directions at random; here they are spread evenly, and none lies along an axis.
+void start_mixed_frequencies(Convention& convention) {
+  constexpr int kHeads = 6;
+  Rotary& rotary = convention.rotary;
+  const int rungs = rotary.pairs() / 2;
+  rotary.frequencies.resize(2);
+  for (int head = 0; head < kHeads; ++head) {
+    for (int pair = 0; pair < rotary.pairs(); ++pair) {
+      const double turns = (head + 0.25) / kHeads + (pair < rungs ? 0 : 0.25);
+      const double speed = std::pow(rotary.base, -1.0 * (pair % rungs) / rungs);
+      rotary.frequencies[0].push_back(speed * std::sin(2 * std::numbers::pi * turns));
+      rotary.frequencies[1].push_back(speed * std::cos(2 * std::numbers::pi * turns));
+    }
+  }
+}
 
 // Released models are written as what their config.json adds to the family's defaults.
 constexpr Preset kPresets[] = {
@@ -55,6 +75,47 @@ constexpr Preset kPresets[] = {
             {"axis": "t", "pairs": 24}, {"axis": "x", "pairs": 12}, {"axis": "y", "pairs": 12},
             {"axis": "width", "pairs": 6}, {"axis": "height", "pairs": 6}, {"axis": "depth", "pairs": 4}]},
         "placement": {"row_axis": "y", "column_axis": "x"}})"},
+
+    // Research designs, on the heads of the models that their authors trained.
+    {"videorope", R"({"polyrope_convention": 1,
+        "rotary": {"base": 1e6, "axes": ["t", "h", "w"], "order": "slowest_last", "sections": [
+            {"axis": "h", "pairs": 24}, {"axis": "w", "pairs": 24}, {"axis": "t", "pairs": 16}]},
+        "placement": {"image": {"rule": "diagonal", "resume": "past_time"},
+                      "video": {"rule": "diagonal", "resume": "past_time", "rate": 2}}})"},
+    {"hope", R"({"polyrope_convention": 1,
+        "rotary": {"base": 1e6, "axes": ["t", "h", "w"], "order": "slowest_last", "sections": [
+            {"axis": "h", "pairs": 24}, {"axis": "w", "pairs": 24}, {"axis": "none", "pairs": 16}]},
+        "placement": {"image": {"rule": "diagonal", "resume": "past_time"},
+                      "video": {"rule": "diagonal", "resume": "past_time"}}})"},
+    {"vrope", R"({"polyrope_convention": 1,
+        "rotary": {"order": "interleaved", "sections": [
+            {"axis": "top_left", "pairs": 16}, {"axis": "top_right", "pairs": 16},
+            {"axis": "bottom_left", "pairs": 16}, {"axis": "bottom_right", "pairs": 16}]},
+        "placement": {"image": {"rule": "symmetric"}, "video": {"rule": "symmetric"}}})"},
+    {"mrope-interleave", R"({"polyrope_convention": 1,
+        "rotary": {"base": 5e6, "order": "interleaved", "sections": [
+            {"axis": "t", "pairs": 24}, {"axis": "h", "pairs": 20}, {"axis": "w", "pairs": 20}]},
+        "placement": {"image": {"rule": "reset"}, "video": {"rule": "reset", "time": "separate"}}})"},
+    {"mhrope", R"({"polyrope_convention": 1,
+        "rotary": {"base": 5e6, "order": "per_head", "sections": [
+            {"axis": "t", "pairs": 2}, {"axis": "h", "pairs": 3}, {"axis": "w", "pairs": 3}]},
+        "placement": {"image": {"rule": "reset"}, "video": {"rule": "reset", "time": "separate"}}})"},
+    {"circle-rope", R"({"polyrope_convention": 1,
+        "rotary": {"base": 1e6, "sections": [
+            {"axis": "t", "pairs": 16}, {"axis": "h", "pairs": 24}, {"axis": "w", "pairs": 24}]},
+        "placement": {"image": {"rule": "circle"}, "video": {"rule": "circle"}}})"},
+    {"v2pe", R"({"polyrope_convention": 1, "rotary": {"base": 1e6},
+        "placement": {"image": {"rule": "flat", "stride": 0.25, "resume": "next_whole"},
+                      "video": {"rule": "flat", "stride": 0.25, "resume": "next_whole", "time": "separate"}}})"},
+    {"rope-tv", R"({"polyrope_convention": 1,
+        "rotary": {"order": "interleaved", "sections": [{"axis": "h", "pairs": 32}, {"axis": "w", "pairs": 32}]},
+        "placement": {"image": {"rule": "centred", "resume": "past_tokens"},
+                      "video": {"rule": "centred", "resume": "past_tokens", "time": "separate"}}})"},
+    {"rope-mixed", R"({"polyrope_convention": 1,
+        "rotary": {"head_dim": 64, "base": 10, "axes": ["h", "w"], "pairing": "adjacent"},
+        "placement": {"image": {"rule": "patches"}, "video": {"rule": "patches"}, "text_stride": 0},
+        "pictures": {"sizing": "unknown", "patch": 16, "merge": 1, "temporal_patch": 1}})",
+     start_mixed_frequencies},
 };
 
 }  // namespace

@@ -3,12 +3,16 @@
 #include <span>
 #include <string_view>
 
+#include "polyrope/convention.h"
+
 namespace polyrope {
 
 /// A document that Convention::load() could as well read from a file.
 struct Preset {
   std::string_view name;
   std::string_view json;
+  /// Fills in numbers that are too many to write out.
+  void (*finish)(Convention&) = nullptr;
 };
 
 std::span<const Preset> all_presets();

@@ -32,7 +32,7 @@ void anchor_boxes(const Site& site, const Segment::Boxes& boxes, Coordinates& ro
   Site before_screenshot = site;
   before_screenshot.cursor = boxes.anchor->cursor;
   const Coordinates patches = place_image(before_screenshot, grid).coordinates;
-  require(patches.rows() == grid.tokens(), "boxes are anchored in a language model, not in a vision tower");
+  require(!site.placement.image.is_tower(), "boxes are anchored in a language model, not in a vision tower");
 
   Index slot = 0;
   for (const TextBox& box : boxes.elements) {

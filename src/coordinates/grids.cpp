@@ -148,7 +148,7 @@ Coordinates cells(const Site& site, const GridPlacement& rule, const Grid& grid,
 Placed place_grid(const Site& site, const GridPlacement& rule, const Grid& grid,
                   const std::vector<double>& times) {
   Placed result{.coordinates = cells(site, rule, grid, times), .next = site.cursor};
-  if (rule.rule == Rule::kPatches || rule.rule == Rule::kUnitPatches) return result;
+  if (rule.is_tower()) return result;
   double largest = result.coordinates.maxCoeff();
   // Rows and columns that were reset still take their room after the cursor.
   if (rule.rule == Rule::kReset) {
@@ -236,6 +236,10 @@ Placed place_video(const Site& site, const Segment::Video& video) {
   site.within_limit(1.0 * video.grid.tokens() + video.audio_tokens);
   if (rule.time == Time::kSeparate) return place_separately(site, video.grid);
 
+  // Without an axis for time, the steps of a video would lie on top of each other.
+  if (!rule.is_tower() && rule.rule != Rule::kFlat && rule.rule != Rule::kDiagonal && video.grid.steps > 1) {
+    site.time_axis();
+  }
   std::vector<double> times(video.grid.steps);
   for (Index step = 0; step < video.grid.steps; ++step) times[step] = time_of(rule, video, step);
   Placed frames = place_grid(site, rule, video.grid, times);

@@ -25,6 +25,22 @@ void validate_rule(std::string_view kind, const GridPlacement& rule) {
   require_within(field("blend"), rule.blend, 0, 1);
   require_within(field("merge"), rule.merge, 1, 64);
   require(std::isfinite(rule.origin), "{} must be finite", field("origin"));
+
+  const GridPlacement plain;
+  const auto option = [&](std::string_view name, auto member, bool used) {
+    require(used || rule.*member == plain.*member, "{} is not an option of its rule", field(name));
+  };
+  const bool timed = rule.rule == Rule::kGrid || rule.rule == Rule::kReset || rule.rule == Rule::kDiagonal;
+  option("time", &GridPlacement::time, timed || rule.time == Time::kSeparate);
+  option("rate", &GridPlacement::rate, timed || rule.is_tower());
+  option("whole_times", &GridPlacement::whole_times, timed);
+  option("resume", &GridPlacement::resume, !rule.is_tower());
+  option("stride", &GridPlacement::stride, rule.rule == Rule::kFlat);
+  option("radius", &GridPlacement::radius, rule.rule == Rule::kCircle);
+  option("blend", &GridPlacement::blend, rule.rule == Rule::kCircle);
+  option("merge", &GridPlacement::merge, rule.is_tower());
+  option("merge_order", &GridPlacement::merge_order, rule.is_tower());
+  option("origin", &GridPlacement::origin, rule.is_tower());
 }
 
 struct Placer {
@@ -78,6 +94,14 @@ std::optional<Index> Site::find_axis(const std::string& name) const {
 
 Index Site::row_axis() const { return needed_axis(*this, "row_axis", placement.row_axis); }
 Index Site::column_axis() const { return needed_axis(*this, "column_axis", placement.column_axis); }
+
+Index Site::time_axis() const {
+  const auto found = std::find_if(axes.begin(), axes.end(), [&](const std::string& name) {
+    return name != placement.row_axis && name != placement.column_axis;
+  });
+  require(found != axes.end(), "the convention has no axis for time, only {}", fmt::join(axes, ", "));
+  return found - axes.begin();
+}
 
 Index Site::within_limit(double tokens) const {
   require(tokens <= token_limit, "a segment of {:.0f} tokens is past the limit of {}", tokens, token_limit);

@@ -20,6 +20,8 @@ struct Site {
   /// The columns of the row and column axes. Throws if the convention lacks them.
   Index row_axis() const;
   Index column_axis() const;
+  /// The first column that is neither.
+  Index time_axis() const;
   /// Throws if `tokens` is past the limit. It is a double so that a product of sizes cannot overflow.
   Index within_limit(double tokens) const;
   Coordinates blank(double tokens) const { return {within_limit(tokens), std::ssize(axes)}; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <utility>
 
@@ -9,6 +10,14 @@
 #include "support/bounds.h"
 
 namespace polyrope {
+
+namespace {
+
+bool lies_in(const std::vector<double>& values, const double* address) {
+  return std::greater_equal()(address, values.data()) && std::less()(address, values.data() + values.size());
+}
+
+}  // namespace
 
 struct Sequence::Shared {
   Convention convention;
@@ -97,6 +106,10 @@ Span Sequence::append(const Eigen::Ref<const Coordinates>& coordinates, std::spa
   require(coordinates.allFinite() &&
               std::all_of(cursors.begin(), cursors.end(), [](double each) { return std::isfinite(each); }),
           "positions and cursors must be finite");
+  // Growing may move this sequence's memory, so arguments that lie in it are copied first.
+  if (lies_in(coordinates_, coordinates.data()) || lies_in(cursors_, cursors.data())) {
+    return append(Coordinates(coordinates), std::vector(cursors.begin(), cursors.end()));
+  }
   const Span span = grow(coordinates.rows());
   rows(span) = coordinates;
   for (Index token = 0; token < span.size(); ++token) {

@@ -9,9 +9,10 @@ namespace {
 // When each token of a stream has its turn: at its time, or with its chunk.
 std::vector<double> turns_of(const Site& site, const Coordinates& stream) {
   const double chunk_size = std::floor(site.placement.chunk_seconds * site.placement.video.rate);
+  const Index time_axis = site.time_axis();
   std::vector<double> turns;
   double chunk = 0;
-  for (const double time : stream.col(0)) {
+  for (const double time : stream.col(time_axis)) {
     // As in the authors' code, a token opens one chunk at most, however far time has jumped.
     if (time - site.cursor >= (chunk + 1) * chunk_size) ++chunk;
     turns.push_back(site.placement.sound == Sound::kChunks ? chunk : time);

@@ -9,12 +9,12 @@
 namespace polyrope {
 
 Coordinates patch_coordinates(const Convention& tower, const Grid& grid) {
-  const Rule rule = tower.placement.video.rule;
-  require(rule == Rule::kPatches || rule == Rule::kUnitPatches,
+  require(tower.placement.image.is_tower(),
           "the convention {} is not a vision tower's: load it with Tower::kVision", tower.name);
   tower.placement.validate();
   // A tower knows no seconds, so any timing serves.
-  return place({tower.placement, tower.axes(), 0, kDefaultTokenLimit}, video(grid, 1)).coordinates;
+  const Segment segment = grid.steps == 1 ? image(grid) : video(grid, 1);
+  return place({tower.placement, tower.axes(), 0, kDefaultTokenLimit}, segment).coordinates;
 }
 
 Windows tower_windows(const PictureSettings& pictures, const Grid& grid) {

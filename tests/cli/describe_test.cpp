@@ -24,6 +24,23 @@ TEST(Describe, PrintsATowerForAPerson) {
   EXPECT_THAT(outcome.out, ::testing::ContainsRegex("\n +20 +20, +60 +w +1 +6.28319\n"));
 }
 
+TEST(Describe, MarksThePairsThatTurnFullyWithinTheTrainedLength) {
+  // 2 pi 10000^(k/64) is 4080 for pair 45 and 4712 for pair 46.
+  const Json pairs = json_from({"describe", "--model", "llama"})["pairs"];
+  EXPECT_EQ(pairs[45]["full_turn"], true);
+  EXPECT_EQ(pairs[46]["full_turn"], false);
+  EXPECT_THAT(run_polyrope({"describe", "--model", "llama"}).out,
+              ::testing::HasSubstr("46 of 64 pairs complete a full turn within the trained length of 4096"));
+}
+
+TEST(Describe, StretchesByLengthAndWarnsPastEightTimes) {
+  const Words describe{"describe", "--model", "rope", "--trained-length", "100", "--length"};
+  EXPECT_NEAR(json_from(describe + Words{"800"})["pairs"][63]["frequency"], std::pow(1e4, -63.0 / 64) / 8,
+              1e-15);
+  EXPECT_EQ(run_polyrope(describe + Words{"800"}).err, "");
+  EXPECT_THAT(run_polyrope(describe + Words{"801"}).err, ::testing::HasSubstr("long-context fine-tuning"));
+}
+
 TEST(Describe, PicksALayerAndAppliesAScaling) {
   const ScratchFolder folder;
   const Convention convention{.rotary = {.head_dim = 4},

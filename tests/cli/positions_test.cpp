@@ -41,5 +41,12 @@ TEST(Positions, RefusesBadSegments) {
   for (const auto& [segment, cause] : cases) expect_refusal(kPositions + Words{"text:1", segment}, cause);
 }
 
+TEST(Positions, WeavesSoundIntoAVideo) {
+  const Json placed = json_from({"positions", "--model", "qwen3-omni", "video:2x1x1@0.5,audio:2"});
+  EXPECT_EQ(placed["positions"], Json::parse("[[0, 0, 0], [0, 0, 0], [1, 1, 1], [6.5, 0, 0]]"));
+  EXPECT_EQ(placed["next"], 7.5);
+  expect_refusal({"positions", "--model", "qwen2.5-vl", "video:2x1x1@0.5,audio:2"}, "sound");
+}
+
 }  // namespace
 }  // namespace polyrope::testing

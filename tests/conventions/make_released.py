@@ -1,0 +1,282 @@
+"""Writes tests/data/conventions/released.json: what transformers 5.27 does with each family's config.json.
+
+Heads are narrow, to keep the file small. Run it with that version of transformers, and torch.
+"""
+
+import copy
+import importlib
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import transformers
+from probe import (
+    AUDIO,
+    AUDIO_START,
+    IMAGE,
+    MERGE,
+    START,
+    VIDEO,
+    Case,
+    Segment,
+    probe,
+    prompt_of,
+    rows_of,
+    save,
+)
+from transformers import vision_utils
+
+WIDTH = {"hidden_size": 96, "num_attention_heads": 4, "num_key_value_heads": 4, "max_position_embeddings": 256}
+TEXT = {**WIDTH, "head_dim": 24}
+TOWER = {"hidden_size": 64, "num_heads": 4, "num_attention_heads": 4}
+SHORT = {"original_max_position_embeddings": 64}
+YARN = {"rope_type": "yarn", "factor": 4.0, **SHORT}
+DIVISORS = {"short_factor": [1 + k / 50 for k in range(12)], "long_factor": [1 + k / 2 for k in range(12)]}
+LATENT = {**WIDTH, "qk_nope_head_dim": 8, "qk_rope_head_dim": 16}
+LATENT_YARN = {**LATENT, "rope_scaling": {**YARN, "mscale": 0.707, "mscale_all_dim": 0.707}}
+PROMPT: list[Segment] = [["text", 2], ["image", 2, 3], ["text", 2], ["video", 5, 2, 1, 0.7, 0], ["text", 2]]
+# Where each step is a picture of its own, the processor puts text between them.
+FRAMES: list[Segment] = [["text", 2], ["image", 3, 2], ["text", 2], *[["video", 1, 1, 3, 1, 0], ["text", 3]] * 2]
+
+
+def modeling(family: str) -> Any:
+    return importlib.import_module(f"transformers.models.{family}.modeling_{family}")
+
+
+def loaded(config: Case) -> Any:
+    return transformers.CONFIG_MAPPING[config["model_type"]].from_dict(copy.deepcopy(config))
+
+
+def model_part(config: Case) -> Any:
+    whole = loaded(config)
+    return getattr(whole, "thinker_config", whole)
+
+
+def embedding_class(module: Any, vision: bool) -> Any:
+    names = [name for name in vars(module) if name.endswith("RotaryEmbedding") and ("Vision" in name) == vision]
+    return getattr(module, names[0])
+
+
+def apply_to_identity(family: str, settings: Any, width: int, embedding: Any) -> torch.Tensor:
+    """The unit vectors are the heads of the first token. The second token only sets the length."""
+    module = modeling(family)
+    x = torch.eye(width)[None, :, None, :].expand(1, width, 2, width).contiguous()
+    if family == "gptj":
+        turned = module.apply_rotary_pos_emb(x.transpose(1, 2)[..., : settings.rotary_dim], *embedding)
+        return torch.cat([turned[0, 0], x[0, :, 0, settings.rotary_dim :]], dim=-1)
+    if family == "llama4":
+        return module.apply_rotary_emb(x.transpose(1, 2), x.transpose(1, 2), embedding)[0][0, 0]
+    if family == "deepseek_v2":
+        return module.apply_rotary_emb(x, x, embedding)[0][0, :, 0]
+    if family == "gemma4":
+        return module.apply_rotary_pos_emb(x, *embedding)[0, :, 0]
+    if family == "deepseek_v3" and settings.rope_interleave:
+        return module.apply_rotary_pos_emb_interleave(x, x, *embedding)[0][0, :, 0]
+    return module.apply_rotary_pos_emb(x, x, *embedding)[0][0, :, 0]
+
+
+def language(name: str, family: str, config: Case, axes: int = 1, length: int = 2, layer: int | None = None) -> Case:
+    settings = model_part(config).get_text_config()
+    layer_type = {} if layer is None else {"layer_type": settings.layer_types[layer]}
+    sizes = settings.per_layer_config[layer] if family == "gemma4" else settings
+    width = getattr(sizes, "head_dim", None) or sizes.hidden_size // sizes.num_attention_heads
+
+    def rotate(place: list[int]) -> torch.Tensor:
+        positions = torch.tensor([[[each, length - 1]] for each in place])
+        rotary = embedding_class(modeling(family), vision=False)(settings)
+        embedding = rotary(torch.zeros(1), positions if axes > 1 else positions[0], **layer_type)
+        turned = apply_to_identity(family, settings, width, embedding)
+        return torch.block_diag(torch.eye(getattr(settings, "qk_nope_head_dim", 0)), turned)
+
+    case = {"name": name, "config": config, "length": length, "layer": layer, **probe(rotate, axes)}
+    if family.startswith("deepseek"):
+        case["score_gain"] = modeling(family).yarn_apply_mscale(settings.rope_parameters, 1.0)
+    if family == "ministral3":
+        rope, places = settings.rope_parameters, torch.tensor([[63, 64, 200]])
+        beta, period = rope["llama_4_scaling_beta"], rope["original_max_position_embeddings"]
+        gains = modeling(family).get_llama_4_attn_scale(places, beta, period)
+        case["query_gains"] = rows_of(torch.stack([places.flatten(), gains.flatten()]))
+    return case
+
+
+def tower(family: str, config: Case, merge: int, listed_merge: int) -> Case:
+    """A token is `merge` patches wide, and the model lists its patches in blocks of `listed_merge`."""
+    module, settings = modeling(family), model_part(config).vision_config
+    x = torch.eye(16)
+
+    def rotate(place: list[int]) -> torch.Tensor:
+        rotary = embedding_class(module, vision=True)(settings)
+        if family == "gemma4":
+            column_first = torch.tensor([[place[::-1]]])
+            return module.apply_multidimensional_rope(x[None, None], *rotary(x, column_first), column_first)[0, 0]
+        embedding = rotary(x, torch.tensor([place]))
+        if family == "pixtral":
+            return module.apply_rotary_pos_emb(x[None, :, None], x[None, :, None], *embedding, 0)[0][0, :, 0]
+        return module.apply_rotary_pos_emb_vision(x[None], x[None], *embedding)[0][0]
+
+    positions = vision_utils.get_vision_position_ids(torch.tensor([[1, merge, 2 * merge]]), listed_merge)
+    placement = {"segments": [["image", 1, 2]], "positions": rows_of(positions.T)}
+    return {"name": f"{family}_tower", "config": config, "vision": True, **probe(rotate, 2), **placement}
+
+
+def llama4_tower() -> Case:
+    config = {"model_type": "llama4", "vision_config": {**TOWER, "image_size": 28, "patch_size": 14}}
+    module = modeling("llama4")
+    turns = module.Llama4VisionRotaryEmbedding(loaded(config).vision_config).freqs_ci
+    x = torch.eye(16).expand(1, 5, 16, 16).contiguous()
+    turned = module.vision_apply_rotary_emb(x, x, turns)[0][0]
+    # The fastest pair of each axis turns by the coordinate itself. The class token comes last.
+    positions = turns.angle().reshape(5, -1)[:, [4, 0]].T.round()
+    table = probe(lambda place: turned[2 * place[0] + place[1]], 2)
+    placement = {"segments": [["image", 1, 1], ["text", 1]], "positions": rows_of(positions)}
+    return {"name": "llama4_tower", "config": config, "vision": True, **table, **placement}
+
+
+def dinov3() -> Case:
+    config = {"model_type": "dinov3_vit", "hidden_size": 64, "num_attention_heads": 4, "patch_size": 16}
+    module, side = modeling("dinov3_vit"), 8
+    rotary = module.DINOv3ViTRotaryEmbedding(loaded(config)).eval()
+    x = torch.eye(16)[None, :, None, :].expand(1, 16, side * side, 16)
+    turned = module.apply_rotary_pos_emb(x, x, *rotary(torch.zeros(1, 3, 16 * side, 16 * side)))[0][0]
+    table = probe(lambda place: turned[:, side * place[0] + place[1]], 2, step=2 / side)
+    centres = module.get_patches_center_coordinates(2, 3, dtype=torch.float32, device=torch.device("cpu"))
+    return {"name": "dinov3", "config": config, **table, "segments": [["image", 2, 3]], "positions": rows_of(centres.T)}
+
+
+def without_weights(family: str, config: Case) -> Any:
+    """Enough of a model for its get_rope_index()."""
+    classes = [each for each in vars(modeling(family)).values() if "get_rope_index" in getattr(each, "__dict__", {})]
+    model = classes[0].__new__(classes[0])
+    torch.nn.Module.__init__(model)
+    model.config, model.spatial_merge_size = model_part(config), MERGE
+    ids = {"image": IMAGE, "video": VIDEO, "audio": AUDIO, "vision_start": START, "audio_start": AUDIO_START}
+    for kind, token in ids.items():
+        setattr(model.config, f"{kind}_token_id", token)
+    return model
+
+
+def placement(family: str, config: Case, segments: list[Segment]) -> Case:
+    model = without_weights(family, config)
+    prompt = prompt_of(segments, frames_per_step=2 if family.startswith("ernie") else 1)
+    seconds = torch.tensor([segment[4] for segment in segments if segment[0] == "video"])
+    types = prompt["input_ids"].where(prompt["input_ids"] <= VIDEO, 0)
+    extras = {"mm_token_type_ids": types, "second_per_grid_ts": seconds, "second_per_grids": seconds}
+    wanted = inspect.signature(model.get_rope_index).parameters
+    positions, _ = model.get_rope_index(**prompt, **{key: extras[key] for key in extras if key in wanted})
+    return {"segments": segments, "positions": rows_of(positions)}
+
+
+def sound(family: str, config: Case, seconds: float, audio_frames: int) -> Case:
+    """A video with its sound, from the first token after the start markers to the first end marker."""
+    model = without_weights(family, config)
+    if family == "qwen2_5_omni":
+        tokens, start = ((audio_frames - 1) // 2 - 1) // 2 + 1, 1  # its two start markers share a position
+    else:
+        window = model.config.audio_config.n_window
+        tokens, start = int(modeling(family)._get_feat_extract_output_lengths(torch.tensor(audio_frames), window)), 2
+    ids = torch.tensor([[START, AUDIO_START] + [VIDEO] * 8 + [AUDIO] * tokens + [0, 0]])
+    positions, _ = model.get_rope_index(
+        input_ids=ids,
+        video_grid_thw=torch.tensor([[4, MERGE, 2 * MERGE]]),
+        attention_mask=torch.ones_like(ids),
+        use_audio_in_video=True,
+        audio_seqlens=torch.tensor([audio_frames]),
+        second_per_grids=torch.tensor([seconds]),
+    )
+    segments = [["video", 4, 1, 2, seconds, tokens], ["text", 1]]
+    name = f"{family}_with_{tokens}_tokens_of_sound"
+    return {"name": name, "config": config, "segments": segments, "positions": rows_of(positions[..., 2:-1] - start)}
+
+
+def scalings() -> Iterator[Case]:
+    options = {"truncate": False, "beta_fast": 8, "beta_slow": 2, "mscale": 1.0, "mscale_all_dim": 0.5}
+    blocks: dict[str, Case] = {
+        "linear": {"type": "linear", "factor": 4.0},
+        "dynamic": {"rope_type": "dynamic", "factor": 3.0},
+        "yarn": YARN,
+        "yarn_options": {**YARN, **options},
+        "yarn_own_gain": {**YARN, "factor": 2.0, "attention_factor": 1.25},
+        "llama3": {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, **SHORT},
+        "longrope": {"rope_type": "longrope", "factor": 4.0, **DIVISORS, **SHORT},
+        "proportional": {"rope_type": "proportional", "factor": 2.0, "partial_rotary_factor": 0.5},
+    }
+    for name, block in blocks.items():
+        yield language(name, "llama", {"model_type": "llama", **TEXT, "rope_scaling": block}, length=700)
+
+
+def one_axis_families() -> Iterator[Case]:
+    for family in ["llama", "mistral", "ministral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "gemma2"]:
+        yield language(family, family, {"model_type": family, **TEXT})
+    yield language("gemma", "gemma", {"model_type": "gemma", **TEXT})
+    yield language("smolvlm", "llama", {"model_type": "smolvlm", "text_config": {**TEXT, "rope_theta": 1e5}})
+    yield language(
+        "gpt_neox", "gpt_neox", {"model_type": "gpt_neox", **WIDTH, "rotary_pct": 0.5, "rotary_emb_base": 500}
+    )
+    yield language("gptj", "gptj", {"model_type": "gptj", "n_embd": 96, "n_head": 4, "rotary_dim": 8})
+    phi3 = {"model_type": "phi3", **WIDTH, **SHORT, "rope_scaling": {"type": "longrope", **DIVISORS}}
+    yield language("phi3_short", "phi3", phi3, length=64)
+    yield language("phi3_long", "phi3", phi3, length=65)
+    yield language("phi3_partial", "phi3", {"model_type": "phi3", **WIDTH, "partial_rotary_factor": 0.75})
+    yield language("deepseek_v2", "deepseek_v2", {"model_type": "deepseek_v2", **LATENT_YARN})
+    yield language("deepseek_v3", "deepseek_v3", {"model_type": "deepseek_v3", **LATENT_YARN})
+    yield language("deepseek_halves", "deepseek_v3", {"model_type": "deepseek_v3", **LATENT, "rope_interleave": False})
+    yield language(
+        "kimi", "deepseek_v3", {"model_type": "kimi_k25", "text_config": {"model_type": "kimi_k2", **LATENT}}
+    )
+    yield language("llama4", "llama4", {"model_type": "llama4", "text_config": TEXT})
+    rope = {**YARN, "rope_theta": 1e6, "mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.1}
+    ministral = {"model_type": "ministral3", **TEXT, "rope_parameters": rope}
+    yield language("ministral3", "ministral3", {"model_type": "mistral3", "text_config": ministral})
+    gemma3 = {
+        **TEXT,
+        "rope_local_base_freq": 2e4,
+        "rope_theta": 2e6,
+        "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+    }
+    gemma4 = {**TEXT, "global_head_dim": 48, "num_hidden_layers": 8}
+    for family, text, layers in [("gemma3", gemma3, [4, 5]), ("gemma4", gemma4, [6, 7])]:
+        for layer in layers:
+            yield language(f"{family}_layer_{layer}", family, {"model_type": family, "text_config": text}, layer=layer)
+
+
+def multi_axis_families() -> Iterator[Case]:
+    families: dict[str, tuple[Case, list[Segment]]] = {
+        "qwen2_vl": ({"mrope_section": [2, 4, 6]}, PROMPT),
+        "qwen2_5_vl": ({"mrope_section": [2, 4, 6]}, PROMPT),
+        "qwen3_vl": ({"mrope_section": [6, 4, 2]}, FRAMES),
+        "qwen3_vl_moe": ({"mrope_section": [2, 5, 5]}, FRAMES),
+        "qwen3_5": ({"mrope_section": [1, 1, 1]}, FRAMES),
+        "qwen3_5_moe": ({"mrope_section": [3, 2, 1], "partial_rotary_factor": 0.5}, FRAMES),
+        "qwen2_5_omni": ({"mrope_section": [2, 4, 6]}, PROMPT),
+        "qwen3_omni_moe": ({"mrope_section": [6, 3, 3]}, PROMPT),
+        "glm4v": ({"mrope_section": [1, 2, 3], "partial_rotary_factor": 0.5}, FRAMES),
+        "glm4v_moe": ({"mrope_section": [1, 2, 3]}, FRAMES),
+        "glm_ocr": ({"mrope_section": [2, 4, 6]}, FRAMES),
+        "ernie4_5_vl_moe": ({"mrope_section": [5, 5, 2]}, PROMPT),
+        "paddleocr_vl": ({"mrope_section": [2, 4, 6]}, PROMPT[:3]),
+    }
+    for family, (rope, segments) in families.items():
+        vision = {"embed_dim": 64, "num_heads": 4} if family == "qwen2_vl" else {**TOWER, "tokens_per_second": 2}
+        text = {**TEXT, "rope_parameters": {"rope_type": "default", **rope}}
+        parts = {"text_config": text, "vision_config": vision}
+        omni = {"thinker_config": {**parts, "position_id_per_seconds": 3}}
+        config = {"model_type": family, **(omni if "omni" in family else parts)}
+        yield {**language(family, family, config, axes=3), **placement(family, config, segments)}
+        yield tower(family, config, MERGE, 1 if family == "paddleocr_vl" else MERGE)
+        if "omni" in family:
+            yield sound(family, config, 1.5, 28)
+            yield sound(family, config, 0.5, 100)
+
+
+def other_towers() -> Iterator[Case]:
+    yield tower("pixtral", {"model_type": "mistral3", "vision_config": {"model_type": "pixtral", **TOWER}}, 2, 1)
+    yield tower("kimi_k25", {"model_type": "kimi_k25", "vision_config": TOWER}, 2, 1)
+    yield tower("gemma4", {"model_type": "gemma4", "vision_config": {**TOWER, "head_dim": 16}}, 3, 1)
+    yield llama4_tower()
+    yield dinov3()
+
+
+if __name__ == "__main__":
+    cases = [*scalings(), *one_axis_families(), *multi_axis_families(), *other_towers()]
+    save("released.json", f"transformers {transformers.__version__}", cases)

@@ -1,0 +1,154 @@
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "coordinates/prompts.h"
+
+namespace polyrope::testing {
+namespace {
+
+TEST(Sequences, KnowWhereTextWouldGoAfterEachToken) {
+  EXPECT_EQ(cursors_of(picture_prompt()), Values({1, 2, 3, 4, 5, 5, 5, 5, 6, 7}));
+  EXPECT_EQ(cursors_of(sequence_of("videorope", {text(1), image({1, 5})})), Values({1, 2, 2, 2, 3, 2}));
+}
+
+TEST(Sequences, EachCarryTheirOwnCursor) {
+  Sequence first = picture_prompt();
+  Sequence second = first;
+  second.truncate(0);
+  second.add(text(10));
+  Values decoded;
+  for (Sequence* each : {&first, &second, &first, &second}) {
+    const Span next = each->add(text(1));
+    decoded.push_back(each->coordinates()(next.begin, 0));
+  }
+  EXPECT_EQ(decoded, Values({7, 10, 8, 11}));
+}
+
+TEST(Sequences, GiveAnglesTheirOrigin) {
+  const Sequence prompt = picture_prompt();
+  const Angles angles = prompt.angles({3, 9});
+  EXPECT_EQ(angles.coordinates(), prompt.coordinates().middleRows(3, 6));
+  EXPECT_EQ(angles.origin().fingerprint, prompt.convention().fingerprint());
+  EXPECT_THAT(angles.origin().cursors, ::testing::ElementsAre(4, 5, 5, 5, 5, 6));
+}
+
+TEST(Sequences, GiveEachLayerItsTable) {
+  const Sequence prompt = sequence_of("gemma4", {text(3)});
+  EXPECT_EQ(prompt.angles({.layer = 0}).table().head_dim, 256);
+  EXPECT_EQ(prompt.angles({.layer = 5}).table().head_dim, 512);
+  EXPECT_THAT([&] { prompt.angles({.layer = 60}); }, Refuses("from 0 to 59"));
+}
+
+TEST(Sequences, DecodeInTheMemoryThatTheyHave) {
+  Sequence prompt = picture_prompt();
+  prompt.reserve(100);
+  Angles angles = prompt.angles(prompt.add(text(1)));
+  const auto memory = [&] {
+    return std::tuple(prompt.coordinates().data(), prompt.cursors().data(), &angles.table(),
+                      angles.cos_sin(0).data());
+  };
+  const auto before = memory();
+  while (prompt.tokens() < 100) prompt.angles(prompt.add(text(1)), angles);
+  EXPECT_EQ(memory(), before);
+  EXPECT_EQ(angles.coordinates()(0, 2), 96);
+}
+
+TEST(Sequences, RefuseToPassTheirLimitBeforeAllocating) {
+  constexpr Index kHuge = std::numeric_limits<Index>::max();
+  Sequence prompt = picture_prompt(Convention::load("qwen3-omni"));
+  for (const Segment& segment : {text(kHuge), text(kDefaultTokenLimit - 9), image({kHuge, kHuge}),
+                                 video({1 << 10, 1 << 10, Index{1} << 44}, 1), video({1, 1, 1}, 1, kHuge),
+                                 boxes({{0, 0, 1, 1, kHuge}, {0, 0, 1, 1, kHuge}})}) {
+    EXPECT_THAT([&] { prompt.add(segment); }, Refuses("limit of 16777216"));
+  }
+  Sequence small(Convention::load("qwen2-vl"), {.token_limit = 8});
+  small.add(text(3));
+  EXPECT_THAT([&] { small.add(image({2, 3})); }, Refuses("limit of 8"));
+  EXPECT_EQ(small.add(image({1, 5})).end, 8);
+}
+
+TEST(Sequences, AreUnchangedByAFailedCall) {
+  Sequence prompt = picture_prompt();
+  const Values one_cursor{1};
+  EXPECT_THAT([&] { prompt.add(text(-1)); }, Refuses("negative"));
+  EXPECT_THAT([&] { prompt.add(image({0, 3})); }, Refuses("0 rows"));
+  EXPECT_THAT([&] { prompt.add(placed(Coordinates{{1, 2}})); }, Refuses("2 columns"));
+  EXPECT_THAT([&] { prompt.add(placed(Coordinates{{1, 2, NAN}})); }, Refuses("finite"));
+  EXPECT_THAT([&] { prompt.add(video({1, 1, 3}, 1e300)); }, Refuses("finite"));
+  EXPECT_THAT([&] { prompt.append(Coordinates::Zero(2, 3), one_cursor); }, Refuses("1 cursors"));
+  EXPECT_THAT([&] { prompt.truncate(11); }, Refuses("10 tokens"));
+  EXPECT_THAT([&] { prompt.remove({8, 4}); }, Refuses("[8, 4)"));
+  EXPECT_THAT([&] { prompt.shift(0, Eigen::RowVector2d(1, 1)); }, Refuses("2 amounts"));
+  EXPECT_THAT([&] { prompt.shift(0, Eigen::RowVector3d(1, INFINITY, 1)); }, Refuses("finite"));
+  EXPECT_THAT([&] { prompt.set_cursor(NAN); }, Refuses("finite"));
+  expect_same(prompt, picture_prompt());
+}
+
+TEST(Edits, TruncatingMovesTheCursorBackAndAppendingRestoresIt) {
+  const Sequence whole = picture_prompt();
+  for (Index kept = 0; kept <= whole.tokens(); ++kept) {
+    Sequence cut = whole;
+    cut.truncate(kept);
+    EXPECT_EQ(cut.cursor(), Values({0, 1, 2, 3, 4, 5, 5, 5, 5, 6, 7})[kept]);
+    Sequence with_cursors = cut;
+    cut.append(whole.coordinates().bottomRows(10 - kept));
+    expect_same(cut, whole);
+    with_cursors.append(whole.coordinates().bottomRows(10 - kept), whole.cursors().subspan(kept));
+    expect_same(with_cursors, whole);
+  }
+}
+
+TEST(Edits, ASequenceMayAppendItsOwnTokens) {
+  Sequence twice = picture_prompt();
+  twice.append(twice.coordinates(), twice.cursors());
+  EXPECT_EQ(twice.coordinates(), picture_prompt().coordinates().replicate(2, 1));
+  EXPECT_EQ(twice.cursors()[12], 3);
+}
+
+TEST(Edits, RemovingAnImageFreesItsPositionsNotItsTokenCount) {
+  Sequence kept = picture_prompt();
+  Sequence closed = kept;
+  EXPECT_EQ(kept.gap({2, 8}), -3);
+  EXPECT_EQ(kept.gap({8, 10}), -2);
+  kept.remove({2, 8});
+  EXPECT_EQ(along(kept, 1), Values({0, 1, 5, 6}));
+  EXPECT_EQ(kept.cursor(), 7);
+  closed.remove({2, 8}, Gap::kClose);
+  expect_same(closed, sequence_of("qwen2.5-vl", {text(4)}));
+}
+
+TEST(Edits, ClosingAGapIsAsIfTheSegmentWasNeverAdded) {
+  std::mt19937 random(2);
+  const auto size = [&] { return static_cast<Index>(1 + random() % 4); };
+  const Convention convention = Convention::load("qwen2.5-vl");
+  for (int trial = 0; trial < 50; ++trial) {
+    std::vector<Segment> segments{text(size()), image({size(), size()}), video({size(), size(), size()}, 1.5),
+                                  text(size())};
+    std::shuffle(segments.begin(), segments.end(), random);
+    const Index dropped = size() - 1;
+    Sequence edited(convention);
+    Span span;
+    for (Index i = 0; i < 4; ++i) {
+      const Span added = edited.add(segments[i]);
+      if (i == dropped) span = added;
+    }
+    edited.remove(span, Gap::kClose);
+    segments.erase(segments.begin() + dropped);
+    expect_same(edited, sequence_of(convention, segments));
+  }
+}
+
+TEST(Edits, AShiftMovesTheCursorsWithTheLargestCoordinate) {
+  Sequence prompt = sequence_of("qwen2.5-vl", {text(2), image({2, 3})});
+  prompt.shift(2, Eigen::RowVector3d(0, 4, 0));
+  EXPECT_EQ(along(prompt, 1), Values({0, 1, 6, 6, 6, 7, 7, 7}));
+  EXPECT_EQ(along(prompt, 2), Values({0, 1, 2, 3, 4, 2, 3, 4}));
+  EXPECT_EQ(cursors_of(prompt), Values({1, 2, 7, 7, 7, 8, 8, 8}));
+  EXPECT_EQ(prompt.cursor(), 8);
+  prompt.set_cursor(20.5);
+  EXPECT_EQ(prompt.angles(prompt.add(text(1))).coordinates()(0, 0), 20.5);
+}
+
+}  // namespace
+}  // namespace polyrope::testing
