@@ -1,6 +1,9 @@
+add_custom_target(short_examples)
+
 # Examples see the public headers only. The short ones land in build/examples.
 function(polyrope_example name library)
   add_executable(example_${name} ${name}.cpp)
+  add_dependencies(short_examples example_${name})
   polyrope_defaults(example_${name})
   target_link_libraries(example_${name} PRIVATE ${library})
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name}

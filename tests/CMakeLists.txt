@@ -29,3 +29,18 @@ endforeach()
 polyrope_test(rotary)
 polyrope_test(coordinates)
 polyrope_test(conventions nlohmann_json::nlohmann_json)
+
+
+polyrope_test(cli nlohmann_json::nlohmann_json)
+add_dependencies(test_cli polyrope)
+target_compile_definitions(test_cli PRIVATE POLYROPE_PROGRAM="$<TARGET_FILE:polyrope>")
+
+polyrope_test(examples)
+add_dependencies(test_examples short_examples polyrope-demo)
+target_compile_definitions(test_examples PRIVATE POLYROPE_EXAMPLES="${PROJECT_BINARY_DIR}/examples"
+  POLYROPE_DEMO="$<TARGET_FILE:polyrope-demo>" POLYROPE_PHOTO="${PROJECT_SOURCE_DIR}/examples/cat.jpg")
+
+add_test(NAME Install.BuildsAndRunsTheReadmesProgram
+         COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
+                 -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)

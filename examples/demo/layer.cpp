@@ -11,7 +11,7 @@ namespace {
 constexpr int kEmbedding = 64;
 /// How much of a key is the token's content, and how much is common to all tokens. Rotating the common part
 /// is what makes near tokens score higher than far ones.
-constexpr float kContent = 0.4F, kCommon = 0.7F;
+constexpr float kContent = 0.4F, kCommon = 0.8F;
 
 /// Values of variance 1 that depend on the name alone.
 Matrix seeded(const std::string& name, pr::Index rows, pr::Index columns) {

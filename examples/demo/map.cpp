@@ -33,13 +33,13 @@ void write_overlay(const std::filesystem::path& file, const cv::Mat& photo, cons
                    cv::Point query) {
   if (!cv::haveImageWriter(file)) throw pr::Error(file.string() + " must end in .png, .jpg or the like");
 
-  // Weights span orders of magnitude, so colour follows their logarithm.
-  cv::Mat level, heat, picture;
-  cv::log(map, level);
-  cv::normalize(level, level, 0, 255, cv::NORM_MINMAX, CV_8U);
+  // The photo goes grey, so that all colour is the map's.
+  cv::Mat grey, level, heat, picture;
+  cv::cvtColor(photo, grey, cv::COLOR_BGR2GRAY);
+  cv::normalize(map, level, 0, 255, cv::NORM_MINMAX, CV_8U);
   cv::resize(level, level, photo.size(), 0, 0, cv::INTER_CUBIC);
   cv::applyColorMap(level, heat, cv::COLORMAP_INFERNO);
-  cv::addWeighted(photo, 0.45, heat, 0.55, 0, picture);
+  cv::addWeighted(pr::to_bgr(grey), 0.5, heat, 0.65, 0, picture);
 
   const cv::Scalar white = cv::Scalar::all(255);
   const int cell = photo.cols / map.cols;
