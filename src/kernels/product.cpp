@@ -119,21 +119,6 @@ void multiply_in_lanes(const Product& product) {
   with_packed_type(product.b.type, [&](auto type) HWY_ATTR { multiply_as<type>(product); });
 }
 
-double spin_multiply_adds(Index steps) {
-  constexpr int kChains = 12;
-  const Floats d;
-  volatile float opaque = 0.5F;  // keeps the compiler from folding the loop away
-  const Vector factor = hn::Set(d, opaque);
-  Vector chains[kChains];
-  for (Vector& chain : chains) chain = hn::Set(d, opaque);
-  for (Index step = 0; step < steps; ++step) {
-    HWY_UNROLL(12)
-    for (Vector& chain : chains) chain = hn::MulAdd(chain, factor, factor);
-  }
-  for (const Vector& chain : chains) opaque = hn::GetLane(hn::SumOfLanes(d, chain));
-  return 2.0 * kChains * kLanes * static_cast<double>(steps);
-}
-
 }  // namespace polyrope::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -141,11 +126,8 @@ HWY_AFTER_NAMESPACE();
 namespace polyrope::kernels {
 
 HWY_EXPORT(multiply_in_lanes);
-HWY_EXPORT(spin_multiply_adds);
 
 void multiply_in_lanes(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply_in_lanes)(product); }
-
-double spin_multiply_adds(Index steps) { return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(steps); }
 
 }  // namespace polyrope::kernels
 #endif

@@ -25,7 +25,4 @@ struct Product {
 /// The product in Highway. `a` is f32; b is of any type, and is widened in registers as it is read.
 void multiply_in_lanes(const Product& product);
 
-/// Runs `steps` rounds of multiply-adds that touch no memory, and returns their count of operations.
-double spin_multiply_adds(Index steps);
-
 }  // namespace polyrope::kernels

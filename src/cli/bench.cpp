@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/machine.h"
+#include "cli/timing.h"
+#include "cli/workloads.h"
+#include "support/require.h"
+
+namespace polyrope::cli {
+namespace {
+
+struct Bench {
+  std::string file;
+  std::vector<std::string> only;
+  Type precision = Type::kF32;
+  ContextOptions context;
+  double budget = 1;
+  bool json = false;
+
+  void add_to(CLI::App& command) {
+    command
+        .add_option("--workloads", file, "A JSON list of workloads. Default: the shapes of Qwen-VL models")
+        ->check(CLI::ExistingFile.description(""));
+    command.add_option("--only", only, "The names to run")->delimiter(',');
+    add_choice(command, "--precision", precision,
+               {{"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}},
+               "Of the products or, for decode, of the cache. int8 is for decode alone. Default: f32");
+    add_threads_option(command, context);
+    command.add_option("--seconds", budget, "How long to repeat each workload. Default: 1")
+        ->check(CLI::Range(0.0, 3600.0).description(""));
+    add_json_flag(command, json);
+  }
+
+  std::vector<Workload> chosen() const {
+    std::vector<Workload> workloads = file.empty() ? standard_workloads() : read_workloads(file);
+    for (const std::string& name : only) {
+      require(std::ranges::count(workloads, name, &Workload::name) > 0, "there is no workload named '{}'",
+              name);
+    }
+    std::erase_if(workloads,
+                  [&](const Workload& w) { return !only.empty() && std::ranges::count(only, w.name) == 0; });
+    return workloads;
+  }
+
+  /// Each workload has a fresh context, so that its first call and its scratch are its own.
+  Json measure(const Workload& workload) const {
+    Context cpu(context);
+    const Job job = prepare(cpu, workload, precision);
+    const double per_layer_ms = 1e3 / static_cast<double>(workload.layers);
+    const double first_ms = seconds_of(job.call) * per_layer_ms;
+    const double ms = best_seconds_of(job.call, budget) * per_layer_ms;
+    Json row = {{"name", workload.name},
+                {"ms", ms},
+                {"first_ms", first_ms},
+                {"scratch_mb", static_cast<double>(cpu.scratch_bytes()) / 1e6},
+                {"implementation", cpu.implementation()}};
+    if (workload.kind == Workload::kAngles) return row;
+
+    // The limit is arithmetic at the peak, reading the cache or a pass in place: whichever takes longest.
+    Context probe(context);
+    double limit = 0;
+    if (workload.kind == Workload::kRotate) {
+      limit = seconds_to_negate(probe, static_cast<Index>(job.bytes));
+    } else {
+      row["peak_gflops"] = peak_operations(probe, precision) / 1e9;
+      limit = job.operations / 1e9 / row["peak_gflops"].get<double>();
+    }
+    if (workload.kind == Workload::kDecode) {
+      row["peak_gb_per_s"] = peak_bandwidth(probe) / 1e9;
+      limit = std::max(limit, job.bytes / 1e9 / row["peak_gb_per_s"].get<double>());
+    }
+    row["limit_ms"] = limit * 1e3;
+    row["share_of_peak"] = limit * 1e3 / ms;
+    return row;
+  }
+
+  void run() const {
+    const std::vector<Workload> workloads = chosen();
+    if (!json) {
+      fmt::print("{:<16}{:>10}{:>10}{:>9}{:>12}  implementation\n", "workload", "ms", "first ms", "of peak",
+                 "scratch MB");
+    }
+    Json rows = Json::array();
+    for (const Workload& workload : workloads) {
+      const Json& row = rows.emplace_back(measure(workload));
+      if (json) continue;
+      const std::string share = row.contains("share_of_peak")
+                                    ? fmt::format("{:.0f}%", 100 * row["share_of_peak"].get<double>())
+                                    : "";
+      fmt::print("{:<16}{:>10.3f}{:>10.3f}{:>9}{:>12.1f}  {}\n", printable(workload.name),
+                 row["ms"].get<double>(), row["first_ms"].get<double>(), share,
+                 row["scratch_mb"].get<double>(), row["implementation"].get<std::string>());
+      std::fflush(stdout);
+    }
+    if (json) fmt::print("{}\n", to_text(rows));
+  }
+};
+
+}  // namespace
+
+void add_bench(CLI::App& program) {
+  add_command<Bench>(program, "bench", "Time attention, decode and rotation against this machine's limits");
+}
+
+}  // namespace polyrope::cli

@@ -1,0 +1,17 @@
+// What the machine can do on a context's threads, measured now.
+#pragma once
+
+#include "polyrope/context.h"
+
+namespace polyrope::cli {
+
+/// Operations a second in the type that products of this precision use here.
+double peak_operations(Context& cpu, Type precision);
+
+/// Bytes a second, read from far more memory than the caches hold.
+double peak_bandwidth(Context& cpu);
+
+/// Seconds to negate this many bytes of f32 in place.
+double seconds_to_negate(Context& cpu, Index bytes);
+
+}  // namespace polyrope::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+namespace polyrope::cli {
+
+template <class Call>
+double seconds_of(const Call& call) {
+  const auto start = std::chrono::steady_clock::now();
+  call();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// The shortest of at least three calls, repeated for about `budget` seconds.
+template <class Call>
+double best_seconds_of(const Call& call, double budget) {
+  double best = seconds_of(call);
+  double spent = best;
+  for (int calls = 1; calls < 3 || spent < budget; ++calls) {
+    const double seconds = seconds_of(call);
+    best = std::min(best, seconds);
+    spent += seconds;
+  }
+  return best;
+}
+
+}  // namespace polyrope::cli

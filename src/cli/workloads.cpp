@@ -1,0 +1,194 @@
+#include "cli/workloads.h"
+
+#include <fstream>
+#include <map>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "polyrope/cache.h"
+#include "polyrope/rotate.h"
+#include "standard_workloads.h"
+#include "support/arithmetic.h"
+#include "support/require.h"
+
+namespace polyrope::cli {
+namespace {
+
+Workload workload_from(const nlohmann::json& entry) {
+  const std::map<std::string, Workload::Kind> kinds = {{"prefill", Workload::kPrefill},
+                                                       {"vision", Workload::kVision},
+                                                       {"decode", Workload::kDecode},
+                                                       {"rotate", Workload::kRotate},
+                                                       {"angles", Workload::kAngles}};
+  const std::string kind = entry.at("kind");
+  require(kinds.contains(kind), "the kind '{}' is not prefill, vision, decode, rotate or angles", kind);
+  const auto count = [&](const char* key, Index limit, std::optional<Index> fallback = {}) {
+    if (fallback && !entry.contains(key)) return *fallback;
+    const nlohmann::json& value = entry.at(key);
+    require(value.is_number_integer() && value >= 1 && value <= limit,
+            "{} is {}, but the limit is a whole number from 1 to {}", key, value.dump(), limit);
+    return value.get<Index>();
+  };
+  return {.name = entry.at("name"),
+          .kind = kinds.at(kind),
+          .tokens = count("tokens", kDefaultTokenLimit - 1),
+          .heads = count("heads", 1024),
+          .kv_heads = count("kv_heads", 1024),
+          .head_dim = count("head_dim", kMaxHeadDim),
+          .window = count("window", kDefaultTokenLimit, 0),
+          .layers = kinds.at(kind) == Workload::kDecode ? count("layers", 1024, 1) : 1};
+}
+
+/// A token-major tensor of seeded normal values.
+class RandomTensor {
+ public:
+  RandomTensor(Shape shape, Type type, std::mt19937& random)
+      : lines_(divide_up(shape.tokens * shape.heads * shape.channels * size_of(type), sizeof(Line))),
+        view_(lines_.data(), type, shape) {
+    // Drawing every value afresh would take longer than the benchmark, so tokens are cut from one pool.
+    constexpr Index kStarts = 1 << 16;
+    std::vector<float> pool(kStarts + shape.heads * shape.channels);
+    std::normal_distribution<float> normal;
+    for (float& value : pool) value = normal(random);
+    for (Index token = 0; token < shape.tokens; ++token) {
+      copy(ConstView(&pool[random() % kStarts], {1, shape.heads, shape.channels}),
+           view_.tokens({token, token + 1}));
+    }
+  }
+
+  View view() const { return view_; }
+
+ private:
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+
+  std::vector<Line> lines_;
+  View view_;
+};
+
+Convention convention_for(const Workload& workload) {
+  const int pairs = static_cast<int>(workload.head_dim / 2);
+  Rotary rotary{.head_dim = static_cast<int>(workload.head_dim), .width = 2 * pairs};
+  if (workload.kind == Workload::kVision) {
+    rotary.sections = {{"h", pairs - pairs / 2}, {"w", pairs / 2}};
+    rotary.ladder = Ladder::kPerAxis;
+  } else {
+    rotary.sections = {{"t", pairs - 2 * (pairs / 3)}, {"h", pairs / 3}, {"w", pairs / 3}};
+    rotary.order = Order::kInterleaved;
+  }
+  return {.rotary = rotary};
+}
+
+/// The tokens of a picture 64 wide.
+Coordinates grid_of(Index tokens, Index axes) {
+  Coordinates coordinates = Coordinates::Zero(tokens, axes);
+  for (Index token = 0; token < tokens; ++token) {
+    const Index row = token / 64;
+    coordinates.row(token).tail(2) << static_cast<double>(row), static_cast<double>(token % 64);
+  }
+  return coordinates;
+}
+
+struct Inputs {
+  Inputs(const Workload& w, Type type, Index queries)
+      : convention(convention_for(w)),
+        coordinates(grid_of(w.tokens, std::ssize(convention.axes()))),
+        angles(convention.angles(coordinates)),
+        q({queries, w.heads, w.head_dim}, type, random),
+        k({w.tokens, w.kv_heads, w.head_dim}, type, random),
+        v({w.tokens, w.kv_heads, w.head_dim}, type, random),
+        out({queries, w.heads, w.head_dim}, type, random) {}
+
+  std::mt19937 random;
+  Convention convention;
+  Coordinates coordinates;
+  Angles angles;
+  RandomTensor q, k, v, out;
+};
+
+Job attention_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& in, Type precision) {
+  const bool causal = w.kind == Workload::kPrefill;
+  AttendOptions options{.mask = causal ? Mask::causal() : Mask::none(), .precision = precision};
+  std::vector<Index> boundaries = {0};
+  double scores = 0;
+  for_each_piece({0, w.tokens}, w.window > 0 ? w.window : w.tokens, [&](Span run) {
+    const auto size = static_cast<double>(run.size());
+    scores += causal ? size * (size + 1) / 2 : size * size;
+    boundaries.push_back(run.end);
+  });
+  options.mask = options.mask.with_segments(boundaries);
+  return {.call =
+              [&cpu, in, options] {
+                attend(cpu, {in->q.view(), in->k.view(), in->v.view()}, in->angles, in->out.view(), options);
+              },
+          .operations = 4 * scores * static_cast<double>(w.heads * w.head_dim)};
+}
+
+Job decode_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& in, Type precision) {
+  const auto cache = std::make_shared<KvCache>(
+      in->convention,
+      CacheOptions{.layers = w.layers, .heads = w.kv_heads, .head_dim = w.head_dim, .type = precision});
+  for (Index layer = 0; layer < w.layers; ++layer) {
+    attend(cpu, {.k = in->k.view(), .v = in->v.view()}, in->angles, cache->layer(layer), {});
+  }
+  Sequence prompt = cache->sequence();
+  const Angles next = prompt.angles(prompt.add(text(1)));
+  // The cache is cut back after each call, to just past an untimed first token that opens a page if one is
+  // due.
+  const auto step = [&cpu, in, cache, next, w] {
+    const Qkv token{in->q.view(), in->k.view().tokens({0, 1}), in->v.view().tokens({0, 1})};
+    for (Index layer = 0; layer < w.layers; ++layer) {
+      attend(cpu, token, next, cache->layer(layer), in->out.view(), {.mask = Mask::causal()});
+    }
+    cache->truncate(w.tokens + 1);
+  };
+  step();
+  return {.call = step,
+          .operations = 4 * static_cast<double>(w.tokens * w.heads * w.head_dim),
+          .bytes = 2 * static_cast<double>(w.tokens * w.kv_heads * w.head_dim * size_of(precision))};
+}
+
+std::vector<Workload> workloads_from(const nlohmann::json& list) {
+  require(list.is_array(), "it must hold a list of workloads");
+  std::vector<Workload> workloads;
+  for (const nlohmann::json& entry : list) workloads.push_back(workload_from(entry));
+  return workloads;
+}
+
+}  // namespace
+
+std::vector<Workload> standard_workloads() {
+  return workloads_from(nlohmann::json::parse(kStandardWorkloads));
+}
+
+std::vector<Workload> read_workloads(const std::filesystem::path& file) try {
+  return workloads_from(nlohmann::json::parse(std::ifstream(file)));
+} catch (const std::exception& error) {
+  fail("{}: {}", file.string(), error.what());
+}
+
+Job prepare(Context& cpu, const Workload& workload, Type precision) {
+  const Type type = precision == Type::kF32 ? Type::kF32 : Type::kBf16;
+  const auto in =
+      std::make_shared<Inputs>(workload, type, workload.kind == Workload::kDecode ? 1 : workload.tokens);
+  switch (workload.kind) {
+    case Workload::kDecode:
+      return decode_job(cpu, workload, in, precision);
+    case Workload::kRotate:
+      return {.call =
+                  [&cpu, in] {
+                    rotate(cpu, in->angles, in->q.view());
+                    rotate(cpu, in->angles, in->k.view());
+                  },
+              .bytes = static_cast<double>(workload.tokens * (workload.heads + workload.kv_heads) *
+                                           workload.head_dim * size_of(type))};
+    case Workload::kAngles:
+      return {.call = [in] { in->angles = in->convention.angles(in->coordinates); }};
+    default:
+      return attention_job(cpu, workload, in, precision);
+  }
+}
+
+}  // namespace polyrope::cli

@@ -1,0 +1,42 @@
+// The jobs that `polyrope bench` times, each through the public API alone.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "polyrope/context.h"
+
+namespace polyrope::cli {
+
+struct Workload {
+  enum Kind { kPrefill, kVision, kDecode, kRotate, kAngles };
+
+  std::string name;
+  Kind kind = kPrefill;
+  Index tokens = 0;
+  Index heads = 0;
+  Index kv_heads = 0;
+  Index head_dim = 0;
+  /// Vision: attention stays within runs of this many tokens. 0: no runs.
+  Index window = 0;
+  /// Decode: a call goes through this many caches, so that the keys come from memory.
+  Index layers = 1;
+};
+
+/// workloads.json: the shapes of released Qwen-VL models.
+std::vector<Workload> standard_workloads();
+std::vector<Workload> read_workloads(const std::filesystem::path& file);
+
+/// A workload with its inputs made, and what one layer of it must at least do.
+struct Job {
+  std::function<void()> call;
+  double operations = 0;
+  double bytes = 0;
+};
+
+/// Inputs are f32 for that precision, else bf16. For decode, the precision is the cache's type.
+Job prepare(Context& cpu, const Workload& workload, Type precision);
+
+}  // namespace polyrope::cli
