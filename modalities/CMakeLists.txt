@@ -1,4 +1,5 @@
-polyrope_needs(modalities OpenCVModules COMPONENTS core imgcodecs imgproc)
+polyrope_needs(modalities OpenCVModules COMPONENTS core imgcodecs imgproc videoio)
+polyrope_needs(modalities TextLibraries)
 
 add_library(polyrope_modalities)
 add_library(polyrope::modalities ALIAS polyrope_modalities)
@@ -10,4 +11,4 @@ target_sources(polyrope_modalities PRIVATE kernels/filter.cpp)
 target_include_directories(polyrope_modalities PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(polyrope_modalities
   PUBLIC polyrope::core OpenCV::core
-  PRIVATE OpenCV::imgcodecs fmt::fmt hwy::hwy)
+  PRIVATE OpenCV::imgcodecs OpenCV::videoio PkgConfig::TextLibraries fmt::fmt hwy::hwy nlohmann_json::nlohmann_json)

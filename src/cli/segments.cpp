@@ -7,6 +7,7 @@
 
 #include "io/naming_file.h"
 #include "polyrope/patches.h"
+#include "polyrope/video.h"
 #include "support/require.h"
 
 namespace polyrope::cli {
@@ -68,6 +69,10 @@ Segment parse_segment(std::string_view word, const Convention& convention) {
   if (kind == "image" && sizes.size() == 2) return image({.rows = sizes[0], .columns = sizes[1]});
   if (kind == "image" && sizes.empty() && !value.empty()) return image_file(value, convention.pictures);
   if (const auto clip = kind == "video" ? video_grid(value) : std::nullopt) return *clip;
+  // A mistyped grid is not taken for a missing file.
+  if (kind == "video" && !value.empty() && parse_sizes(value.substr(0, value.find('@'))).empty()) {
+    return VideoClip(value, convention.pictures).segment();
+  }
   fail("the segment '{}' must be {}", word, kSegmentForms);
 }
 

@@ -8,7 +8,8 @@
 namespace polyrope::cli {
 
 inline constexpr const char* kSegmentForms =
-    "text:TOKENS, image:ROWSxCOLUMNS, image:FILE, video:STEPSxROWSxCOLUMNS@SECONDS_PER_STEP or audio:TOKENS";
+    "text:TOKENS, image:ROWSxCOLUMNS, image:FILE, video:STEPSxROWSxCOLUMNS@SECONDS_PER_STEP, video:FILE or "
+    "audio:TOKENS";
 
 /// Reads one of kSegmentForms. Grids count tokens, and a file is sized as the model would size it.
 Segment parse_segment(std::string_view word, const Convention& convention);

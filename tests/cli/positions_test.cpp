@@ -20,6 +20,13 @@ TEST(Positions, SizesAFileAfterTurningItUpright) {
   EXPECT_EQ(result["positions"].back(), Json({0, 2, 1}));
 }
 
+TEST(Positions, SamplesAndTimesAVideoFile) {
+  // Four frames at 2 a second, enlarged to 2 rows of 3 tokens: two steps, a second or two positions apart.
+  const Json result = json_from(kPositions + Words{"video:" POLYROPE_TEST_DATA "/vlm/frames"});
+  EXPECT_EQ(result["positions"].size(), 12);
+  EXPECT_EQ(result["positions"].back(), Json({2, 1, 2}));
+}
+
 TEST(Positions, PrintsForAPerson) {
   EXPECT_EQ(run_polyrope(kPositions + Words{"text:1", "image:1x2"}).out,
             "    slot         t         h         w\n"
@@ -33,6 +40,7 @@ TEST(Positions, RefusesBadSegments) {
   const std::pair<std::string, std::string> cases[] = {
       {"text:many", "'text:many' must be text:TOKENS"},
       {"video:2x2x2", "SECONDS_PER_STEP"},
+      {"video:absent.mp4", "absent.mp4"},
       {"image:0x3", "0"},
       {"image:2000000000x2000000000", "limit"},
       {"text:99999999999999999999", "limit"},

@@ -1,0 +1,112 @@
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/videoio.hpp>
+
+#include "polyrope/video.h"
+#include "support/refusal.h"
+#include "support/scratch_folder.h"
+
+namespace polyrope::testing {
+namespace {
+
+using ::testing::DoubleNear;
+using ::testing::ElementsAre;
+using ::testing::Pointwise;
+
+cv::Mat grey_frame(int level, cv::Size size = {84, 56}) { return {size, CV_8UC3, cv::Scalar::all(level)}; }
+
+/// A lossless clip whose frame i is grey, at level i.
+std::filesystem::path write_clip(const ScratchFolder& folder, int frames, double fps,
+                                 cv::Size size = {84, 56}) {
+  cv::VideoWriter writer(folder / "clip.mkv", cv::CAP_FFMPEG, cv::VideoWriter::fourcc('F', 'F', 'V', '1'),
+                         fps, size);
+  for (int frame = 0; frame < frames; ++frame) writer << grey_frame(frame, size);
+  return folder / "clip.mkv";
+}
+
+std::vector<Index> decoded_levels(const VideoClip& clip) {
+  std::vector<Index> levels;
+  clip.for_each_step([&](std::span<const cv::Mat> step) {
+    for (const cv::Mat& frame : step) {
+      EXPECT_EQ(frame.size(), clip.size());
+      levels.push_back(frame.at<cv::Vec3b>(3, 5)[1]);
+    }
+  });
+  return levels;
+}
+
+void expect_seconds(const VideoClip& clip, const std::vector<double>& seconds) {
+  EXPECT_THAT(clip.step_seconds(), Pointwise(DoubleNear(1e-9), seconds));
+}
+
+TEST(VideoClip, SpreadsFramesFromTheFirstToTheLast) {
+  const ScratchFolder folder;
+  const VideoClip clip(write_clip(folder, 100, 30), {});
+  EXPECT_THAT(clip.frames(), ElementsAre(0, 20, 40, 59, 79, 99));
+  EXPECT_EQ(decoded_levels(clip), clip.frames());
+  expect_seconds(clip, {10 / 30.0, 49.5 / 30, 89 / 30.0});
+  EXPECT_DOUBLE_EQ(clip.seconds_per_step(), 2 * 100 / (6 * 30.0));
+  EXPECT_EQ(clip.grid(), (Grid{.rows = 2, .columns = 3, .steps = 3}));
+}
+
+TEST(VideoClip, KeepsTheCountWithinItsBoundsAndInWholeSteps) {
+  const ScratchFolder folder;
+  EXPECT_THAT(decoded_levels(VideoClip(write_clip(folder, 1, 10), {})), ElementsAre(0, 0));
+  EXPECT_THAT(decoded_levels(VideoClip(write_clip(folder, 3, 10), {})), ElementsAre(0, 2));
+  EXPECT_THAT(VideoClip(write_clip(folder, 10, 10), {}).frames(), ElementsAre(0, 3, 6, 9));
+  EXPECT_EQ(VideoClip(write_clip(folder, 35, 10), {}).frames().size(), 6);
+  EXPECT_EQ(VideoClip(folder / "clip.mkv", {}, {.fps = 1000}).frames().size(), 34);
+  EXPECT_EQ(VideoClip(folder / "clip.mkv", {}, {.fps = 1000, .max_frames = 9}).frames().size(), 8);
+}
+
+TEST(VideoClip, TimesEachStepByItsOwnFramesNotByTheMergeSize) {
+  const ScratchFolder folder;
+  expect_seconds(VideoClip(write_clip(folder, 4, 2), {}), {0.25, 1.25});
+  expect_seconds(VideoClip(folder / "clip.mkv", {.merge = 2, .temporal_patch = 4}), {0.75});
+}
+
+TEST(VideoClip, SamplesAnUnevenRateByTime) {
+  const VideoClip clip(POLYROPE_TEST_DATA "/video/uneven.gif", {}, {.fps = 1.2});
+  EXPECT_THAT(decoded_levels(clip), ElementsAre(0, 100, 200, 210, 220, 230));
+  expect_seconds(clip, {0.5, 2.5, 4.5});
+}
+
+TEST(VideoClip, SizesFramesByTheVideoLimitsAndTheBudget) {
+  const ScratchFolder folder;
+  const auto file = write_clip(folder, 4, 2, {224, 112});
+  const PixelLimits quarter{.max = 112 * 56};
+  EXPECT_EQ(VideoClip(file, {.image_pixels = quarter}).size(), cv::Size(224, 112));
+  EXPECT_EQ(VideoClip(file, {.video_pixels = quarter}).size(), cv::Size(112, 56));
+  EXPECT_EQ(VideoClip(file, {.video_pixels = quarter, .video_pixels_total = true}).size(), cv::Size(56, 28));
+  EXPECT_EQ(VideoClip(file, {}, {.max_pixels = quarter.max}).size(), cv::Size(112, 56));
+}
+
+TEST(VideoClip, ReadsAFolderInNumericOrder) {
+  const ScratchFolder folder;
+  for (int frame = 7; frame < 12; ++frame) {
+    cv::imwrite(folder / ("shot" + std::to_string(frame) + (frame == 8 ? ".PNG" : ".png")),
+                grey_frame(frame));
+  }
+  folder.write("Thumbs.db", "not a frame");
+  folder.write("._shot7.png", "not a frame");
+  const VideoClip all(folder.path(), {});
+  EXPECT_THAT(decoded_levels(all), ElementsAre(7, 8, 9, 10, 11, 11));
+  expect_seconds(all, {0.25, 1.25, 2});
+  EXPECT_EQ(all.seconds_per_step(), 1);
+  EXPECT_THAT(decoded_levels(VideoClip(folder.path(), {}, {.folder_fps = 10})), ElementsAre(7, 8, 10, 11));
+
+  cv::imwrite(folder / "shot12.png", grey_frame(0, {56, 84}));
+  EXPECT_THAT([&] { decoded_levels(VideoClip(folder.path(), {})); }, Refuses("frame 5 is 56x84"));
+}
+
+TEST(VideoClip, RefusesBadInput) {
+  const ScratchFolder folder;
+  EXPECT_THAT([&] { VideoClip(folder.path(), {}); }, Refuses("no pictures"));
+  EXPECT_THAT([&] { VideoClip(folder / "absent.mp4", {}); }, Refuses("absent.mp4: there is no such"));
+  EXPECT_THAT([&] { VideoClip(folder.write("words.mp4", "words"), {}); },
+              Refuses("words.mp4: this is not a video"));
+  EXPECT_THAT([&] { VideoClip(folder.path(), {}, {.fps = 0}); }, Refuses("fps is 0"));
+  EXPECT_THAT([&] { VideoClip(folder.path(), {}, {.max_frames = 1}); }, Refuses("max_frames is 1"));
+}
+
+}  // namespace
+}  // namespace polyrope::testing
