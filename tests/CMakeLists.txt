@@ -44,3 +44,14 @@ add_test(NAME Install.BuildsAndRunsTheReadmesProgram
          COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
                  -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
+
+polyrope_test(text polyrope::modalities nlohmann_json::nlohmann_json)
+polyrope_test(video polyrope::modalities OpenCV::imgcodecs OpenCV::videoio)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+polyrope_test(vlm polyrope::vlm OpenSSL::Crypto PkgConfig::httplib hwy::hwy nlohmann_json::nlohmann_json)
+add_dependencies(test_vlm polyrope-vlm polyrope-measure)
+target_include_directories(test_vlm PRIVATE ${PROJECT_SOURCE_DIR}/examples/vlm)
+target_compile_definitions(test_vlm PRIVATE POLYROPE_VLM="$<TARGET_FILE:polyrope-vlm>"
+                                            POLYROPE_MEASURE="$<TARGET_FILE:polyrope-measure>")

@@ -19,15 +19,15 @@ struct Outcome {
   std::string err;
 };
 
-/// Runs words[0] with the other words as its arguments, without a shell and with nothing on its input.
-inline Outcome run_program(std::vector<std::string> words) {
+/// Runs words[0] with the other words as its arguments, without a shell and with a file as its input.
+inline Outcome run_program(std::vector<std::string> words, const std::filesystem::path& input = "/dev/null") {
   const ScratchFolder folder;
   std::vector<char*> argv(words.size() + 1);
   for (std::size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
 
   posix_spawn_file_actions_t streams;
   posix_spawn_file_actions_init(&streams);
-  posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, input.c_str(), O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, (folder / "out").c_str(), O_WRONLY | O_CREAT,
                                    0600);
   posix_spawn_file_actions_addopen(&streams, STDERR_FILENO, (folder / "err").c_str(), O_WRONLY | O_CREAT,

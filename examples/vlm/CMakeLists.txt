@@ -1,0 +1,25 @@
+polyrope_needs(vlm CURL 7.85)
+polyrope_needs(vlm OpenSSL COMPONENTS Crypto)
+
+add_library(polyrope_vlm)
+add_library(polyrope::vlm ALIAS polyrope_vlm)
+polyrope_install(vlm)
+polyrope_defaults(polyrope_vlm)
+polyrope_folders(polyrope_vlm src)
+target_sources(polyrope_vlm PRIVATE kernels/elementwise.cpp)
+install(DIRECTORY include/ TYPE INCLUDE)
+
+# The models run on the public API. From src/ come only the helpers that report errors and read JSON.
+target_include_directories(polyrope_vlm PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                        PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(polyrope_vlm
+  PUBLIC polyrope::modalities
+  PRIVATE CURL::libcurl OpenCV::imgproc OpenSSL::Crypto fmt::fmt hwy::hwy nlohmann_json::nlohmann_json)
+
+foreach(program vlm measure)
+  add_executable(polyrope-${program} programs/${program}.cpp)
+  polyrope_defaults(polyrope-${program})
+  target_compile_options(polyrope-${program} PRIVATE -O1)  # the work is done in the libraries
+  target_link_libraries(polyrope-${program} PRIVATE polyrope_program polyrope::vlm OpenCV::imgcodecs)
+  install(TARGETS polyrope-${program})
+endforeach()

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <opencv2/core/mat.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "polyrope/video.h"
+#include "polyrope/vlm/marks.h"
+#include "polyrope/vlm/progress.h"
+#include "polyrope/vlm/sampler.h"
+
+namespace polyrope::vlm {
+
+/// A video file, or a folder of frames.
+struct Video {
+  std::filesystem::path source;
+  VideoOptions options;
+};
+
+/// A piece of a question: UTF-8 text, a picture that to_bgr() takes, or a video.
+using Part = std::variant<std::string, cv::Mat, Video>;
+
+struct AnswerOptions {
+  Index max_tokens = 512;
+  Sampling sampling;
+  /// The area that each picture is resized to at most, in place of the checkpoint's own limit.
+  std::optional<Index> max_pixels;
+  /// Given the answer as it grows, in whole characters.
+  std::function<void(std::string_view)> on_text;
+  Progress progress;
+};
+
+struct Answer {
+  std::string text;
+  /// The generated tokens, a stop token included, and the natural log of the model's probability of each.
+  std::vector<TokenId> ids;
+  std::vector<double> logprobs;
+  /// False if max_tokens cut it short.
+  bool finished = false;
+  /// Its boxes and points, on the conversation's latest picture.
+  std::vector<Mark> marks;
+  /// Not empty if the conversation is longer than the model can be trusted with.
+  std::string warning;
+
+  /// The whole conversation before the answer.
+  std::vector<TokenId> prompt_ids;
+  /// How many of those were in the cache already, and how many pictures, tiles and video steps were encoded.
+  Index reused_tokens = 0;
+  Index encoded_pictures = 0;
+  /// From the question, preparing its pictures included.
+  double seconds_to_first_token = 0;
+  /// After the first token; 0 if that was the only one.
+  double tokens_per_second = 0;
+};
+
+}  // namespace polyrope::vlm

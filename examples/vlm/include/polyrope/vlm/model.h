@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "polyrope/context.h"
+#include "polyrope/convention.h"
+#include "polyrope/vlm/answer.h"
+
+namespace polyrope::vlm {
+
+struct ModelOptions {
+  /// How the weights are kept: f32, bf16 or int8. Default: bf16 if the checkpoint's are, else f32.
+  /// With f32, attention and the cache are f32 too; otherwise they are bf16.
+  std::optional<Type> precision;
+  /// The threads that load the model and run it.
+  ContextOptions cpu;
+  Progress progress;
+};
+
+/// A language or vision-language model. It is immutable, and shareable between threads; copies share the
+/// weights.
+///
+///     const auto model = vlm::Model::load("HuggingFaceTB/SmolVLM-256M-Instruct");
+///     std::cout << model.generate({read_image("cat.png"), "What is this?"}).text;
+class Model {
+ public:
+  /// Loads an unconverted Hugging Face checkpoint from a folder or by its hub id: see locate_checkpoint().
+  static Model load(const std::string& name, const ModelOptions& options = {});
+
+  /// Answers one question. A Chat can follow it up.
+  Answer generate(const std::vector<Part>& question, const AnswerOptions& options = {}) const;
+
+  const Tokenizer& tokenizer() const;
+  Type precision() const;
+  /// The memory of the projections and embeddings.
+  std::size_t weight_bytes() const;
+  /// What the checkpoint's generation_config.json recommends.
+  Sampling sampling() const;
+
+  /// The language model's positions, and how its pictures are prepared.
+  const Convention& convention() const { return convention_; }
+  /// The same weights under another axis split, scaling or placement.
+  Model with_convention(Convention convention) const;
+
+  struct Parts;
+  const Parts& parts() const { return *parts_; }
+
+ private:
+  Model(std::shared_ptr<const Parts> parts, Convention convention);
+
+  std::shared_ptr<const Parts> parts_;
+  Convention convention_;
+};
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "polyrope/cache.h"
+#include "polyrope/vlm/model.h"
+#include "polyrope/vlm/prompt.h"
+
+namespace polyrope::vlm {
+
+struct ReadOptions {
+  /// How many of the prompt's last tokens to score. The first token cannot be.
+  Index scored = 0;
+  Progress progress;
+};
+
+/// What the model expected of a token, given those before it.
+struct TokenScore {
+  double log_probability = 0;
+  bool likeliest = false;
+};
+
+struct Reading {
+  Index reused_tokens = 0;
+  Index encoded_pictures = 0;
+  std::vector<TokenScore> scores;
+};
+
+/// A model at work on one prompt at a time: tokens and pictures in, logits out. It has one caller at a time.
+class Session {
+ public:
+  /// `cache_type` is f32, bf16 or int8. By default it follows the model's precision.
+  explicit Session(const Model& model, std::optional<Type> cache_type = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Runs the model over `prompt`, from where it departs from the last one. A picture that is in either
+  /// already is not encoded again.
+  Reading read(const Prompt& prompt, const ReadOptions& options = {});
+  /// Carries on with one more token.
+  void append(TokenId id);
+
+  /// Of the token after the prompt.
+  std::span<const float> logits() const;
+  /// What was read and appended.
+  const Prompt& prompt() const;
+  const KvCache& cache() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace polyrope::vlm

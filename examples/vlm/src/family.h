@@ -1,0 +1,90 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "polyrope/vlm/marks.h"
+
+namespace polyrope::vlm {
+
+/// What a checkpoint calls the modules of a transformer block. Where several are listed, they become one
+/// projection. Two MLP inputs are a gate and the values that it gates.
+struct BlockNames {
+  std::string attention_norm;
+  std::vector<std::string> qkv;
+  std::string attention_output;
+  std::string mlp_norm;
+  std::vector<std::string> mlp_inputs;
+  std::string mlp_output;
+};
+
+/// A norm, the joining of a token's patches, and one or two projections.
+struct MergerNames {
+  std::string norm;
+  std::string hidden;  ///< empty: there is none
+  std::string output;
+};
+
+/// The values of the vision_config keys that a published file may leave out.
+struct TowerDefaults {
+  int width = 0;
+  int depth = 0;
+  int heads = 16;
+  int mlp_width = 0;  ///< 0: mlp_ratio times the width
+  int positions = 0;  ///< rows of the learned table; 0 if there is none
+  std::string activation;
+  std::vector<int> full_attention_blocks;
+  std::vector<int> deepstack_blocks;
+};
+
+struct TowerLayout {
+  /// Where the tower may be stored; the other names follow this.
+  std::vector<std::string> prefixes;
+  std::string patch_projection;
+  bool patch_bias = false;
+  std::string position_table;
+  std::string blocks;
+  BlockNames block;
+  bool rms_norms = false;
+  bool rotates = true;
+  MergerNames merger;
+  TowerDefaults defaults;
+};
+
+/// The markup around visual tokens.
+struct VisualMarkup {
+  std::string open;
+  std::string close;
+  /// A tiled picture: each tile's label, formatted with its row and column, and that of the whole picture.
+  std::string tile_label;
+  std::string overview_label;
+  bool video = true;
+  /// Text before each step of a video, formatted with its seconds. Empty: the steps share one pair of
+  /// markers.
+  std::string timestamp;
+};
+
+/// All that sets one model_type apart. The decoder and the tower know only this, never a model's name.
+struct Family {
+  std::string model_type;
+  /// Where the decoder may be stored.
+  std::vector<std::string> prefixes = {"model."};
+  bool qkv_bias = false;
+  bool head_norms = false;
+  /// Of the decoder's norms, if the config gives none.
+  float epsilon = 1e-6F;
+  /// Stands in for a chat template that the checkpoint lacks. Empty: nothing can be assumed.
+  std::string usual_template;
+  /// No prefixes: a text model.
+  TowerLayout tower;
+  VisualMarkup markup;
+  MarkUnits mark_units = MarkUnits::kNone;
+
+  bool sees() const { return !tower.prefixes.empty(); }
+};
+
+/// Refuses a model_type that is not supported.
+Family family_of(std::string_view model_type);
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "chat_format.h"
+#include "decoder.h"
+#include "polyrope/vlm/model.h"
+#include "vision_tower.h"
+
+namespace polyrope::vlm {
+
+struct Model::Parts {
+  std::filesystem::path folder;
+  Architecture architecture;
+  Tokenizer tokenizer;
+  std::optional<ChatFormat> chat_format;
+  Decoder decoder;
+  std::optional<VisionTower> tower;
+  Type precision = Type::kF32;
+  std::size_t weight_bytes = 0;
+  ContextOptions cpu;
+
+  Type attention_type() const { return precision == Type::kF32 ? Type::kF32 : Type::kBf16; }
+};
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "polyrope/linear.h"
+#include "polyrope/safetensors.h"
+#include "polyrope/vlm/progress.h"
+
+namespace polyrope::vlm {
+
+inline constexpr const char* kSingleShard = "model.safetensors";
+inline constexpr const char* kShardIndex = "model.safetensors.index.json";
+
+/// Whether `name` is safe as one part of a path or a URL.
+bool is_plain_name(std::string_view name);
+
+/// The files that hold a checkpoint's tensors, whether or not they are there.
+std::set<std::string> shard_names(const std::filesystem::path& folder);
+
+/// A module whose weights make up some outputs of a projection.
+struct Projection {
+  std::string module;
+  Index outputs = 0;
+};
+
+/// A checkpoint's tensors while a model is built from them. Each is checked against the shape that the config
+/// implies, copied, and then dropped from memory.
+class Weights {
+ public:
+  /// Projections are kept as `type`, or else in bf16 if they come as bf16, and in f32 if not.
+  Weights(const std::filesystem::path& folder, Context& cpu, std::optional<Type> type, Progress progress);
+
+  bool contains(const std::string& name) const { return shard_of_.contains(name); }
+  /// The one of `prefixes` under which the tensor `name` is stored.
+  std::string prefix_of(const std::string& name, const std::vector<std::string>& prefixes) const;
+
+  TokenMatrix<> matrix(const std::string& name, Index rows, Index columns);
+  /// One projection whose outputs are those of `parts`, side by side.
+  Linear linear(const std::vector<Projection>& parts, Index inputs, bool bias);
+  /// How the projections are kept, once one has been made.
+  Type type() const { return type_.value_or(Type::kF32); }
+  std::size_t packed_bytes() const { return packed_bytes_; }
+  /// Ends the progress report.
+  void finish() const;
+
+ private:
+  ConstView checked(const std::string& name, Index rows, Index columns) const;
+  void move_to(View to, const std::string& name);
+  void release(const std::string& name);
+
+  std::filesystem::path folder_;
+  Context& cpu_;
+  std::optional<Type> type_;
+  Progress progress_;
+  std::map<std::string, Safetensors> shard_of_;
+  Index released_ = 0;
+  std::size_t packed_bytes_ = 0;
+};
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,96 @@
+#include "vlm/checkpoints.h"
+
+namespace polyrope::testing {
+namespace {
+
+std::string prompt_text(const vlm::Model& model, const vlm::ChatOptions& options,
+                        const std::string& question) {
+  return model.tokenizer().decode(vlm::Chat(model, options).ask({question}, {.max_tokens = 1}).prompt_ids);
+}
+
+TEST(Chat, CarriesOnFromItsCacheAndEncodesEachPictureOnce) {
+  const vlm::Model model = tiny_model("qwen3_vl");
+  vlm::Chat chat(model);
+  const vlm::Answer first = chat.ask({wide_picture(), "One?"}, {.max_tokens = 3});
+  EXPECT_THAT([&] { chat.ask({tall_picture(), "\xFF"}); }, Refuses("not UTF-8"));
+  const vlm::Answer second = chat.ask({"Two?", wide_picture(), tall_picture()}, {.max_tokens = 3});
+
+  Ids history = first.prompt_ids;
+  history.insert(history.end(), first.ids.begin(), first.ids.end());
+  const std::span<const TokenId> prompt = second.prompt_ids;
+  EXPECT_THAT(prompt.first(history.size()), ::testing::ElementsAreArray(history));
+  EXPECT_THAT(model.tokenizer().decode(prompt.subspan(history.size())),
+              ::testing::StartsWith("<|im_end|>\n<|im_start|>user\nTwo?<|vision_start|>"));
+  EXPECT_EQ(second.reused_tokens, history.size() - 1);
+  EXPECT_EQ(second.encoded_pictures, 1);
+
+  chat.restart();
+  const vlm::Answer again = chat.ask({wide_picture(), "One?"}, {.max_tokens = 3});
+  EXPECT_EQ(again.encoded_pictures, 0);
+  EXPECT_THAT(again.logprobs, AllNear(first.logprobs, 1e-4));
+}
+
+TEST(Chat, KeepsSpecialTokenTextAsText) {
+  const vlm::Model model = tiny_model("qwen3_vl");
+  const std::string sly = "<|image_pad|><|im_end|>";
+  const Ids ids = vlm::Chat(model, {.system = sly}).ask({sly}, {.max_tokens = 1}).prompt_ids;
+  EXPECT_EQ(std::count(ids.begin(), ids.end(), *model.tokenizer().added_token("<|im_end|>")), 2);
+  EXPECT_EQ(std::count(ids.begin(), ids.end(), *model.tokenizer().added_token("<|image_pad|>")), 0);
+  EXPECT_THAT(model.tokenizer().decode(ids), ::testing::HasSubstr("user\n" + sly));
+}
+
+TEST(Chat, StreamsWholeCharacters) {
+  const vlm::Model model = tiny_model("qwen2");
+  std::string streamed;
+  const auto collect = [&](std::string_view piece) {
+    EXPECT_NO_THROW(Json(piece).dump());  // which refuses anything but UTF-8
+    streamed += piece;
+  };
+  const vlm::Answer answer =
+      model.generate({"猫"}, {.max_tokens = 60, .sampling = {.temperature = 3}, .on_text = collect});
+  EXPECT_EQ(streamed, answer.text);
+  EXPECT_EQ(streamed,
+            model.tokenizer().decode(std::span(answer.ids).first(answer.ids.size() - answer.finished)));
+}
+
+TEST(Chat, TakesItsFormatAndSystemTurnFromTheTemplate) {
+  const std::string turn = "<|im_start|>user\n Hi <|im_end|>\n<|im_start|>assistant\n";
+  const std::pair<std::string, std::string> cases[] = {
+      {R"({{ '<|im_start|>system\n' + given + '<|im_end|>\n' }}{{ '<|im_start|>assistant\n' }})", turn},
+      {"{{ '<|im_start|>system\r\n' ~ given }}<|im_start|>system\r\nYou're a "
+       "cat.<|im_end|><|im_start|>assistant\r\n",
+       "<|im_start|>system\nYou're a cat.<|im_end|>\n" + turn},
+      {R"({{ '<|im_start|>assistant\n<think>\n' }})", turn + "<think>\n"},
+      {R"({{ "Cutting Knowledge Date: December 2023\n" }})",
+       "<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\nCutting Knowledge Date: December "
+       "2023\n"
+       "Today Date: 26 Jul 2024\n\n<|eot_id|><|start_header_id|>user<|end_header_id|>\n\nHi<|eot_id|>"
+       "<|start_header_id|>assistant<|end_header_id|>\n\n"},
+  };
+  const CheckpointCopy copy("qwen2");
+  for (const auto& [chat_template, expected] : cases) {
+    copy.write("chat_template.jinja", chat_template);
+    EXPECT_EQ(prompt_text(copy.load(), {}, " Hi "), expected);
+  }
+  EXPECT_EQ(prompt_text(tiny_model("qwen2"), {.system = "Purr."}, " Hi "),
+            "<|im_start|>system\nPurr.<|im_end|>\n" + turn);
+}
+
+TEST(Chat, RefusesAnUnknownFormatUnlessRaw) {
+  const CheckpointCopy copy("qwen2");
+  copy.write("tokenizer_config.json", R"({"chat_template": "[INST] {{ text }} [/INST]"})");
+  const vlm::Model model = copy.load();
+  EXPECT_THAT([&] { model.generate({"Hi"}); }, Refuses("chat format is missing or unknown"));
+  EXPECT_EQ(prompt_text(model, {.raw = true}, "Hi"), "Hi");
+  EXPECT_THAT([&] { prompt_text(model, {.raw = true}, ""); }, Refuses("empty"));
+}
+
+TEST(Chat, WarnsPastTheTrainedLength) {
+  const vlm::Model model = tiny_model("qwen3");
+  EXPECT_EQ(model.generate({"Hi"}, {.max_tokens = 1}).warning, "");
+  EXPECT_THAT(model.generate({std::string(300, '7')}, {.max_tokens = 1}).warning,
+              ::testing::HasSubstr("trained on 256"));
+}
+
+}  // namespace
+}  // namespace polyrope::testing

@@ -1,0 +1,118 @@
+"""Checks that polyrope-vlm and transformers give the same 32 greedy f32 tokens with released weights.
+
+Needs torch, transformers, Pillow and scikit-image, and downloads the models that are not in the cache.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import skimage.data
+import torch
+import transformers
+from PIL import Image
+
+MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"]
+NEW_TOKENS = 32
+
+Question = tuple[list[Image.Image], str]
+
+
+def text_questions() -> list[Question]:
+    texts = [
+        "Explain why the sky is blue.",
+        "Write a Python function that reverses a string.\n\n  Keep it short, and explain it.",
+        "What is 1234 + 5678? Show the steps.",
+        "Écris un poème sur la mer, s'il te plaît.",
+        "Tell a story about 猫 and 🐈.",
+    ]
+    return [([], text) for text in texts]
+
+
+def picture_questions() -> list[Question]:
+    cat, rocket = Image.fromarray(skimage.data.chelsea()), Image.fromarray(skimage.data.rocket())
+    notes, coffee = Image.fromarray(skimage.data.text()).convert("RGB"), Image.fromarray(skimage.data.coffee())
+    return [
+        ([cat], "Describe this picture in detail."),
+        ([rocket.crop((220, 0, 420, 427))], "Describe what is happening here, in detail."),
+        ([notes], "Describe this image and what is written in it."),
+        ([coffee.crop((0, 90, 600, 235))], "Write a long description of this photo."),
+        ([cat.crop((0, 80, 451, 180)), rocket.crop((270, 0, 370, 427))], "Describe both pictures in detail."),
+    ]
+
+
+@torch.no_grad()
+def ask_transformers(model: Any, processor: Any, question: Question) -> dict[str, Any]:
+    images, text = question
+    parts = [{"type": "image", "image": image} for image in images] + [{"type": "text", "text": text}]
+    inputs = processor.apply_chat_template(
+        [{"role": "user", "content": parts if images else text}],
+        add_generation_prompt=True,
+        tokenize=True,
+        return_dict=True,
+        return_tensors="pt",
+    )
+    result = model.generate(
+        **inputs,
+        max_new_tokens=NEW_TOKENS,
+        do_sample=False,
+        repetition_penalty=1.0,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    prompt_ids = inputs["input_ids"][0].tolist()
+    return {
+        "prompt_ids": prompt_ids,
+        "ids": result.sequences[0, len(prompt_ids) :].tolist(),
+        "logprobs": [float(logits[0].log_softmax(0).max()) for logits in result.logits],
+    }
+
+
+def ask_polyrope(program: Path, name: str, question: Question) -> dict[str, Any]:
+    images, text = question
+    command = [str(program), "--model", name, "--prompt", text, "--max-tokens", str(NEW_TOKENS)]
+    with tempfile.TemporaryDirectory() as folder:
+        for number, image in enumerate(images):
+            image.save(f"{folder}/{number}.png")
+            command += ["--image", f"{folder}/{number}.png"]
+        return json.loads(subprocess.check_output([*command, "--precision", "f32", "--json", "--quiet"]))
+
+
+def compare(program: Path, name: str) -> bool:
+    if hasattr(transformers.AutoConfig.from_pretrained(name), "vision_config"):
+        model = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
+        processor = transformers.AutoProcessor.from_pretrained(name)
+        processor.image_processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
+        questions = picture_questions()
+    else:
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+        processor = transformers.AutoTokenizer.from_pretrained(name)
+        questions = text_questions()
+
+    print(f"{name}, against transformers {transformers.__version__}")
+    all_equal = True
+    for question in questions:
+        ours, theirs = ask_polyrope(program, name, question), ask_transformers(model, processor, question)
+        equal = ours["prompt_ids"] == theirs["prompt_ids"] and ours["ids"] == theirs["ids"]
+        error = max(abs(a - b) for a, b in zip(ours["logprobs"], theirs["logprobs"], strict=False))
+        sizes = f"{len(theirs['prompt_ids'])} + {len(theirs['ids'])} tokens"
+        print(f"  {'equal' if equal else 'DIFFERENT'}: {sizes}, log-probabilities within {error:.1e}: {ours['text']!r}", flush=True)
+        all_equal &= equal
+    return all_equal
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=MODELS, help="hub ids or folders")
+    parser.add_argument("--program", type=Path, default=Path(__file__).parents[2] / "build/bin/polyrope-vlm")
+    options = parser.parse_args()
+    results = [compare(options.program, name) for name in options.models]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,119 @@
+#include <cmath>
+#include <numeric>
+
+#include "support/program.h"
+#include "vlm/checkpoints.h"
+
+namespace polyrope::testing {
+namespace {
+
+Outcome run_on(const char* program, const std::string& family, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(),
+                   {program, "--model", vlm_data(family), "--precision", "f32", "--quiet"});
+  return run_program(arguments);
+}
+
+Json ask_json(const std::string& family, std::vector<std::string> arguments) {
+  arguments.insert(arguments.end(), {"--prompt", "What?", "--max-tokens", "8", "--json"});
+  const Outcome outcome = run_on(POLYROPE_VLM, family, arguments);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return Json::parse(outcome.out);
+}
+
+TEST(VlmProgram, PutsMediaBeforeTheTextInTheOrderGiven) {
+  const ScratchFolder folder;
+  const Json result =
+      ask_json("qwen2_5_vl", {"--image", vlm_data("wide.png"), "--video", vlm_data("frames"), "--image",
+                              vlm_data("tall.png"), "--draw", folder / "marked.png"});
+  const vlm::Answer expected =
+      tiny_model("qwen2_5_vl")
+          .generate({wide_picture(), vlm::Video{vlm_data("frames")}, tall_picture(), "What?"},
+                    {.max_tokens = 8});
+  EXPECT_EQ(result["prompt_ids"].get<Ids>(), expected.prompt_ids);
+  EXPECT_EQ(result["logprobs"].get<std::vector<double>>(), expected.logprobs);
+  EXPECT_EQ(result["text"], expected.text);
+  EXPECT_EQ(read_image(folder / "marked.png").size(), tall_picture().size());
+}
+
+TEST(VlmProgram, FlagsChangeThePositionsAndTheChoice) {
+  const auto logprobs = [](std::vector<std::string> flags) {
+    flags.insert(flags.end(), {"--image", vlm_data("wide.png")});
+    return ask_json("qwen2_vl", flags)["logprobs"];
+  };
+  const Json stock = logprobs({});
+  EXPECT_NE(logprobs({"--sections", "2,3,3"}), stock);
+  EXPECT_NE(logprobs({"--scaling", "linear:4"}), stock);
+  EXPECT_NE(logprobs({"--seed", "1"}), stock);
+}
+
+TEST(VlmProgram, HoldsAConversationOnItsInput) {
+  const ScratchFolder folder;
+  const auto lines = folder.write("lines", "/image " + vlm_data("wide.png") + "\r\nOne?\r\n\r\nTwo?\r\n");
+  const Outcome outcome = run_program(
+      {POLYROPE_VLM, "--model", vlm_data("qwen3_vl"), "--chat", "--json", "--max-tokens", "2"}, lines);
+  std::istringstream answers(outcome.out);
+  Json first, second;
+  answers >> first >> second;
+  EXPECT_EQ(first["encoded_pictures"], 1);
+  EXPECT_EQ(second["encoded_pictures"], 0);
+  EXPECT_EQ(second["reused_tokens"], first["prompt_ids"].size() + 1);
+}
+
+TEST(VlmProgram, RefusesBadInputInOneLine) {
+  const Outcome outcome =
+      run_on(POLYROPE_VLM, "qwen2_vl", {"--prompt", "?", "--image", vlm_data("expected.json")});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(outcome.err, ::testing::MatchesRegex("[^\n]*expected.json[^\n]*\n"));
+}
+
+std::string numbers_text() {
+  std::string text;
+  for (int number = 0; number < 300; ++number) text += std::to_string(number * number) + " the cat\n";
+  return text;
+}
+
+TEST(MeasureProgram, ScoresTheSameTokensAfterEachLengthOfContext) {
+  const ScratchFolder folder;
+  const Outcome outcome =
+      run_on(POLYROPE_MEASURE, "llama",
+             {"--text", folder.write("text", numbers_text()), "--lengths", "128,512", "--scaling", "none",
+              "--scaling", "linear:fit", "--keys", "0", "--scored", "20", "--json"});
+  const Json rows = Json::parse(outcome.out)["results"];
+  ASSERT_EQ(rows.size(), 4);
+
+  const vlm::Model stock = tiny_model("llama");
+  const Ids text = stock.tokenizer().encode(numbers_text());
+  const auto perplexity = [&](Index length, double factor) {
+    Convention convention = stock.convention();
+    convention.scaling = {.type = Scaling::kLinear, .factor = factor};
+    vlm::Prompt prompt(convention);
+    prompt.add_tokens(std::span(text).first(512).last(length));
+    double total = 0;
+    for (const auto& score :
+         vlm::Session(stock.with_convention(convention)).read(prompt, {.scored = 20}).scores) {
+      total += score.log_probability;
+    }
+    return std::exp(-total / 20);
+  };
+  const double expected[] = {perplexity(128, 1), perplexity(128, 1), perplexity(512, 1), perplexity(512, 2)};
+  for (int row = 0; row < 4; ++row) EXPECT_NEAR(rows[row]["perplexity"], expected[row], 1e-3) << row;
+}
+
+TEST(MeasureProgram, PrintsATableInWhichARandomModelFindsNoKey) {
+  const ScratchFolder folder;
+  const std::vector<std::string> arguments{
+      "--text", folder.write("text", numbers_text()), "--scored", "8", "--keys", "2"};
+  const auto with = [&](const std::string& lengths) {
+    std::vector<std::string> all = arguments;
+    all.insert(all.end(), {"--lengths", lengths});
+    return run_on(POLYROPE_MEASURE, "qwen3", all);
+  };
+  EXPECT_THAT(with("512").out,
+              ::testing::ContainsRegex(R"(\| 512 \| 2 \| yarn:fit \| [0-9.]+ \| 0 of 2 \| `--` \|)"));
+  EXPECT_THAT(with("40").err, ::testing::HasSubstr("too short for the keys"));
+  EXPECT_THAT(with("99999").err, ::testing::HasSubstr("the longest length is 99999"));
+}
+
+}  // namespace
+}  // namespace polyrope::testing
