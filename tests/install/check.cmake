@@ -37,3 +37,10 @@ file(WRITE ${work}/picture/CMakeLists.txt "${project}")
 file(COPY_FILE ${SOURCE}/examples/image_and_text.cpp ${work}/picture/main.cpp)
 build_project(picture)
 run(${work}/picture/build/app ${SOURCE}/examples/cat.jpg)
+
+# A program that runs a model.
+string(REPLACE "PRIVATE polyrope::modalities" "PRIVATE polyrope::vlm" project "${project}")
+file(WRITE ${work}/vlm/CMakeLists.txt "${project}")
+file(COPY_FILE ${SOURCE}/tests/install/vlm.cpp ${work}/vlm/main.cpp)
+build_project(vlm)
+run(${work}/vlm/build/app ${SOURCE}/tests/data/vlm/qwen3_vl ${SOURCE}/examples/cat.jpg)
