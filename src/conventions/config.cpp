@@ -51,6 +51,7 @@ void read_tower(const Field& vision, const TowerFacts& facts, Convention& conven
 
 const LanguageFacts& language_of(const Family& family, const Field& text) {
   if (family.language) return *family.language;
+  text.expect(text.is_object(), "the language model's settings");
   const std::string type = text["model_type"].value_or(std::string(family.text_type));
   const Family& inner = family_of(type);
   require(inner.language.has_value(), "{} is \"{}\", which is no language model", text["model_type"].path(),

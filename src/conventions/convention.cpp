@@ -69,6 +69,7 @@ void Convention::validate() const {
   require_positive("score_gain", score_gain);
   rotary.table(scaling, {.trained = trained_length});
 
+  require_within("the number of layer_groups", layer_groups.size(), 0, kMaxLayerGroups);
   std::set<int> grouped;
   for (const LayerGroup& group : layer_groups) {
     require(!group.layers.empty(), "a group in layer_groups lists no layers");

@@ -103,19 +103,20 @@ std::vector<Family> qwen_families() {
 
   const TowerFacts tower2_5{.width = 3584};
   const TowerFacts tower3{.width = 1152};
+  const auto family = [](std::vector<std::string_view> types, const LanguageFacts& language,
+                         const TowerFacts& tower, const PictureSettings& pictures) {
+    return Family{.types = std::move(types), .language = language, .tower = tower, .pictures = pictures};
+  };
   return {
-      {{"qwen2_vl", "qwen2_vl_text"}, qwen2, {}, TowerFacts{.width_key = "embed_dim"}, {}},
-      {{"qwen2_5_vl", "qwen2_5_vl_text"}, qwen2_5, {}, tower2_5, kWindowedPictures},
-      {{"qwen3_vl", "qwen3_vl_text"}, qwen3, {}, tower3, kQwen3Pictures},
-      {{"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_moe, {}, tower3, kQwen3Pictures},
-      {{"qwen3_5", "qwen3_5_text"}, qwen3_5, {}, tower3, kQwen3Pictures},
-      {{"qwen3_5_moe", "qwen3_5_moe_text"}, qwen3_5_moe, {}, tower3, kQwen3Pictures},
-      {{"qwen2_5_omni", "qwen2_5_omni_thinker"}, omni2_5, {}, tower2_5, kWindowedPictures},
-      {{"qwen3_omni_moe", "qwen3_omni_moe_thinker"},
-       omni3,
-       {},
-       tower3,
-       {.patch = 16, .mean = kHalves, .std = kHalves}},
+      family({"qwen2_vl", "qwen2_vl_text"}, qwen2, {.width_key = "embed_dim"}, {}),
+      family({"qwen2_5_vl", "qwen2_5_vl_text"}, qwen2_5, tower2_5, kWindowedPictures),
+      family({"qwen3_vl", "qwen3_vl_text"}, qwen3, tower3, kQwen3Pictures),
+      family({"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_moe, tower3, kQwen3Pictures),
+      family({"qwen3_5", "qwen3_5_text"}, qwen3_5, tower3, kQwen3Pictures),
+      family({"qwen3_5_moe", "qwen3_5_moe_text"}, qwen3_5_moe, tower3, kQwen3Pictures),
+      family({"qwen2_5_omni", "qwen2_5_omni_thinker"}, omni2_5, tower2_5, kWindowedPictures),
+      family({"qwen3_omni_moe", "qwen3_omni_moe_thinker"}, omni3, tower3,
+             {.patch = 16, .mean = kHalves, .std = kHalves}),
   };
 }
 
@@ -149,7 +150,7 @@ std::vector<Family> other_multi_axis_families() {
        .tower = {{.width = 1024}},
        .pictures = kGlmPictures,
        .limits_count_frames = true},
-      {.types = {"ernie4_5_vl_moe", "ernie4_5_vl_moe_text"},
+      {.types = {"ernie4_5_vl_moe", "ernie4_5_vl_moe_text", "ernie4_5_moe_vl"},
        .language = {{.hidden_size = 2560,
                      .heads = 20,
                      .base = 5e5,

@@ -55,9 +55,10 @@ constexpr Preset kPresets[] = {
         "type": "yarn", "rope_theta": 1e6, "factor": 16, "original_max_position_embeddings": 16384,
         "mscale": 1, "mscale_all_dim": 1, "llama_4_scaling_beta": 0.1}}})"},
     {"gemma3",
-     R"({"model_type": "gemma3", "num_hidden_layers": 62, "rope_scaling": {"type": "linear", "factor": 8}})"},
-    {"gemma4", R"({"model_type": "gemma4", "num_hidden_layers": 60, "max_position_embeddings": 262144,
-        "vision_config": {"head_dim": 72}})"},
+     R"({"model_type": "gemma3",
+        "text_config": {"num_hidden_layers": 34, "rope_scaling": {"type": "linear", "factor": 8}}})"},
+    {"gemma4", R"({"model_type": "gemma4", "vision_config": {"head_dim": 72},
+        "text_config": {"num_hidden_layers": 60, "max_position_embeddings": 262144}})"},
     {"kimi-k2.5", R"({"model_type": "kimi_k25", "text_config": {"rope_theta": 5e4, "rope_scaling": {
         "type": "yarn", "factor": 64, "original_max_position_embeddings": 4096, "mscale": 1, "mscale_all_dim": 1}}})"},
     {"deepseek-v3", R"({"model_type": "deepseek_v3", "rope_scaling": {

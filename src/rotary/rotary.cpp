@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -17,6 +18,7 @@ namespace {
 constexpr int kMaxHeadDim = 4096;
 constexpr int kMaxAxes = 64;
 constexpr int kMaxTables = 256;
+constexpr Index kMaxFrequencies = Index{1} << 18;
 
 Index place_of(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) - names.begin();
@@ -77,20 +79,27 @@ std::vector<std::string> deal(const Rotary& rotary) {
   return dealt;
 }
 
-// `head` holds the axis of each pair of one head.
-Rung rung_of(const Rotary& rotary, std::span<const std::string> head, int pair) {
-  Rung rung{.step = static_cast<double>(pair), .steps = static_cast<double>(head.size()), .pair = pair};
-  if (rotary.ladder == Ladder::kPerAxis) {
-    rung.step = std::count(head.begin(), head.begin() + pair, head[pair]);
-    rung.steps = std::count(head.begin(), head.end(), head[pair]);
-  } else if (rotary.ladder == Ladder::kStaggered) {
-    const auto section = std::find_if(rotary.sections.begin(), rotary.sections.end(),
-                                      [&](const Section& each) { return each.axis == head[pair]; });
-    rung.step = std::count(head.begin(), head.begin() + pair, head[pair]) * std::ssize(rotary.sections) +
-                (section - rotary.sections.begin());
+// The rung of each pair of one head, from the axis of each.
+std::vector<Rung> rungs_of(const Rotary& rotary, std::span<const std::string> head) {
+  std::map<std::string_view, int> share;
+  for (const std::string& axis : head) ++share[axis];
+  std::map<std::string_view, int> taken;
+  std::vector<Rung> rungs;
+  for (int pair = 0; pair < std::ssize(head); ++pair) {
+    Rung rung{.step = 1.0 * pair, .steps = 1.0 * head.size(), .pair = pair};
+    const int on_axis = taken[head[pair]]++;
+    if (rotary.ladder == Ladder::kPerAxis) {
+      rung.step = on_axis;
+      rung.steps = share[head[pair]];
+    } else if (rotary.ladder == Ladder::kStaggered) {
+      const auto section = std::find_if(rotary.sections.begin(), rotary.sections.end(),
+                                        [&](const Section& each) { return each.axis == head[pair]; });
+      rung.step = on_axis * std::ssize(rotary.sections) + (section - rotary.sections.begin());
+    }
+    rung.frequency = rotary.top_frequency * std::pow(rotary.base, -rung.step / rung.steps);
+    rungs.push_back(rung);
   }
-  rung.frequency = rotary.top_frequency * std::pow(rotary.base, -rung.step / rung.steps);
-  return rung;
+  return rungs;
 }
 
 // A given frequency is stretched as the rung of the shared ladder that is as fast.
@@ -237,6 +246,9 @@ RotaryTable Rotary::table(const Scaling& scaling, const Lengths& lengths) const 
 
   const std::vector<std::string> dealt = deal(*this);
   const Index columns = frequencies.empty() ? std::ssize(dealt) : std::ssize(frequencies[0]);
+  require(columns * std::ssize(names) <= kMaxFrequencies,
+          "a table of {} axes and {} columns is past the limit of {} frequencies", names.size(), columns,
+          kMaxFrequencies);
   RotaryTable table{.head_dim = head_dim,
                     .pairs = channel_pairs(*this),
                     .frequencies = Eigen::MatrixXd::Zero(std::ssize(names), columns),
@@ -247,14 +259,15 @@ RotaryTable Rotary::table(const Scaling& scaling, const Lengths& lengths) const 
     table.frequencies(axis, column) =
         stretched ? stretched_frequency(scaling, lengths, base, rung) : rung.frequency;
   };
-  for (Index column = 0; column < columns; ++column) {
-    const int pair = static_cast<int>(column % pairs());
-    for (Index axis = 0; axis < std::ssize(frequencies); ++axis) {
-      set(axis, column, rung_like(*this, frequencies[axis][column], pair));
+  for (Index axis = 0; axis < std::ssize(frequencies); ++axis) {
+    for (Index column = 0; column < columns; ++column) {
+      set(axis, column, rung_like(*this, frequencies[axis][column], static_cast<int>(column % pairs())));
     }
-    if (frequencies.empty() && dealt[column] != kNoAxis) {
-      const auto head = std::span(dealt).subspan(column - pair, pairs());
-      set(place_of(names, dealt[column]), column, rung_of(*this, head, pair));
+  }
+  for (Index first = 0; frequencies.empty() && first < columns; first += pairs()) {
+    const auto head = std::span(dealt).subspan(first, pairs());
+    for (const Rung& rung : rungs_of(*this, head)) {
+      if (head[rung.pair] != kNoAxis) set(place_of(names, head[rung.pair]), first + rung.pair, rung);
     }
   }
   table.validate();

@@ -33,6 +33,11 @@ TEST(Configs, LoadAlikeInEverySpelling) {
   }
 }
 
+TEST(Configs, MayBeErniesOwnFlatFile) {
+  const Convention flat = read("ernie4_5_moe_vl", R"("rope_scaling": {"mrope_section": [22, 22, 20]})");
+  EXPECT_EQ(flat.fingerprint(), Convention::load("ernie-4.5-vl").fingerprint());
+}
+
 TEST(Configs, AnExplicitFactorBeatsTheRatioOfLengths) {
   const std::string keys = R"("max_position_embeddings": 4096,
       "rope_scaling": {"type": "yarn", "original_max_position_embeddings": 512, "factor": )";
@@ -72,6 +77,7 @@ TEST(Configs, ThatAreNotSupportedAreRefusedByName) {
       {"vjepa2", R"("a": 1)", "V-JEPA 2"},
       {"bert", R"("a": 1)", "\"bert\" is not supported"},
       {"smolvlm", R"("text_config": {"model_type": "bert"})", "\"bert\""},
+      {"mistral3", R"("a": 1)", "text_config is missing"},
       {"llama", R"("rope_scaling": {"type": "wobble"})", "wobble"},
       {"llama", R"("rope_scaling": {"type": "dynamic", "factor": 2, "alpha": 3})", "rope_scaling.alpha"},
       {"llama", R"("rope_scaling": {"type": "linear"})", "rope_scaling.factor is missing"},
@@ -115,8 +121,9 @@ TEST(Checkpoints, TakePictureSettingsFromTheFilesBesideTheConfig) {
 
 TEST(Checkpoints, MayCutPicturesIntoTiles) {
   const ScratchFolder folder;
-  folder.write("config.json",
-               config_of("idefics3", R"("scale_factor": 4, "vision_config": {"patch_size": 16})"));
+  folder.write(
+      "config.json",
+      config_of("idefics3", R"("scale_factor": 4, "text_config": {}, "vision_config": {"patch_size": 16})"));
   folder.write("preprocessor_config.json",
                R"({"size": {"longest_edge": 2048}, "max_image_size": {"longest_edge": 512}})");
   EXPECT_EQ(Convention::load(folder.path()).pictures, Convention::load("smolvlm").pictures);
