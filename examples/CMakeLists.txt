@@ -15,6 +15,8 @@ polyrope_example(image_and_text polyrope::modalities)
 polyrope_example(custom_split polyrope::core)
 polyrope_example(decode_after_image polyrope::core)
 polyrope_example(streaming_video polyrope::core)
+polyrope_example(gui_screenshot polyrope::modalities)
+polyrope_example(ocr_page polyrope::modalities)
 
 add_executable(polyrope-demo)
 polyrope_defaults(polyrope-demo)

@@ -1,14 +1,16 @@
 polyrope_needs(modalities OpenCVModules COMPONENTS core imgcodecs imgproc videoio)
 polyrope_needs(modalities TextLibraries)
+polyrope_needs(modalities pugixml CONFIG)
 
 add_library(polyrope_modalities)
 add_library(polyrope::modalities ALIAS polyrope_modalities)
 polyrope_install(modalities)
 polyrope_defaults(polyrope_modalities)
-polyrope_folders(polyrope_modalities image text video)
+polyrope_folders(polyrope_modalities image layout text video)
 target_sources(polyrope_modalities PRIVATE kernels/filter.cpp)
 
 target_include_directories(polyrope_modalities PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(polyrope_modalities
   PUBLIC polyrope::core OpenCV::core
-  PRIVATE OpenCV::imgcodecs OpenCV::videoio PkgConfig::TextLibraries fmt::fmt hwy::hwy nlohmann_json::nlohmann_json)
+  PRIVATE OpenCV::imgcodecs OpenCV::imgproc OpenCV::videoio PkgConfig::TextLibraries fmt::fmt hwy::hwy
+          nlohmann_json::nlohmann_json pugixml::pugixml)

@@ -46,6 +46,7 @@ add_test(NAME Install.BuildsAndRunsTheReadmesProgram
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
 
 polyrope_test(text polyrope::modalities nlohmann_json::nlohmann_json)
+polyrope_test(layout polyrope::modalities fmt::fmt)
 polyrope_test(video polyrope::modalities OpenCV::imgcodecs OpenCV::videoio)
 
 find_package(PkgConfig REQUIRED)

@@ -30,10 +30,7 @@ struct Positions {
     Sequence sequence(model.load());
     if (model.layer)
       sequence.convention().table({.layer = model.layer});  // refuses a layer that is not there
-    std::vector<Span> slots;
-    slots.reserve(segments.size());
-    for (const std::string& word : segments)
-      slots.push_back(sequence.add(parse_segment(word, sequence.convention())));
+    const std::vector<Span> slots = add_segments(segments, sequence);
 
     if (json) {
       print_json(sequence);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <limits>
 #include <optional>
 #include <vector>
 
 #include "io/naming_file.h"
+#include "polyrope/layout_tokens.h"
 #include "polyrope/patches.h"
 #include "polyrope/video.h"
 #include "support/require.h"
@@ -56,8 +58,6 @@ Segment image_file(const std::filesystem::path& file, const PictureSettings& set
   return naming_file(file, [&] { return image(grid_of(image_size(size, settings), settings)); });
 }
 
-}  // namespace
-
 Segment parse_segment(std::string_view word, const Convention& convention) {
   const std::size_t colon = word.find(':');
   const std::string_view kind = word.substr(0, colon);
@@ -74,6 +74,51 @@ Segment parse_segment(std::string_view word, const Convention& convention) {
     return VideoClip(value, convention.pictures).segment();
   }
   fail("the segment '{}' must be {}", word, kSegmentForms);
+}
+
+/// "FILE" or "FILE@1920x1080".
+void add_layout_file(std::string_view value, LayoutOptions options, const std::optional<Anchor>& screenshot,
+                     Sequence& sequence) {
+  const std::size_t at = value.rfind('@');
+  if (at != std::string_view::npos) options.size = parse_size(value.substr(at + 1));
+  const std::filesystem::path file = options.size ? value.substr(0, at) : value;
+  if (screenshot) {
+    sequence.add(boxes(text_boxes(read_layout(file, options)), *screenshot));
+    return;
+  }
+  for (const Layout& page : read_pages(file, options)) sequence.add(boxes(text_boxes(page)));
+}
+
+}  // namespace
+
+std::optional<cv::Size> parse_size(std::string_view text) {
+  const std::vector<Index> sides = parse_sizes(text);
+  if (sides.size() != 2) return std::nullopt;
+  require(std::min(sides[0], sides[1]) > 0 && std::max(sides[0], sides[1]) <= std::numeric_limits<int>::max(),
+          "the size {} is out of range", text);
+  return cv::Size(sides[0], sides[1]);
+}
+
+std::vector<Span> add_segments(const std::vector<std::string>& words, Sequence& sequence) {
+  std::vector<Span> slots;
+  std::optional<Anchor> screenshot;
+  LayoutOptions fitting;
+  for (const std::string_view word : words) {
+    const Index first = sequence.tokens();
+    const std::string_view value = word.substr(word.find(':') + 1);
+    if (word.starts_with("layout:") && !value.empty()) {
+      add_layout_file(value, fitting, screenshot, sequence);
+    } else {
+      const Segment segment = parse_segment(word, sequence.convention());
+      if (const auto* picture = std::get_if<Segment::Image>(&segment.content)) {
+        screenshot = {picture->grid, sequence.cursor()};
+        fitting = parse_sizes(value).empty() ? LayoutOptions{.picture = value} : LayoutOptions{};
+      }
+      sequence.add(segment);
+    }
+    slots.push_back({first, sequence.tokens()});
+  }
+  return slots;
 }
 
 }  // namespace polyrope::cli

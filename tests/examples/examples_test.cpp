@@ -47,6 +47,19 @@ TEST(Examples, AStreamStaysBounded) {
   EXPECT_LT(number_after("300 frames: 196 tokens, next position 52,", output), 1.5 * early);
 }
 
+TEST(Examples, GuiScreenshotFindsTheButtonAroundAText) {
+  const std::string page = POLYROPE_TEST_DATA "/layout/scrolled-emulated";
+  // The button's middle is (175, 435) in a page that is scrolled by (100, 400), at a pixel ratio of 2.
+  EXPECT_THAT(output_of({POLYROPE_EXAMPLES "/gui_screenshot", page + ".png", page + ".json", "Save"}),
+              HasSubstr("click the button at [150, 70] in the screenshot, or [175, 435] in the file"));
+}
+
+TEST(Examples, OcrPagePlacesWordsByTheirBoxes) {
+  // The last word is [200, 158, 288, 181] on a page of 520 x 220.
+  EXPECT_THAT(output_of({POLYROPE_EXAMPLES "/ocr_page", POLYROPE_TEST_DATA "/layout/letter.hocr"}),
+              HasSubstr("<paid> ends at (t x y width height depth) = 15 47 77 17 10  0\n"));
+}
+
 TEST(Demo, AgreesWithThePlainComputationAndWritesAPicture) {
   const ScratchFolder folder;
   const std::string output = output_of({POLYROPE_DEMO, "--out", folder / "map.png"});

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <opencv2/core/mat.hpp>
+#include <optional>
+#include <vector>
+
+#include "polyrope/layout.h"
+
+namespace polyrope {
+
+struct OverlayOptions {
+  /// Draws the lines between a picture's tokens.
+  std::optional<Grid> grid;
+  /// Dims the grid's other tokens.
+  std::optional<std::vector<Index>> kept;
+};
+
+/// A copy of `screenshot` with the elements outlined: magenta if interactive, green if they have text, else
+/// blue.
+cv::Mat draw_layout(const cv::Mat& screenshot, const Layout& layout, const OverlayOptions& options = {});
+
+/// Saves a picture in the format that the file's name ends in, completely or not at all.
+void write_image(const std::filesystem::path& file, const cv::Mat& image);
+
+}  // namespace polyrope

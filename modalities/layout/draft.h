@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "polyrope/layout.h"
+#include "support/require.h"
+
+namespace polyrope::layout {
+
+/// No coordinate or side is larger, so that pixels fit an int.
+inline constexpr double kMaxCoordinate = 1e9;
+
+/// What a reader knows of a box before it is fitted to the screenshot.
+enum class Fate { kShown, kHidden, kEmpty, kOffScreen };
+
+/// What a file says about the size of its page.
+enum class Extent {
+  kStated,    ///< the screenshot has this shape
+  kAtLeast,   ///< its windows reach this far, and the screen may be larger
+  kUnstated,  ///< its boxes are pixels of the screenshot, and reach this far
+};
+
+/// A page as its file gives it. Every reader makes these, and fit() does the rest.
+struct Draft {
+  cv::Size2d size;
+  Extent extent = Extent::kStated;
+  /// From the file's coordinates to the page that `size` measures.
+  Transform to_page;
+  /// Whether the boxes ignore the picture's EXIF orientation.
+  bool stored_pixels = false;
+  std::string warning;
+  std::vector<LayoutElement> elements;
+  std::vector<Fate> fates;
+
+  /// Returns the element's index. Only an error calls `place`, for the element's place in the file.
+  template <class Place>
+  Index add(LayoutElement element, Fate fate, const Place& place) {
+    element.depth = element.parent ? elements[*element.parent].depth + 1 : 0;
+    if (element.depth >= kMaxLayoutDepth) fail_too_deep(place());
+    elements.push_back(std::move(element));
+    fates.push_back(fate);
+    return std::ssize(elements) - 1;
+  }
+
+  void add_word(const Box& box, std::string_view text, std::string role = "word");
+  /// Grows `size` to hold the box.
+  void reach(const Box& box);
+
+  [[noreturn]] static void fail_too_deep(const std::string& place);
+};
+
+/// A size after an EXIF turn, or before it.
+cv::Size2d turned(cv::Size2d size, int orientation);
+/// Whether one is the other at another scale, give or take the rounding of a resize.
+bool same_shape(cv::Size2d a, cv::Size2d b);
+
+/// The screenshot that drafts are fitted to.
+struct Screenshot {
+  std::optional<cv::Size> size;
+  /// The caller's, and the picture's own.
+  std::optional<int> orientation;
+  int exif_orientation = 1;
+};
+
+/// Maps the boxes to the screenshot, and drops and counts those that do not show.
+Layout fit(Draft draft, const Screenshot& screenshot);
+
+}  // namespace polyrope::layout

@@ -1,0 +1,88 @@
+#include <cmath>
+
+#include "layout/readers.h"
+
+namespace polyrope::layout {
+namespace {
+
+/// Before parsing, since each level of a tree of brackets takes a hundred bytes.
+void require_shallow(std::string_view json) {
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    if (c == '\\') ++at;
+    if (c == '"') quoted = !quoted;
+    if (quoted) continue;
+    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+    if (depth > kMaxLayoutDepth) Draft::fail_too_deep(place_at(json, at));
+  }
+}
+
+/// Copies the Python string that starts at `at`, and returns where it ends.
+std::size_t append_python_string(std::string_view text, std::size_t at, std::string& json) {
+  const char quote = text[at++];
+  json += '"';
+  for (; at < text.size() && text[at] != quote; ++at) {
+    if (text[at] != '\\' || at + 1 == text.size()) {
+      json += text[at] == '"' ? "\\\"" : text.substr(at, 1);
+    } else {
+      ++at;
+      json += text[at] == '\'' ? "'" : text[at] == 'x' ? "\\u00" : text.substr(at - 1, 2);
+    }
+  }
+  if (at < text.size()) json += '"';
+  return at + 1;
+}
+
+void append_python_literal(std::string_view text, std::string& json) {
+  for (std::size_t at = 0; at < text.size();) {
+    if (text[at] == '\'' || text[at] == '"') {
+      at = append_python_string(text, at, json);
+    } else {
+      const bool none = text.substr(at).starts_with("None");
+      json += none ? "null" : lower_case(text.substr(at, 1));  // True and False
+      at += none ? 4 : 1;
+    }
+  }
+}
+
+}  // namespace
+
+nlohmann::json parse_layout_json(std::string_view text) {
+  require_shallow(text);
+  try {
+    return nlohmann::json::parse(text);
+  } catch (const nlohmann::json::exception& error) {
+    fail("not valid JSON: {:.300}", error.what());
+  }
+}
+
+std::string lines_as_json(std::string_view text) {
+  std::string json = "[";
+  Index number = 0, entries = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    if (++number > 1) json += '\n';
+    if (trimmed(line).empty()) continue;
+    const std::size_t brace = line.find('{');
+    require(brace != std::string_view::npos, "line {} must look like: icon 0: {{'type': 'text', ...}}",
+            number);
+    if (++entries > 1) json += ',';
+    append_python_literal(line.substr(brace), json);
+  }
+  return json + ']';
+}
+
+double coordinate_in(const Field& number) {
+  const auto value = number.as<double>();
+  number.expect(std::abs(value) <= kMaxCoordinate, "within a billion of 0");
+  return value;
+}
+
+cv::Vec4d four_in(const Field& list) {
+  const std::vector<Field> items = list.items();
+  list.expect(items.size() == 4, "a list of four numbers");
+  return {coordinate_in(items[0]), coordinate_in(items[1]), coordinate_in(items[2]), coordinate_in(items[3])};
+}
+
+}  // namespace polyrope::layout

@@ -1,0 +1,68 @@
+#include "polyrope/overlay.h"
+
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
+#include <ostream>
+
+#include "polyrope/atomic_file.h"
+#include "polyrope/image.h"
+#include "support/bounds.h"
+
+namespace polyrope {
+namespace {
+
+constexpr Index kMaxGridSide = 4096;
+
+cv::Rect pixels_of(const Box& box) {
+  return {cv::Point(cvRound(box.left), cvRound(box.top)), cv::Point(cvRound(box.right), cvRound(box.bottom))};
+}
+
+void draw_tokens(cv::Mat& picture, const Grid& grid, const std::optional<std::vector<Index>>& kept) {
+  require(grid.steps == 1 && grid.rows > 0 && grid.columns > 0 && grid.rows <= kMaxGridSide &&
+              grid.columns <= kMaxGridSide,
+          "the grid is {}x{}x{}, but must be that of one picture", grid.steps, grid.rows, grid.columns);
+  std::vector<bool> dimmed(grid.tokens(), kept.has_value());
+  for (const Index token : kept.value_or(std::vector<Index>())) {
+    require_within("a kept token", token, 0, grid.tokens() - 1);
+    dimmed[token] = false;
+  }
+  const Transform to_pixels = Transform::to_grid(picture.size(), grid).inverse();
+  cv::Mat marked = picture.clone();
+  for (Index token = 0; token < grid.tokens(); ++token) {
+    const Index row = token / grid.columns, column = token % grid.columns;
+    const cv::Rect cell = pixels_of(to_pixels(Box{1.0 * column, 1.0 * row, column + 1.0, row + 1.0}));
+    if (dimmed[token]) cv::rectangle(marked, cell, cv::Scalar::all(0), cv::FILLED);
+    cv::rectangle(marked, cell + cv::Size(1, 1), cv::Scalar::all(128));
+  }
+  cv::addWeighted(picture, 0.6, marked, 0.4, 0, picture);
+}
+
+}  // namespace
+
+cv::Mat draw_layout(const cv::Mat& screenshot, const Layout& layout, const OverlayOptions& options) {
+  require(options.grid || !options.kept, "kept tokens need their grid");
+  cv::Mat drawn = to_bgr(screenshot).clone();
+  if (options.grid) draw_tokens(drawn, *options.grid, options.kept);
+  const cv::Scalar magenta(255, 0, 255), green(0, 170, 0), blue(255, 160, 80);
+  const Transform to_screenshot = Transform::resize(layout.size, drawn.size());
+  for (const LayoutElement& element : layout.elements) {
+    cv::rectangle(drawn, pixels_of(to_screenshot(element.box)),
+                  element.interactive    ? magenta
+                  : element.text.empty() ? blue
+                                         : green,
+                  element.interactive ? 2 : 1);
+  }
+  return drawn;
+}
+
+void write_image(const std::filesystem::path& file, const cv::Mat& image) {
+  std::vector<uchar> bytes;
+  require(cv::haveImageWriter(file), "{}: the name must end in .png, .jpg or the like", file.string());
+  require(cv::imencode(file.extension(), to_bgr(image), bytes), "{}: OpenCV cannot encode the picture",
+          file.string());
+  write_atomically(file, [&](std::ostream& out) {
+    out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  });
+}
+
+}  // namespace polyrope

@@ -1,0 +1,139 @@
+// The result of Chrome's DOMSnapshot.captureSnapshot: what of its documents shows, and where.
+
+#include <algorithm>
+
+#include "layout/dom.h"
+
+namespace polyrope::layout {
+namespace {
+
+constexpr Box kEverywhere{-kMaxCoordinate, -kMaxCoordinate, kMaxCoordinate, kMaxCoordinate};
+
+/// What a node hands down to its children. Boxes are in the top document.
+struct Inherited {
+  std::optional<Index> element;
+  bool transparent = false;
+  Box clip = kEverywhere;
+  /// An absolutely placed box escapes the clips inside its nearest positioned ancestor.
+  Box absolute_clip = kEverywhere;
+  int frames = 0;
+};
+
+Transform scroll_of(const Field& document) {
+  const auto offset = [&](const char* key) { return document[key] ? coordinate_in(document[key]) : 0; };
+  return Transform::scroll({offset("scrollOffsetX"), offset("scrollOffsetY")});
+}
+
+class SnapshotReader {
+ public:
+  explicit SnapshotReader(const Field& snapshot)
+      : documents_(snapshot["documents"].items()), seen_(documents_.size()), strings_(snapshot["strings"]) {
+    if (snapshot["computedStyles"]) styles_ = snapshot["computedStyles"].list<std::string>();
+    if (std::count(styles_.begin(), styles_.end(), "visibility") == 0) {
+      draft_.warning =
+          "the snapshot has no \"computedStyles\" list with \"visibility\", so what CSS hides is kept";
+    }
+  }
+
+  Draft read(const Screenshot& screenshot) {
+    const std::vector<DomNode> nodes = open(0);
+    const Field& top = documents_[0];
+    require(nodes[0].box.has_value(), "{} has no box for its window", top.path());
+    draft_.size = nodes[0].box->size();
+    const cv::Size2d content(top["contentWidth"].value_or(0.0), top["contentHeight"].value_or(0.0));
+    if (screenshot.size && !same_shape(draft_.size, *screenshot.size) &&
+        same_shape(content, *screenshot.size)) {
+      draft_.size = content;  // a screenshot of the full page
+    } else {
+      draft_.to_page = scroll_of(top);
+    }
+    add_document(top, nodes, {}, {});
+    return std::move(draft_);
+  }
+
+ private:
+  std::vector<DomNode> open(Index document) {
+    require(document >= 0 && document < std::ssize(documents_) && !seen_[document],
+            "documents[{}] is missing, or is the content of two frames", document);
+    seen_[document] = true;
+    std::vector<DomNode> nodes = read_dom(documents_[document], strings_, styles_);
+    require(!nodes.empty(), "documents[{}] has no nodes", document);
+    return nodes;
+  }
+
+  void add_frame(Index document, const Box& frame, Inherited outer) {
+    if (++outer.frames >= kMaxLayoutDepth) Draft::fail_too_deep(fmt::format("documents[{}]", document));
+    const std::vector<DomNode> nodes = open(document);
+    if (!nodes[0].box || nodes[0].box->empty() || frame.empty()) return;
+    // The snapshot gives no borders, so the window is taken to be in the middle of its frame. One that is
+    // larger than its frame has been scaled.
+    const cv::Size2d window = nodes[0].box->size();
+    const cv::Size2d shown(std::min(window.width, frame.size().width),
+                           std::min(window.height, frame.size().height));
+    const Transform window_to_top =
+        Transform::resize(window, shown)
+            .then(Transform::scroll(cv::Point2d(shown.width, shown.height) / 2 - frame.centre()));
+    outer.absolute_clip = outer.clip = outer.clip & window_to_top(Box::of(window));
+    add_document(documents_[document], nodes, scroll_of(documents_[document]).then(window_to_top), outer);
+  }
+
+  void add_document(const Field& document, const std::vector<DomNode>& nodes, const Transform& to_top,
+                    const Inherited& window) {
+    std::vector<Inherited> states(nodes.size());
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      const DomNode& node = nodes[i];
+      Inherited& state = states[i] = node.parent ? states[*node.parent] : window;
+      if (!node.box) continue;
+      const auto add = [&](LayoutElement element, bool blank) {
+        const Box whole = to_top(element.box), shown = whole & state.clip;
+        const Fate fate = node.invisible || state.transparent ? Fate::kHidden
+                          : blank || element.box.empty()      ? Fate::kEmpty
+                          : shown.empty()                     ? Fate::kOffScreen
+                                                              : Fate::kShown;
+        element.box = fate == Fate::kShown ? shown : whole;
+        element.parent = state.element;
+        return draft_.add(std::move(element), fate,
+                          [&] { return fmt::format("{}, node {}", document.path(), i); });
+      };
+
+      // A text node repeats its parent's styles, which have been applied already.
+      if (!node.tag.empty()) {
+        state.transparent |= node.transparent;
+        if (node.position == DomNode::kAbsolute) state.clip = state.absolute_clip;
+        if (node.position == DomNode::kFixed) state.clip = window.clip;
+        state.element =
+            add({.box = *node.box, .text = node.label, .role = node.role, .interactive = node.interactive},
+                false);
+        clip_children(node, to_top(*node.box), state);
+      }
+      for (const DomLine& line : node.lines) {
+        add({.box = line.box, .text = line.text, .role = "text"}, trimmed(line.text).empty());
+      }
+      if (node.frame) {
+        Inherited outer = state;
+        outer.transparent |= node.invisible;
+        add_frame(*node.frame, to_top(*node.box), outer);
+      }
+    }
+  }
+
+  static void clip_children(const DomNode& node, const Box& box, Inherited& state) {
+    if (node.clips_x) state.clip = state.clip & Box{box.left, kEverywhere.top, box.right, kEverywhere.bottom};
+    if (node.clips_y) state.clip = state.clip & Box{kEverywhere.left, box.top, kEverywhere.right, box.bottom};
+    if (node.position != DomNode::kStatic) state.absolute_clip = state.clip;
+  }
+
+  std::vector<Field> documents_;
+  std::vector<bool> seen_;
+  DomStrings strings_;
+  std::vector<std::string> styles_;
+  Draft draft_;
+};
+
+}  // namespace
+
+Draft read_snapshot(const Field& snapshot, const Screenshot& screenshot) {
+  return SnapshotReader(snapshot).read(screenshot);
+}
+
+}  // namespace polyrope::layout

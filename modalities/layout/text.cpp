@@ -1,0 +1,87 @@
+#include "layout/text.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "layout/draft.h"
+
+namespace polyrope::layout {
+
+std::string decoded(std::string_view bytes) {
+  // PowerShell writes UTF-16 when a tool's output is sent to a file.
+  const bool wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  const char* encoding = wide ? "UTF-16" : "UTF-8";
+  std::string text(wide ? bytes.size() * 3 / 2 : bytes.size(), '\0');
+  char *in = const_cast<char*>(bytes.data()), *out = text.data();
+  std::size_t unread = bytes.size(), room = text.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  require(reinterpret_cast<std::intptr_t>(converter) != -1, "this system cannot decode {}", encoding);
+  iconv(converter, &in, &unread, &out, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
+  if (unread > 0)
+    fail("{}: this is not {} text; save the file as UTF-8", place_at(text, std::ssize(text)), encoding);
+
+  std::size_t length = 0;
+  for (std::size_t at = text.starts_with("\uFEFF") ? 3 : 0; at < text.size(); ++at) {
+    if (text[at] != '\r' || text[at + 1] != '\n') text[length++] = text[at] == '\r' ? '\n' : text[at];
+  }
+  text.resize(length);
+  return text;
+}
+
+std::string place_at(std::string_view text, Index offset) {
+  const std::string_view before = text.substr(0, offset);
+  return fmt::format("line {}, column {}", 1 + std::count(before.begin(), before.end(), '\n'),
+                     before.size() - before.rfind('\n'));
+}
+
+std::string_view trimmed(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\r", "\n", "\f", "\u00A0"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+std::string collapsed(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    const bool space = kSpaces.find(c) != std::string_view::npos;
+    if (!space || !result.ends_with(' ')) result += space ? ' ' : c;
+  }
+  return result;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c += 'A' <= c && c <= 'Z' ? 'a' - 'A' : 0;
+  return result;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t at = 0; at <= text.size(); at += pieces.back().size() + 1) {
+    pieces.push_back(text.substr(at, text.find(separator, at) - at));
+  }
+  return pieces;
+}
+
+std::vector<double> numbers_in(std::string_view text, std::string_view separators) {
+  std::vector<double> numbers;
+  for (std::size_t at = 0; (at = text.find_first_not_of(separators, at)) != std::string_view::npos;) {
+    const std::string_view word = text.substr(at, text.find_first_of(separators, at) - at);
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), numbers.emplace_back());
+    if (error != std::errc() || end != word.end() || !(std::abs(numbers.back()) <= kMaxCoordinate)) return {};
+    at += word.size();
+  }
+  return numbers;
+}
+
+}  // namespace polyrope::layout

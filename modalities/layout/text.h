@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "polyrope/types.h"
+
+namespace polyrope::layout {
+
+inline constexpr std::string_view kSpaces = " \t\r\n\f";
+
+/// UTF-8, or UTF-16 after a byte-order mark, as UTF-8 with no mark and with every line ending in \n.
+std::string decoded(std::string_view bytes);
+/// "line 3, column 14", counted from 1.
+std::string place_at(std::string_view text, Index offset);
+
+/// Without white space, or no-break spaces, at either end.
+std::string_view trimmed(std::string_view text);
+/// With each run of white space as one space, as a browser shows it.
+std::string collapsed(std::string_view text);
+std::string lower_case(std::string_view text);
+/// The pieces between the separators, empty ones too.
+std::vector<std::string_view> split(std::string_view text, char separator);
+/// The numbers between the separators. None if anything else is there, or a number is too large for a box.
+std::vector<double> numbers_in(std::string_view text, std::string_view separators = kSpaces);
+
+}  // namespace polyrope::layout
