@@ -5,8 +5,8 @@
 
 #include "cli/model_flags.h"
 #include "load_flags.h"
-#include "polyrope/atomic_file.h"
 #include "polyrope/image.h"
+#include "polyrope/overlay.h"
 #include "polyrope/vlm/chat.h"
 #include "polyrope/vlm/hub.h"
 #include "support/require.h"
@@ -68,6 +68,11 @@ class Ask {
     load_.add_to(program);
     add_medium(program, "--image", "A picture; may be repeated", &Ask::add_image);
     add_medium(program, "--video", "A video file or a folder of frames; may be repeated", &Ask::add_video);
+    add_medium(program, "--layout", "The elements of the --image before it, to select its tokens by",
+               &Ask::add_layout);
+    program.add_flag("--select", selects_,
+                     "Drop the tokens of flat background and of video that has not changed");
+    program.add_option("--keep", keep_, "Select this share of each picture's and video's tokens: 0.5");
     program.add_option("--prompt", prompt_, "The question");
     program.add_flag("--chat", interactive_, "Read further questions from standard input, one a line");
     program.add_option("--system", chat_.system, "Replace the checkpoint's system turn");
@@ -95,7 +100,18 @@ class Ask {
     program.add_option_function<std::string>(name, note, help)->trigger_on_parse();
   }
 
-  void add_image(const std::string& file) { question_.emplace_back(latest_picture_ = read_image(file)); }
+  void add_image(const std::string& file) {
+    question_.emplace_back(latest_picture_ = read_image(file));
+    latest_file_ = file;
+  }
+
+  void add_layout(const std::string& file) {
+    require(!question_.empty() && std::holds_alternative<cv::Mat>(question_.back()),
+            "{}: a layout must follow the image that it describes", file);
+    Layout layout = read_layout(file, {.size = latest_picture_.size(), .picture = latest_file_});
+    if (!layout.warning.empty()) fmt::print(stderr, "warning: {}\n", printable(layout.warning));
+    question_.back() = vlm::Screenshot{latest_picture_, std::move(layout)};
+  }
 
   void add_video(const std::string& file) {
     require(std::filesystem::exists(file), "{}: there is no such video file or folder of frames", file);
@@ -106,6 +122,9 @@ class Ask {
     // All that can be refused cheaply comes before the weights.
     require(prompt_ || interactive_, "give a question with --prompt, or start a conversation with --chat");
     video_.max_pixels = answering_.max_pixels;
+    if (selects_ || keep_) answering_.select.emplace(SelectOptions{.keep = keep_}).validate();
+    // With one picture there is no doubt, so its layout may come first.
+    if (media_.size() == 2 && media_[0].first == &Ask::add_layout) std::swap(media_[0], media_[1]);
     for (const auto& [add, file] : media_) (this->*add)(file);
     if (drawing_) {
       require(!latest_picture_.empty() || interactive_, "--draw needs an --image to draw on");
@@ -132,8 +151,9 @@ class Ask {
   void converse(const vlm::Model& model, vlm::Chat& chat) {
     const bool terminal = isatty(STDIN_FILENO) != 0;
     if (terminal)
-      fmt::print(stderr,
-                 "/image FILE and /video FILE attach to the next question; /restart forgets; Ctrl-D ends.\n");
+      fmt::print(
+          stderr,
+          "/image, /layout and /video FILE attach to the next question; /restart forgets; Ctrl-D ends.\n");
     int refused = 0;
     for (std::string line; fmt::print(stderr, "{}", terminal ? "> " : ""), std::getline(std::cin, line);) {
       if (line.ends_with('\r')) line.pop_back();
@@ -152,6 +172,8 @@ class Ask {
     const std::string argument = line.substr(line.find(' ') + 1);
     if (line.starts_with("/image ")) {
       add_image(argument);
+    } else if (line.starts_with("/layout ")) {
+      add_layout(argument);
     } else if (line.starts_with("/video ")) {
       add_video(argument);
     } else if (line == "/restart") {
@@ -166,7 +188,8 @@ class Ask {
   void answer(const vlm::Model& model, vlm::Chat& chat, const std::string& text) {
     question_.emplace_back(text);
     const vlm::Answer answer = chat.ask(std::exchange(question_, {}), answering_);
-    if (drawing_ && !latest_picture_.empty()) draw(answer.marks);
+    if (drawing_ && !latest_picture_.empty())
+      write_image(*drawing_, vlm::draw_marks(latest_picture_, answer.marks));
     if (load_.json) {
       fmt::print("{}\n", to_text({{"prompt_ids", answer.prompt_ids},
                                   {"ids", answer.ids},
@@ -176,6 +199,9 @@ class Ask {
                                   {"marks", marks_as_json(answer.marks)},
                                   {"reused_tokens", answer.reused_tokens},
                                   {"encoded_pictures", answer.encoded_pictures},
+                                  {"visual_tokens", answer.visual_tokens},
+                                  {"dropped_tokens", answer.dropped_tokens},
+                                  {"seconds_saved", answer.seconds_saved},
                                   {"seconds_to_first_token", answer.seconds_to_first_token},
                                   {"tokens_per_second", answer.tokens_per_second},
                                   {"precision", name_of(model.precision())},
@@ -193,15 +219,9 @@ class Ask {
         stderr, "{} prompt tokens ({} reused), first token after {:.2f} s; {} tokens at {:.1f} a second{}\n",
         answer.prompt_ids.size(), answer.reused_tokens, answer.seconds_to_first_token, answer.ids.size(),
         answer.tokens_per_second, answer.finished ? "" : "; cut short by --max-tokens");
-  }
-
-  void draw(const std::vector<vlm::Mark>& marks) const {
-    std::vector<uchar> bytes;
-    cv::imencode(std::filesystem::path(*drawing_).extension(), vlm::draw_marks(latest_picture_, marks),
-                 bytes);
-    write_atomically(*drawing_, [&](std::ostream& out) {
-      out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
-    });
+    if (answer.dropped_tokens == 0) return;
+    fmt::print(stderr, "kept {} of {} visual tokens, which saved about {:.2f} s\n",
+               answer.visual_tokens - answer.dropped_tokens, answer.visual_tokens, answer.seconds_saved);
   }
 
   LoadFlags load_;
@@ -211,12 +231,15 @@ class Ask {
   std::optional<std::string> prompt_;
   std::optional<std::string> drawing_;
   bool interactive_ = false;
+  bool selects_ = false;
+  std::optional<double> keep_;
   vlm::ChatOptions chat_;
   vlm::AnswerOptions answering_;
   VideoOptions video_;
 
   std::vector<vlm::Part> question_;  // so far
   cv::Mat latest_picture_;
+  std::string latest_file_;
 };
 
 }  // namespace

@@ -78,7 +78,7 @@ Answer Chat::ask(const std::vector<Part>& question, const AnswerOptions& options
 
   Prompt prompt = history_;
   if (options_.raw && prompt.tokens() == 0) prompt.add_tokens(model_.tokenizer().opening());
-  TurnWriter turn(model_, format, prompt, options.max_pixels);
+  TurnWriter turn(model_, format, prompt, options.max_pixels, options.select);
   turn.begin(options_.system);
   turn.question(question);
   const Reading reading = session_.read(prompt, {.progress = options.progress});
@@ -86,7 +86,13 @@ Answer Chat::ask(const std::vector<Part>& question, const AnswerOptions& options
   Answer answer{.prompt_ids = prompt.ids(),
                 .reused_tokens = reading.reused_tokens,
                 .encoded_pictures = reading.encoded_pictures,
+                .visual_tokens = turn.visual_tokens,
+                .dropped_tokens = turn.dropped_tokens,
                 .seconds_to_first_token = seconds_since(asked)};
+  if (reading.encoded_pictures > 0) {
+    answer.seconds_saved =
+        reading.decoder_seconds * turn.dropped_tokens / (prompt.tokens() - reading.reused_tokens);
+  }
   const Clock::time_point began = Clock::now();
   complete(session_, model_.tokenizer(), sampler, stop_tokens_of(model_, format), options, answer);
   answer.tokens_per_second = static_cast<double>(answer.ids.size() - 1) / seconds_since(began);

@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "polyrope/transform.h"
+
 namespace polyrope::vlm {
 namespace {
 
@@ -60,6 +62,7 @@ std::vector<Mark> find_marks(std::string_view answer, MarkUnits units, cv::Size 
   mentions_in_markup(answer, mentions);
 
   const cv::Size2d extent = units == MarkUnits::kThousandths ? cv::Size(1000, 1000) : resized;
+  const Transform to_original = Transform::resize(extent, original);
   std::vector<Mark> marks;
   for (const Mention& mention : mentions) {
     const nlohmann::json& numbers = mention.numbers;
@@ -68,9 +71,8 @@ std::vector<Mark> find_marks(std::string_view answer, MarkUnits units, cv::Size 
       continue;
     }
     const auto corner = [&](std::size_t at) {
-      return cv::Point2d(
-          std::clamp(numbers[at].get<double>(), 0.0, extent.width) * original.width / extent.width,
-          std::clamp(numbers[at + 1].get<double>(), 0.0, extent.height) * original.height / extent.height);
+      return to_original(cv::Point2d(std::clamp(numbers[at].get<double>(), 0.0, extent.width),
+                                     std::clamp(numbers[at + 1].get<double>(), 0.0, extent.height)));
     };
     marks.push_back({mention.label, {corner(0), corner(numbers.size() - 2)}});
   }

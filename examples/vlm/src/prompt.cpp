@@ -1,6 +1,7 @@
 #include "polyrope/vlm/prompt.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "digest.h"
 #include "polyrope/patches.h"
@@ -30,31 +31,45 @@ void Prompt::add_tokens(std::span<const TokenId> ids) {
   ids_.insert(ids_.end(), ids.begin(), ids.end());
 }
 
-void Prompt::add_image(TokenId placeholder, const cv::Mat& image) {
+void Prompt::add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept) {
   add_frames(placeholder, {&image, 1},
-             polyrope::image(grid_of(image.size(), sequence_.convention().pictures)));
+             polyrope::image(grid_of(image.size(), sequence_.convention().pictures)), kept);
 }
 
-void Prompt::add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step) {
+void Prompt::add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step,
+                       const Kept& kept) {
   require(!frames.empty(), "a video needs at least one frame");
   const Grid grid = grid_of(frames[0].size(), sequence_.convention().pictures, std::ssize(frames));
-  add_frames(placeholder, frames, video(grid, seconds_per_step));
+  add_frames(placeholder, frames, video(grid, seconds_per_step), kept);
 }
 
-void Prompt::add_frames(TokenId placeholder, std::span<const cv::Mat> frames, const Segment& segment) {
+void Prompt::add_frames(TokenId placeholder, std::span<const cv::Mat> frames, const Segment& segment,
+                        const Kept& kept) {
   for (const cv::Mat& frame : frames) {
     require(frame.size() == frames[0].size(), "a frame is {}x{}, but the first is {}x{}", frame.cols,
             frame.rows, frames[0].cols, frames[0].rows);
   }
   const PictureSettings& settings = sequence_.convention().pictures;
   const Index each = grid_of(frames[0].size(), settings).tokens();
+  std::vector<Index> all(kept ? 0 : grid_of(frames[0].size(), settings, std::ssize(frames)).tokens());
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<Index>& chosen = kept ? *kept : all;
+
   std::vector<Picture> steps;
-  for (Index slot = tokens(); !frames.empty(); slot += each) {
+  for (Index first = 0, taken = 0; !frames.empty(); first += each) {
     const std::size_t count = std::min<std::size_t>(settings.temporal_patch, frames.size());
-    steps.emplace_back(picture_of(frames.first(count))).slots = {slot, slot + each};
+    std::vector<Index> own;
+    for (; taken < std::ssize(chosen) && chosen[taken] < first + each; ++taken)
+      own.push_back(chosen[taken] - first);
+    // A step that keeps nothing is never encoded.
+    if (!own.empty()) {
+      Picture& step = steps.emplace_back(picture_of(frames.first(count)));
+      step.slots = {tokens() + taken - std::ssize(own), tokens() + taken};
+      step.tokens = std::move(own);
+    }
     frames = frames.subspan(count);
   }
-  ids_.resize(sequence_.add(segment).end, placeholder);
+  ids_.resize(sequence_.add(kept ? keep(segment, *kept) : segment).end, placeholder);
   pictures_.insert(pictures_.end(), steps.begin(), steps.end());
 }
 
@@ -66,9 +81,11 @@ Index Prompt::common_prefix(const Prompt& other) const {
          mine.row(common) == theirs.row(common)) {
     ++common;
   }
-  const auto [my_picture, their_picture] = std::mismatch(
-      pictures_.begin(), pictures_.end(), other.pictures_.begin(), other.pictures_.end(),
-      [](const Picture& a, const Picture& b) { return a.slots == b.slots && a.digest == b.digest; });
+  const auto [my_picture, their_picture] =
+      std::mismatch(pictures_.begin(), pictures_.end(), other.pictures_.begin(), other.pictures_.end(),
+                    [](const Picture& a, const Picture& b) {
+                      return a.slots == b.slots && a.digest == b.digest && a.tokens == b.tokens;
+                    });
   if (my_picture != pictures_.end()) common = std::min(common, my_picture->slots.begin);
   if (their_picture != other.pictures_.end()) common = std::min(common, their_picture->slots.begin);
   return common;

@@ -1,6 +1,7 @@
 #include "polyrope/vlm/session.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <map>
 
@@ -90,9 +91,9 @@ struct Session::State {
       if (shared.empty() || level >= features.at(picture.digest).size()) continue;
       Rows rows = hidden.middleRows(shared.begin - slots.begin, shared.size());
       if (level == 0) rows.setZero();
-      add_rows(
-          cpu, rows,
-          features.at(picture.digest)[level].middleRows(shared.begin - picture.slots.begin, shared.size()));
+      const auto tokens =
+          Eigen::VectorX<Index>::Map(&picture.tokens[shared.begin - picture.slots.begin], shared.size());
+      rows += features.at(picture.digest)[level](tokens, Eigen::all);
     }
   }
 
@@ -191,7 +192,9 @@ Reading Session::read(const Prompt& prompt, const ReadOptions& options) {
   state.prompt = prompt;
 
   Reading reading{.reused_tokens = reused, .encoded_pictures = state.encode_pictures(options.progress)};
+  const auto began = std::chrono::steady_clock::now();
   reading.scores = state.catch_up(options);
+  reading.decoder_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   return reading;
 }
 

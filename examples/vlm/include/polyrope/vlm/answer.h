@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "polyrope/selection.h"
 #include "polyrope/video.h"
 #include "polyrope/vlm/marks.h"
 #include "polyrope/vlm/progress.h"
@@ -22,14 +23,22 @@ struct Video {
   VideoOptions options;
 };
 
-/// A piece of a question: UTF-8 text, a picture that to_bgr() takes, or a video.
-using Part = std::variant<std::string, cv::Mat, Video>;
+/// A picture with its elements. Its tokens are always selected, and by these elements too.
+struct Screenshot {
+  cv::Mat image;
+  Layout layout;
+};
+
+/// A piece of a question: UTF-8 text, a picture that to_bgr() takes, a video or a screenshot.
+using Part = std::variant<std::string, cv::Mat, Video, Screenshot>;
 
 struct AnswerOptions {
   Index max_tokens = 512;
   Sampling sampling;
   /// The area that each picture is resized to at most, in place of the checkpoint's own limit.
   std::optional<Index> max_pixels;
+  /// Gives the language model only some tokens of each picture and video, at their own positions.
+  std::optional<SelectOptions> select;
   /// Given the answer as it grows, in whole characters.
   std::function<void(std::string_view)> on_text;
   Progress progress;
@@ -52,6 +61,11 @@ struct Answer {
   /// How many of those were in the cache already, and how many pictures, tiles and video steps were encoded.
   Index reused_tokens = 0;
   Index encoded_pictures = 0;
+  /// The tokens of the question's pictures and videos, and how many of them selection dropped.
+  Index visual_tokens = 0;
+  Index dropped_tokens = 0;
+  /// An estimate: the dropped tokens, at the pace at which the language model read the others.
+  double seconds_saved = 0;
   /// From the question, preparing its pictures included.
   double seconds_to_first_token = 0;
   /// After the first token; 0 if that was the only one.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opencv2/core/mat.hpp>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,7 +17,12 @@ struct Picture {
   /// SHA-256 of the frames' sizes and pixels.
   std::string digest;
   Span slots;
+  /// For each slot, which of the picture's tokens is there.
+  std::vector<Index> tokens;
 };
+
+/// The tokens of a picture or a video to keep, as keep() takes them. Unset: all.
+using Kept = std::optional<std::vector<Index>>;
 
 /// A model's input: token ids, their coordinates, and the pictures that stand in for some of them.
 /// Copies share the pixels.
@@ -26,8 +32,9 @@ class Prompt {
 
   void add_tokens(std::span<const TokenId> ids);
   /// Pictures and frames have their final size already. Their slots take the id `placeholder`.
-  void add_image(TokenId placeholder, const cv::Mat& image);
-  void add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step);
+  void add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept = {});
+  void add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step,
+                 const Kept& kept = {});
 
   Index tokens() const { return std::ssize(ids_); }
   const std::vector<TokenId>& ids() const { return ids_; }
@@ -38,7 +45,8 @@ class Prompt {
   Index common_prefix(const Prompt& other) const;
 
  private:
-  void add_frames(TokenId placeholder, std::span<const cv::Mat> frames, const Segment& segment);
+  void add_frames(TokenId placeholder, std::span<const cv::Mat> frames, const Segment& segment,
+                  const Kept& kept);
 
   std::vector<TokenId> ids_;
   Sequence sequence_;

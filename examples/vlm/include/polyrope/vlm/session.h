@@ -27,6 +27,8 @@ struct Reading {
   Index reused_tokens = 0;
   Index encoded_pictures = 0;
   std::vector<TokenScore> scores;
+  /// In the language model, so without the tower.
+  double decoder_seconds = 0;
 };
 
 /// A model at work on one prompt at a time: tokens and pictures in, logits out. It has one caller at a time.
