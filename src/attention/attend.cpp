@@ -67,15 +67,22 @@ class Prefill {
 
   /// Many heads of one block each: a thread packs one and uses it up while it is in its own cache.
   void attend_alone(std::span<const Index> segments) {
-    cpu_.run(head_count(segments), [&](Worker& worker, Index index) {
-      const HeadOfSegment head = head_at(segments, index);
-      KeyBlock block = block_for(mask_.keys_of_segment(head.segment));
-      pack(worker, head.key_head, worker.packed.reserve(bytes_of(block)), block);
-      const Index step = tile_tokens(queries_, block.lanes.size());
-      for_each_piece(mask_.queries_of_segment(head.segment), step, [&](Span tokens) {
-        const Tile tile{&queries_, tokens, head.key_head, std::span(&block, 1)};
-        attend_tile(worker, tile, tile.results());
-      });
+    // Neighbouring heads share pages and prefetched lines, so they stay with one thread if there are plenty.
+    const Span all{0, head_count(segments)};
+    const Index step = std::clamp<Index>(all.size() / (16 * cpu_.threads()), 1, in_.k.heads());
+    cpu_.run(divide_up(all.size(), step), [&](Worker& worker, Index task) {
+      const Span heads = piece(all, step, task);
+      for (Index index = heads.begin; index < heads.end; ++index) attend_head(worker, head_at(segments, index));
+    });
+  }
+
+  void attend_head(Worker& worker, HeadOfSegment head) const {
+    KeyBlock block = block_for(mask_.keys_of_segment(head.segment));
+    pack(worker, head.key_head, worker.packed.reserve(bytes_of(block)), block);
+    const Index step = tile_tokens(queries_, block.lanes.size());
+    for_each_piece(mask_.queries_of_segment(head.segment), step, [&](Span tokens) {
+      const Tile tile{&queries_, tokens, head.key_head, std::span(&block, 1)};
+      attend_tile(worker, tile, tile.results());
     });
   }
 

@@ -29,40 +29,42 @@ HWY_INLINE Vector high_bf16(hn::Vec<Words> words) {
   return hn::BitCast(Floats(), hn::And(words, hn::Set(Words(), 0xFFFF0000U)));
 }
 
-/// Walks down one panel, a pair of rows at a time.
-template <Type kType>
+/// Walks down `kVectors` vectors of adjacent columns, a pair of rows at a time.
+template <Type kType, int kVectors>
 class PanelReader {
  public:
   /// Starts at the pair that holds `row`.
   HWY_INLINE PanelReader(const Panels& panels, Index row, Index column)
-      : pair_(panels.element(round_down(row, 2), column)),
-        row_bytes_(panels.panel_width * size_of(kType)),
-        ranges_(kType == Type::kInt8 ? panels.ranges() + round_down(row, 2) : nullptr) {}
+      : row_bytes_(panels.panel_width * size_of(kType)),
+        ranges_(kType == Type::kInt8 ? panels.ranges() + round_down(row, 2) : nullptr) {
+    for (int v = 0; v < kVectors; ++v) pairs_[v] = panels.element(round_down(row, 2), column + v * kLanes);
+  }
 
-  /// The lanes from `column` on, in the pair's first (0) or second (1) row.
+  /// One vector of the pair's first (0) or second (1) row.
   template <int kRow>
-  HWY_INLINE Vector read(Index column) const {
+  HWY_INLINE Vector read(int vector) const {
+    const std::byte* pair = pairs_[vector];
     if constexpr (kType == Type::kF32) {
-      return load(Floats(), reinterpret_cast<const float*>(pair_ + kRow * row_bytes_) + column);
+      return load(Floats(), reinterpret_cast<const float*>(pair + kRow * row_bytes_));
     } else if constexpr (kType == Type::kBf16) {
-      const auto words = hn::LoadU(Words(), reinterpret_cast<const std::uint32_t*>(pair_) + column);
+      const auto words = hn::LoadU(Words(), reinterpret_cast<const std::uint32_t*>(pair));
       return kRow == 0 ? low_bf16(words) : high_bf16(words);
     } else {
-      const auto* codes = reinterpret_cast<const std::int8_t*>(pair_ + kRow * row_bytes_) + column;
-      const auto wide =
-          hn::PromoteTo(hn::RebindToSigned<Floats>(), hn::LoadU(hn::Rebind<std::int8_t, Floats>(), codes));
+      const auto* codes = reinterpret_cast<const std::int8_t*>(pair + kRow * row_bytes_);
+      const auto wide = hn::PromoteTo(hn::RebindToSigned<Floats>(), hn::LoadU(hn::Rebind<std::int8_t, Floats>(), codes));
       const auto range = hn::Set(Words(), std::bit_cast<std::uint32_t>(ranges_[kRow]));
       return hn::MulAdd(hn::ConvertTo(Floats(), wide), low_bf16(range), high_bf16(range));
     }
   }
 
   HWY_INLINE void next_pair() {
-    pair_ += 2 * row_bytes_;
+    HWY_UNROLL(8)
+    for (const std::byte*& pair : pairs_) pair += 2 * row_bytes_;
     if constexpr (kType == Type::kInt8) ranges_ += 2;
   }
 
  private:
-  const std::byte* pair_;
+  const std::byte* pairs_[kVectors];
   Index row_bytes_;
   const RowRange* ranges_;
 };

@@ -16,22 +16,46 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-/// Writes bf16 rows into one panel. A row without its partner leaves the other half of each word alone.
-void zip_rows(ConstRows from, const Panels& to, Index first, Index column) {
+/// Calls `step(tag, column, to)` for the vectors of one row, with the place of each in its panel.
+template <class Step>
+HWY_INLINE void for_each_packed_vector(const Panels& panels, Index row, Index width, const Step& step) {
+  const Index panel_width = panels.panel_width;
+  const Index panel_bytes = panels.panel_bytes();
+  const Index column_bytes = panels.type == Type::kInt8 ? 1 : 4;
+  std::byte* to = panels.data + panels.row_offset(row);
+  for (Index column = 0; column < width; column += panel_width, to += panel_bytes) {
+    for_each_vector(std::min(panel_width, width - column),
+                    [&](auto d, Index i) HWY_ATTR { step(d, column + i, to + i * column_bytes); });
+  }
+}
+
+/// Writes rows of any type into f32 panels.
+void spread_rows(ConstRows from, const Panels panels, Index first) {
+  with_element(from.type, [&]<class T>(T) HWY_ATTR {
+    for (Index row = 0; row < from.count; ++row) {
+      const T* in = static_cast<const T*>(from.at(row));
+      for_each_packed_vector(panels, first + row, from.width, [=](auto d, Index column, std::byte* to) HWY_ATTR {
+        store(load(d, in + column), d, reinterpret_cast<float*>(to));
+      });
+    }
+  });
+}
+
+/// Writes bf16 rows into bf16 panels. A row without its partner leaves the other half of each word alone.
+void zip_rows(ConstRows from, const Panels panels, Index first) {
   for (Index row = 0; row < from.count;) {
     const auto* in = static_cast<const std::uint16_t*>(from.at(row));
-    auto* out = reinterpret_cast<std::uint16_t*>(to.element(first + row, column));
-    if ((first + row) % 2 == 1 || row + 1 == from.count) {
-      for (Index i = 0; i < from.width; ++i) out[2 * i] = in[i];
-      row += 1;
-      continue;
-    }
-    for_each_vector(from.width, [=](auto d, Index i) HWY_ATTR {
+    const bool alone = (first + row) % 2 == 1 || row + 1 == from.count;
+    for_each_packed_vector(panels, first + row, from.width, [=](auto d, Index column, std::byte* to) HWY_ATTR {
       const hn::Rebind<std::uint16_t, decltype(d)> halves;
-      hn::StoreInterleaved2(hn::LoadU(halves, in + i), hn::LoadU(halves, in + from.stride + i), halves,
-                            out + 2 * i);
+      auto* out = reinterpret_cast<std::uint16_t*>(to);
+      if (alone) {
+        for (size_t lane = 0; lane < hn::Lanes(d); ++lane) out[2 * lane] = in[column + lane];
+      } else {
+        hn::StoreInterleaved2(hn::LoadU(halves, in + column), hn::LoadU(halves, in + from.stride + column), halves, out);
+      }
     });
-    row += 2;
+    row += alone ? 1 : 2;
   }
 }
 
@@ -73,26 +97,24 @@ void quantise_rows(ConstRows from, const Panels& to, Index first) {
     to.ranges()[first + row] = {
         .step = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(grid.step) >> 16),
         .middle = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(grid.middle) >> 16)};
-    for_each_piece({0, from.width}, to.panel_width, [&](Span panel) HWY_ATTR {
-      auto* codes = reinterpret_cast<std::int8_t*>(to.element(first + row, panel.begin));
-      for_each_vector(panel.size(), [=](auto d, Index i) HWY_ATTR {
-        const hn::Rebind<std::int8_t, decltype(d)> bytes;
-        const auto offset = hn::Sub(load(d, values + panel.begin + i), hn::Set(d, grid.middle));
-        hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(hn::Mul(offset, hn::Set(d, 1 / grid.step)))), bytes,
-                   codes + i);
-      });
+    const float inverse = 1 / grid.step;
+    for_each_packed_vector(to, first + row, from.width, [=](auto d, Index column, std::byte* codes) HWY_ATTR {
+      const hn::Rebind<std::int8_t, decltype(d)> bytes;
+      const auto steps = hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, grid.middle)), hn::Set(d, inverse));
+      hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(steps)), bytes, reinterpret_cast<std::int8_t*>(codes));
     });
   }
 }
 
 void read_rows(const Panels& from, Span rows, Span columns, Rows to) {
   with_packed_type(from.type, [&](auto type) HWY_ATTR {
+    constexpr int kVectors = kColumnGroup / kLanes;
     for (Index column = columns.begin; column < columns.end; column += kColumnGroup) {
-      PanelReader<type> reader(from, rows.begin, column);
+      PanelReader<type, kVectors> reader(from, rows.begin, column);
       auto* out = static_cast<float*>(to.at(0, column - columns.begin));
       for (Index row = rows.begin; row < rows.end; ++row, out += to.stride) {
-        for (Index i = 0; i < kColumnGroup; i += kLanes) {
-          store(row % 2 == 0 ? reader.template read<0>(i) : reader.template read<1>(i), Floats(), out + i);
+        for (int v = 0; v < kVectors; ++v) {
+          store(row % 2 == 0 ? reader.template read<0>(v) : reader.template read<1>(v), Floats(), out + v * kLanes);
         }
         if (row % 2 == 1) reader.next_pair();
       }
@@ -106,6 +128,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace polyrope::kernels {
 
+HWY_EXPORT(spread_rows);
 HWY_EXPORT(zip_rows);
 HWY_EXPORT(quantise_rows);
 HWY_EXPORT(read_rows);
@@ -146,20 +169,11 @@ Panels Panels::layout(Type type, Index depth, Index width) {
 }
 
 void write_rows(ConstRows from, const Panels& to, Index first) {
-  if (to.type == Type::kF32) {
-    return for_each_piece({0, from.width}, to.panel_width, [&](Span panel) {
-      convert(from.columns(panel),
-              {to.element(first, panel.begin), Type::kF32, from.count, panel.size(), to.panel_width});
-    });
-  }
-  for_each_strip(from, to.type == Type::kBf16 ? Type::kBf16 : Type::kF32, false,
-                 [&](ConstRows strip, Index row) {
-                   if (to.type == Type::kInt8)
-                     return HWY_DYNAMIC_DISPATCH(quantise_rows)(strip, to, first + row);
-                   for_each_piece({0, strip.width}, to.panel_width, [&](Span panel) {
-                     HWY_DYNAMIC_DISPATCH(zip_rows)(strip.columns(panel), to, first + row, panel.begin);
-                   });
-                 });
+  if (to.type == Type::kF32) return HWY_DYNAMIC_DISPATCH(spread_rows)(from, to, first);
+  for_each_strip(from, to.type == Type::kBf16 ? Type::kBf16 : Type::kF32, false, [&](ConstRows strip, Index row) {
+    if (to.type == Type::kBf16) return HWY_DYNAMIC_DISPATCH(zip_rows)(strip, to, first + row);
+    HWY_DYNAMIC_DISPATCH(quantise_rows)(strip, to, first + row);
+  });
 }
 
 void write_columns(ConstRows from, const Panels& to, Index first) {

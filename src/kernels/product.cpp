@@ -13,105 +13,118 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-// A patch of c stays in registers while b is read: 6 rows of 2 vectors out of 16 registers, or of 4 out
-// of 32. One or two rows always take 4 vectors, or the multiply-adds would wait for each other.
+// A patch of c stays in registers while b is read: 6 rows of 4 vectors out of 32 registers, or of 2 out of 16.
+// Lower patches are wider, or the multiply-adds would wait for each other.
 constexpr int kPatchRows = 6;
-constexpr int kMaxVectors = 4;
-constexpr int patch_vectors(Index rows) { return kLanes >= 16 || rows <= 2 ? kMaxVectors : 2; }
+constexpr int patch_vectors(Index rows) {
+  constexpr int kOutOfSixteen[] = {8, 4, 3, 2, 2, 2};
+  return kLanes >= 16 ? 4 : kOutOfSixteen[rows - 1];
+}
 
-/// Fetches the next panel evenly while this one is multiplied, so that memory is never idle.
+/// Fetches the next strip of b evenly while this one is multiplied, so that memory is never idle.
 struct Lookahead {
   const std::byte* at;
   Index step;
 };
 
 template <Type kType, int kRows, int kVectors>
-HWY_NOINLINE void multiply_patch(const Product& p, Index row, Index column, Lookahead& lookahead) {
-  const Floats d;
-  Vector sums[kRows][kVectors];
-  HWY_UNROLL(24)
-  for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
-
-  PanelReader<kType> b(p.b, p.live.begin, column);
-  const Index stride = p.a.stride;
-  const float* a = static_cast<const float*>(p.a.data) + row * stride + (p.live.begin - p.depth.begin);
+HWY_INLINE void sum_patch(const float* a, Index stride, PanelReader<kType, kVectors> b, Span live, Lookahead& lookahead,
+                          Vector (&sums)[kRows][kVectors]) {
   const auto add_row = [&]<int kRow>() HWY_ATTR {
     Vector lanes[kVectors];
-    HWY_UNROLL(4)
-    for (int v = 0; v < kVectors; ++v) lanes[v] = b.template read<kRow>(v * kLanes);
+    HWY_UNROLL(8)
+    for (int v = 0; v < kVectors; ++v) lanes[v] = b.template read<kRow>(v);
     HWY_UNROLL(6)
     for (int r = 0; r < kRows; ++r) {
-      const Vector factor = hn::Set(d, a[r * stride]);
-      HWY_UNROLL(4)
+      const Vector factor = hn::Set(Floats(), a[r * stride]);
+      HWY_UNROLL(8)
       for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, lanes[v], sums[r][v]);
     }
     ++a;
   };
 
-  Index left = p.live.size();
-  if (p.live.begin % 2 == 1) {
+  Index left = live.size();
+  if (live.begin % 2 == 1) {
     add_row.template operator()<1>();
     b.next_pair();
     --left;
   }
-  constexpr Index kLines = divide_up(2 * kVectors * kLanes * size_of(kType), kCacheLine);
-  const std::byte* ahead = lookahead.at;
-  const Index step = lookahead.step;
-  for (; left >= 2; left -= 2, ahead += step) {
+  // With hardly any arithmetic between loads, the CPU's own prefetcher does better alone.
+  constexpr bool kPrefetch = kRows > 2 || kType == Type::kInt8;
+  constexpr Index kLines = kPrefetch ? divide_up(2 * kVectors * kLanes * size_of(kType), kCacheLine) : 0;
+  for (; left >= 2; left -= 2, lookahead.at += lookahead.step) {
     HWY_UNROLL(8)
-    for (Index line = 0; line < kLines; ++line) hwy::Prefetch(ahead + line * kCacheLine);
+    for (Index line = 0; line < kLines; ++line) hwy::Prefetch(lookahead.at + line * kCacheLine);
     add_row.template operator()<0>();
     add_row.template operator()<1>();
     b.next_pair();
   }
   if (left == 1) add_row.template operator()<0>();
-  lookahead.at = ahead;
-
-  float* c = static_cast<float*>(p.c.data) + row * p.c.stride + (column - p.columns.begin);
-  const Index c_stride = p.c.stride;
-  const bool accumulate = p.accumulate;
-  HWY_UNROLL(24)
-  for (int i = 0; i < kRows * kVectors; ++i) {
-    float* to = c + i / kVectors * c_stride + i % kVectors * kLanes;
-    const Vector sum = sums[i / kVectors][i % kVectors];
-    store(accumulate ? hn::Add(sum, load(d, to)) : sum, d, to);
-  }
 }
 
-/// Picks the patch with the given sizes, counting down from the largest.
+/// The patches that cover `rows`, from `column` on.
+template <Type kType, int kRows, int kVectors>
+void multiply_patches(const Product& p, Span rows, Index column, Lookahead& shared_lookahead) {
+  const Floats d;
+  const PanelReader<kType, kVectors> b(p.b, p.live.begin, column);
+  const Span live = p.live;
+  const Index a_stride = p.a.stride;
+  const Index c_stride = p.c.stride;
+  const bool accumulate = p.accumulate;
+  const auto* a = static_cast<const float*>(p.a.at(rows.begin, live.begin - p.depth.begin));
+  auto* c = static_cast<float*>(p.c.at(rows.begin, column - p.columns.begin));
+  Lookahead lookahead = shared_lookahead;
+
+  for (Index row = rows.begin; row < rows.end; row += kRows, a += kRows * a_stride) {
+    Vector sums[kRows][kVectors];
+    HWY_UNROLL(24)
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
+    sum_patch(a, a_stride, b, live, lookahead, sums);
+    HWY_UNROLL(6)
+    for (int r = 0; r < kRows; ++r, c += c_stride) {
+      HWY_UNROLL(8)
+      for (int v = 0; v < kVectors; ++v) {
+        store(accumulate ? hn::Add(sums[r][v], load(d, c + v * kLanes)) : sums[r][v], d, c + v * kLanes);
+      }
+    }
+  }
+  shared_lookahead = lookahead;
+}
+
+/// Picks the patches of the given size, counting down from the largest.
 template <Type kType, int kRows = kPatchRows, int kVectors = patch_vectors(kRows)>
-constexpr auto patch_of(Index rows, Index vectors) {
+constexpr auto patches_of(Index rows, Index vectors) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return patch_of<kType, kRows - 1>(rows, vectors);
+    if (rows < kRows) return patches_of<kType, kRows - 1>(rows, vectors);
   }
   if constexpr (kVectors > 1) {
-    if (vectors < kVectors) return patch_of<kType, kRows, kVectors - 1>(rows, vectors);
+    if (vectors < kVectors) return patches_of<kType, kRows, kVectors - 1>(rows, vectors);
   }
-  return &multiply_patch<kType, kRows, kVectors>;
+  return &multiply_patches<kType, kRows, kVectors>;
 }
 
 template <Type kType>
 void multiply_as(const Product& p) {
   // Rows are dealt evenly to patches: eight are 4 + 4, not 6 + 2.
   const Index patches = divide_up(p.a.count, kPatchRows);
-  const Index short_rows = p.a.count / patches;
-  const Index tall_patches = p.a.count % patches;
-  const Index strip_width = patch_vectors(divide_up(p.a.count, patches)) * kLanes;
+  const Index height = divide_up(p.a.count, patches);
+  const Index tall_rows = (p.a.count - patches * (height - 1)) * height;
+  const Index strip_width = patch_vectors(height) * kLanes;
 
-  for_each_piece(widen(p.columns, p.b.panel_width), p.b.panel_width, [&](Span panel) HWY_ATTR {
-    const bool last = panel.end >= p.columns.end;
-    const std::byte* here = p.b.element(round_down(p.live.begin, 2), panel.begin);
-    Lookahead lookahead{.at = last ? (p.next ? p.next : here) : here + p.b.panel_bytes()};
-    for_each_piece(clamp(p.columns, panel), strip_width, [&](Span strip) HWY_ATTR {
-      const Index vectors = divide_up(strip.size(), kLanes);
-      lookahead.step = 2 * vectors * kLanes * size_of(kType) / patches;
-      const auto tall = patch_of<kType>(short_rows + 1, vectors);
-      const auto rest = patch_of<kType>(short_rows, vectors);
-      for (Index patch = 0, row = 0; patch < patches; ++patch) {
-        (patch < tall_patches ? tall : rest)(p, row, strip.begin, lookahead);
-        row += short_rows + (patch < tall_patches ? 1 : 0);
-      }
-    });
+  // The lookahead runs through b as it lies in memory, one strip's panels ahead, and then on to p.next.
+  const Index lead = round_up(strip_width, p.b.panel_width);
+  const Index first_row = round_down(p.live.begin, 2);
+  const Index end = round_up(p.columns.end, p.b.panel_width);
+  for_each_piece(p.columns, strip_width, [&](Span strip) HWY_ATTR {
+    const Index vectors = divide_up(strip.size(), kLanes);
+    const Index ahead = strip.begin + lead;
+    const std::byte* start = ahead < end || !p.next ? p.b.data + p.b.row_offset(first_row) : p.next;
+    const Index columns_on = ahead < end ? ahead : (p.next ? ahead - end : strip.begin);
+    Lookahead lookahead{.at = start + columns_on * p.b.panel_depth * size_of(kType),
+                        .step = 2 * vectors * kLanes * size_of(kType) / patches};
+    patches_of<kType>(height, vectors)(p, {0, tall_rows}, strip.begin, lookahead);
+    if (tall_rows == p.a.count) return;
+    patches_of<kType>(height - 1, vectors)(p, {tall_rows, p.a.count}, strip.begin, lookahead);
   });
 }
 
