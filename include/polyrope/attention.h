@@ -5,6 +5,7 @@
 
 #include "polyrope/angles.h"
 #include "polyrope/context.h"
+#include "polyrope/encodings.h"
 #include "polyrope/mask.h"
 #include "polyrope/view.h"
 
@@ -31,6 +32,8 @@ struct AttendOptions {
   std::span<float> log_sum_exp;
   /// The queries' own angles, when they are not the last tokens among the keys.
   const Angles* query_angles = nullptr;
+  std::optional<Alibi> alibi;
+  std::optional<RelativePositions> relative;
 };
 
 /// out = softmax(scale rotate(q) rotate(k)^T) v, with no score matrix. `angles` covers the keys.

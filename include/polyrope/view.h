@@ -66,8 +66,8 @@ class BasicView {
 
   /// A View converts to a ConstView.
   template <class Other>
-  requires std::is_convertible_v<Other*, Void*> BasicView(
-      const BasicView<Other>& other)  // NOLINT(*-explicit-*)
+  // NOLINTNEXTLINE(*-explicit-*)
+  requires std::is_convertible_v<Other*, Void*> BasicView(const BasicView<Other>& other)
       : data_(other.data()), type_(other.type()), shape_(other.shape()), strides_(other.strides()) {}
 
   Type type() const { return type_; }

@@ -46,20 +46,13 @@ class Prefill {
     return {segments[index / in_.k.heads()], index % in_.k.heads()};
   }
 
-  /// A block for these slots, not yet given memory.
   KeyBlock block_for(Span slots) const {
-    const Index lanes = round_up(std::max<Index>(slots.size(), 1), kernels::Method::kLargestGranule);
-    return {.keys = kernels::Panels::layout(queries_.precision, in_.k.channels(), lanes),
-            .values = kernels::Panels::layout(queries_.precision, lanes, in_.v.channels()),
-            .lanes = {0, slots.size()},
-            .first_slot = slots.begin};
+    return KeyBlock::layout(queries_.precision, slots, in_.k.channels(), in_.v.channels(),
+                            cpu_.multiplier().uses_onednn());
   }
 
-  static Index bytes_of(const KeyBlock& block) { return block.keys.bytes() + block.values.bytes(); }
-
   void pack(Worker& worker, Index key_head, std::byte* memory, KeyBlock& block) const {
-    block.keys.data = memory;
-    block.values.data = memory + block.keys.bytes();
+    block.place(memory);
     pack_keys(worker, rows_of_head(in_.k, key_head).rows(block.slots()),
               rotator_.forward(block.first_slot, key_head, in_.k.heads()), block.keys, 0);
     kernels::write_rows(rows_of_head(in_.v, key_head).rows(block.slots()), block.values, 0);
@@ -72,13 +65,14 @@ class Prefill {
     const Index step = std::clamp<Index>(all.size() / (16 * cpu_.threads()), 1, in_.k.heads());
     cpu_.run(divide_up(all.size(), step), [&](Worker& worker, Index task) {
       const Span heads = piece(all, step, task);
-      for (Index index = heads.begin; index < heads.end; ++index) attend_head(worker, head_at(segments, index));
+      for (Index index = heads.begin; index < heads.end; ++index)
+        attend_head(worker, head_at(segments, index));
     });
   }
 
   void attend_head(Worker& worker, HeadOfSegment head) const {
     KeyBlock block = block_for(mask_.keys_of_segment(head.segment));
-    pack(worker, head.key_head, worker.packed.reserve(bytes_of(block)), block);
+    pack(worker, head.key_head, worker.packed.reserve(block.bytes()), block);
     const Index step = tile_tokens(queries_, block.lanes.size());
     for_each_piece(mask_.queries_of_segment(head.segment), step, [&](Span tokens) {
       const Tile tile{&queries_, tokens, head.key_head, std::span(&block, 1)};
@@ -105,7 +99,7 @@ class Prefill {
         for_each_piece(mask_.keys_of_segment(head.segment), kBlockKeys, [&](Span slots) {
           blocks.push_back(block_for(slots));
           packings.push_back({head.key_head, bytes});
-          bytes += bytes_of(blocks.back());
+          bytes += blocks.back().bytes();
         });
       }
 

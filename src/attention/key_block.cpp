@@ -2,6 +2,14 @@
 
 namespace polyrope {
 
+KeyBlock KeyBlock::layout(Type type, Span slots, Index key_width, Index value_width, bool for_onednn) {
+  const Index lanes = round_up(std::max<Index>(slots.size(), 1), kernels::Method::kLargestGranule);
+  return {.keys = kernels::Panels::layout(type, key_width, lanes, for_onednn),
+          .values = kernels::Panels::layout(type, lanes, value_width, for_onednn),
+          .lanes = {0, slots.size()},
+          .first_slot = slots.begin};
+}
+
 void pack_keys(Worker& worker, kernels::ConstRows keys, kernels::Turn turn, const kernels::Panels& to,
                Index first_lane) {
   // A strip fills whole cache lines of the panel and stays in the first-level cache.

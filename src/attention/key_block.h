@@ -22,6 +22,15 @@ struct KeyBlock {
   /// If the keys have moved since they were rotated: the row of Queries::shifts that says how far.
   Index shift = kUnshifted;
 
+  /// A block for these slots, not yet given memory.
+  static KeyBlock layout(Type type, Span slots, Index key_width, Index value_width,
+                         bool for_onednn = kernels::has_packed_matmul(Type::kF32));
+  Index bytes() const { return keys.bytes() + values.bytes(); }
+  void place(std::byte* memory) {
+    keys.data = memory;
+    values.data = memory + keys.bytes();
+  }
+
   Span slots() const { return {first_slot, first_slot + lanes.size()}; }
 };
 

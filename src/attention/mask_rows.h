@@ -21,6 +21,7 @@ class MaskRows {
   MaskRows(const Mask& mask, Index queries, Index keys);
 
   bool causal() const { return mask_->causal_; }
+  bool hides_the_future() const { return causal() && mask_->bidirectional_.empty(); }
   Index slot_of(Index query) const { return query + keys_ - queries_; }
   Visible visible(Index query) const;
 

@@ -1,7 +1,9 @@
 #include "attention/queries.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "attention/relative_tables.h"
 #include "kernels/multiplier.h"
 #include "support/require.h"
 #include "support/tensors.h"
@@ -34,7 +36,12 @@ Queries::Queries(const Qkv& in, const Angles& key_angles, Index keys, const Resu
       rotator(options.query_angles ? *options.query_angles : key_angles, memory),
       first_angle(rotator.angles().tokens() - in.q.tokens()),
       scale(options.scale.value_or(1 / std::sqrt(static_cast<double>(in.q.channels())))),
-      precision(precision_of(in, options)) {
+      precision(precision_of(in, options)),
+      alibi(options.alibi),
+      relative(options.relative),
+      cached_keys(keys - in.k.tokens()),
+      new_keys(key_angles.coordinates()) {
+  if (relative) relative->tables().require_fit(in.q, in.v, mask.hides_the_future());
   require_angles_for(key_angles, in.k, "k");
   if (options.query_angles) {
     require_angles_for(*options.query_angles, in.q, "q");
@@ -66,6 +73,13 @@ void require_shapes(const Qkv& in, View out, const AttendOptions& options) {
           in.q.tokens(), in.q.heads());
   require(std::isfinite(options.scale.value_or(1)), "scale is {}, but must be finite",
           options.scale.value_or(1));
+  if (options.alibi && !options.alibi->slopes.empty()) {
+    const std::span<const float> slopes = options.alibi->slopes;
+    require(std::ssize(slopes) == in.q.heads() &&
+                std::ranges::all_of(slopes, [](float s) { return std::isfinite(s); }),
+            "ALiBi has {} slopes, but needs a finite one for each of q's {} heads", slopes.size(),
+            in.q.heads());
+  }
   const Type precision = options.precision.value_or(Type::kF32);
   require(precision == Type::kF32 || precision == Type::kBf16,
           "precision {} is not supported: attention computes in f32 or bf16", name_of(precision));

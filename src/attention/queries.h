@@ -31,6 +31,15 @@ struct Queries {
   /// The query heads that read one key head.
   Span group_of(Index key_head) const { return {key_head * group_size, (key_head + 1) * group_size}; }
 
+  const double* coordinates_of_query(Index query) const {
+    return rotator.angles().coordinates().row(first_angle + query).data();
+  }
+  const double* coordinates_of_key(Index slot) const {
+    const Index axes = new_keys.cols();
+    return slot < cached_keys ? cached_coordinates + slot * axes
+                              : new_keys.data() + (slot - cached_keys) * axes;
+  }
+
   ConstView q;
   Results results;
   Index key_heads;
@@ -42,6 +51,12 @@ struct Queries {
   double scale;
   /// What the products use on this CPU.
   Type precision;
+  const std::optional<Alibi>& alibi;
+  const std::optional<RelativePositions>& relative;
+  /// The keys' coordinates: those of the slots before this call's, which a cache sets, and this call's.
+  Index cached_keys;
+  const double* cached_coordinates = nullptr;
+  CoordinatesView new_keys;
   /// Angles of the distances that cached keys have moved.
   std::optional<Rotator> shifts;
 };

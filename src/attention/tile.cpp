@@ -5,6 +5,9 @@
 #include <limits>
 #include <numbers>
 
+#include "attention/alibi.h"
+#include "attention/relative.h"
+#include "kernels/denormals.h"
 #include "kernels/softmax.h"
 #include "support/tensors.h"
 
@@ -27,15 +30,18 @@ class TileLoop {
       : worker_(worker),
         tile_(tile),
         queries_(*tile.queries),
-        method_(kernels::Method::choose(tile.rows(), queries_.precision)),
+        method_(worker.multiplier.method_for(tile.rows(), queries_.precision)),
         visible_(worker.visibility.reserve<Visible>(tile.tokens.size()), tile.tokens.size()) {
     auto* statistics = worker.softmax.reserve<float>(3 * tile.rows());
-    softmax_ = {.references = statistics,
-                .sums = statistics + tile.rows(),
-                .weighted = matrix(worker.weighted, Type::kF32, round_up(value_width(), kColumnGroup))};
+    softmax_ = {
+        .references = statistics,
+        .sums = statistics + tile.rows(),
+        .weighted = method_.matrix(worker.weighted, Type::kF32, round_up(value_width(), kColumnGroup))};
     factors_ = statistics + 2 * tile.rows();
     std::fill_n(softmax_.references, tile.rows(), kernels::RunningSoftmax::kNoReference);
     std::fill_n(softmax_.sums, tile.rows(), 0.0F);
+    if (queries_.alibi) alibi_.emplace(worker, tile);
+    if (queries_.relative) relative_.emplace(worker, tile, method_);
   }
 
   void run(const Results& results) {
@@ -43,7 +49,8 @@ class TileLoop {
     Span recent;
     seen_by_all_ = {0, std::numeric_limits<Index>::max()};
     for (Index token = 0; token < tile_.tokens.size(); ++token) {
-      const Visible& visible = visible_[token] = queries_.mask.visible(tile_.tokens.begin + token);
+      const Visible& visible =
+          *new (&visible_[token]) Visible(queries_.mask.visible(tile_.tokens.begin + token));
       sinks = hull(sinks, visible.sinks);
       recent = hull(recent, visible.recent);
       seen_by_all_ = visible.seen ? Span{} : clamp(visible.recent, seen_by_all_);
@@ -59,12 +66,6 @@ class TileLoop {
 
  private:
   Index value_width() const { return queries_.results.out.channels(); }
-
-  /// Scratch with a row for each of the tile's, and the spare ones that the method needs.
-  Rows matrix(Buffer& buffer, Type type, Index width) const {
-    return {buffer.reserve(method_.rows * std::max(width, kBlockKeys) * size_of(type)), type, tile_.rows(),
-            width};
-  }
 
   void attend_slots(Span slots) {
     if (slots.empty()) return;
@@ -82,29 +83,28 @@ class TileLoop {
   /// Copies the queries in, scaled for a softmax in base 2, and rotated. Keys that have moved by a shift
   /// are met by turning the queries the other way.
   void load_queries(Index shift) {
-    const Angles& angles = queries_.rotator.angles();
-    const Index first_angle = queries_.first_angle + tile_.tokens.begin;
+    const QueryGain& gain = queries_.rotator.angles().table().query_gain;
     for (Index token = 0; token < tile_.tokens.size(); ++token) {
-      const double gain =
-          query_gain_at(angles.table().query_gain, angles.coordinates()(first_angle + token, 0));
-      factors_[token] = static_cast<float>(queries_.scale * gain * std::numbers::log2e);
+      const double position = *queries_.coordinates_of_query(tile_.tokens.begin + token);
+      factors_[token] =
+          static_cast<float>(queries_.scale * query_gain_at(gain, position) * std::numbers::log2e);
     }
 
-    q_ = matrix(worker_.rows, Type::kF32, queries_.q.channels());
+    const Rows q = method_.matrix(worker_.rows, Type::kF32, queries_.q.channels());
     const Span heads = queries_.group_of(tile_.key_head);
     for (Index head = heads.begin; head < heads.end; ++head) {
-      const Rows rows = q_.every(heads.size(), head - heads.begin);
-      kernels::convert(rows_of_head(queries_.q, head).rows(tile_.tokens), rows, {factors_});
-      kernels::turn(rows, queries_.rotator.forward(first_angle, tile_.key_head, queries_.key_heads));
+      kernels::convert(rows_of_head(queries_.q, head).rows(tile_.tokens),
+                       q.every(heads.size(), head - heads.begin), {factors_});
     }
+    if (relative_) relative_->prepare_queries(q, factors_);
+    const kernels::Turn turn = queries_.rotator.forward(queries_.first_angle + tile_.tokens.begin,
+                                                        tile_.key_head, queries_.key_heads);
+    for (Index member = 0; member < heads.size(); ++member)
+      kernels::turn(q.every(heads.size(), member), turn);
     if (shift != KeyBlock::kUnshifted) {
-      kernels::turn(q_, queries_.shifts->backward(shift, tile_.key_head, queries_.key_heads, 1));
+      kernels::turn(q, queries_.shifts->backward(shift, tile_.key_head, queries_.key_heads, 1));
     }
-    if (method_.type != q_.type) {
-      const Rows narrow = matrix(worker_.narrow_rows, method_.type, q_.width);
-      kernels::convert(q_, narrow);
-      q_ = narrow;
-    }
+    q_ = method_.operand(q, worker_.narrow_rows);
     shift_ = shift;
   }
 
@@ -114,7 +114,7 @@ class TileLoop {
     const Span lanes = widen(live, method_.granule);
     const Span channels{0, q_.width};
 
-    const Rows scores = matrix(worker_.scores, Type::kF32, lanes.size());
+    const Rows scores = method_.matrix(worker_.scores, Type::kF32, lanes.size());
     worker_.multiplier.multiply(method_, {.a = q_,
                                           .b = block.keys,
                                           .depth = channels,
@@ -122,10 +122,14 @@ class TileLoop {
                                           .columns = lanes,
                                           .c = scores,
                                           .next = block.values.data ? block.values.data : next});
+    const Span live_columns = moved(live, -lanes.begin);
+    if (alibi_) alibi_->apply(scores.columns(live_columns), slots);
+    if (relative_) relative_->add_scores(scores.columns(live_columns), slots);
     hide_unseen(scores, moved(lanes, -slot_to_lane), slots);
 
-    const Rows weights =
-        method_.type == Type::kF32 ? scores : matrix(worker_.narrow_weights, method_.type, lanes.size());
+    const Rows weights = method_.type == Type::kF32
+                             ? scores
+                             : method_.matrix(worker_.narrow_weights, method_.type, lanes.size());
     kernels::update_softmax(scores, weights, softmax_);
     worker_.multiplier.multiply(method_, {.a = weights,
                                           .b = block.values.data ? block.values : latent_values(block, live),
@@ -135,6 +139,7 @@ class TileLoop {
                                           .c = softmax_.weighted,
                                           .accumulate = started_,
                                           .next = next});
+    if (relative_) relative_->add_values(weights.columns(live_columns), slots, softmax_.weighted);
   }
 
   /// The columns of `scores` stand for the slots `columns`, of which only `live` hold keys.
@@ -193,6 +198,8 @@ class TileLoop {
   Span seen_by_all_;
   kernels::RunningSoftmax softmax_;
   float* factors_;
+  std::optional<TileAlibi> alibi_;
+  std::optional<TileRelative> relative_;
   Rows q_;
   Index shift_ = KeyBlock::kUnshifted;
   bool started_ = false;
@@ -201,14 +208,14 @@ class TileLoop {
 }  // namespace
 
 Index tile_tokens(const Queries& queries, Index keys) {
+  constexpr Index kRows = 128;
   // Half of each tile on the diagonal is masked, which in a short prompt is much of the work.
-  static const Index kRows = getenv("TR") ? atoi(getenv("TR")) : 128;
-  static const Index kShortRows = getenv("TS") ? atoi(getenv("TS")) : 64;
-  const Index rows = queries.mask.causal() && keys <= 2 * kBlockKeys ? kShortRows : kRows;
+  const Index rows = queries.mask.causal() && keys <= 2 * kBlockKeys ? kRows / 2 : kRows;
   return std::max<Index>(rows / queries.group_size, 1);
 }
 
 void attend_tile(Worker& worker, const Tile& tile, const Results& results) {
+  [[maybe_unused]] const kernels::FlushDenormals flush;
   TileLoop(worker, tile).run(results);
 }
 

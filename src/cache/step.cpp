@@ -104,6 +104,7 @@ const Angles& Step::angles_as_stored() {
 
 void Step::plan(Schedule& schedule) {
   if (in_.q.tokens() == 0) return;
+  queries_.cached_coordinates = cache_.sequence.coordinates().data();
   list_blocks();
   if (angles_.table() == *stored_table_) {
     measure_shifts();

@@ -26,6 +26,8 @@ struct Bench {
                {{"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}},
                "Of the products or, for decode, of the cache. int8 is for decode alone. Default: f32");
     add_threads_option(command, context);
+    command.add_flag("--always-onednn", context.always_onednn,
+                     "Keep the products on oneDNN without AVX-512 too");
     command.add_option("--seconds", budget, "How long to repeat each workload. Default: 1")
         ->check(CLI::Range(0.0, 3600.0).description(""));
     add_json_flag(command, json);

@@ -26,7 +26,7 @@ double multiply_bf16_tiles(Worker& worker) {
       .columns = {0, kColumns},
       .c = {worker.scores.reserve<float>(kRows * kColumns), Type::kF32, kRows, kColumns}};
   for (Index repeat = 0; repeat < kRepeats; ++repeat) {
-    worker.multiplier.multiply(kernels::Method::choose(kRows, Type::kBf16), product);
+    worker.multiplier.multiply(worker.multiplier.method_for(kRows, Type::kBf16), product);
   }
   return 2.0 * kRows * kDepth * kColumns * kRepeats;
 }

@@ -13,7 +13,7 @@ constexpr Index kRowsToWidenOnce = 48;
 
 bool onednn_reads_in_place(const Product& product, Type type) {
   const Panels& b = product.b;
-  const Panels wanted = Panels::layout(type, b.depth, b.width);
+  const Panels wanted = Panels::layout(type, b.depth, b.width, true);
   return b.type == type && b.panel_width == wanted.panel_width && b.panel_depth == wanted.panel_depth &&
          product.live == Span{0, b.depth} && product.depth == product.live &&
          product.columns.begin % b.panel_width == 0;
@@ -26,13 +26,20 @@ Type native_precision(Type precision, Index depth) {
   return bf16 ? Type::kBf16 : Type::kF32;
 }
 
-Method Method::choose(Index rows, Type precision) {
-  static const bool force = getenv("DNN");
-  if (rows <= kFewRows || !(force || has_packed_matmul(precision))) return {.rows = rows};
+Rows Method::operand(Rows floats, Buffer& narrow) const {
+  if (type == Type::kF32) return floats;
+  const Rows copy = matrix(narrow, type, floats.width);
+  convert(floats, copy);
+  return copy;
+}
+
+Method Multiplier::method_for(Index rows, Type precision) const {
+  if (rows <= kFewRows || !uses_onednn_) return {.rows = rows};
   return {.on_onednn = true,
           .type = precision,
-          .rows = round_up(rows, kOneDnnRowUnit),
-          .granule = kLargestGranule};
+          .rows = rows,
+          .padded_rows = round_up(rows, kOneDnnRowUnit),
+          .granule = Method::kLargestGranule};
 }
 
 void Multiplier::multiply(const Method& method, Product product) {
@@ -41,7 +48,7 @@ void Multiplier::multiply(const Method& method, Product product) {
     return multiply_in_lanes(product);
   }
   if (!onednn_reads_in_place(product, method.type)) stage(method.type, product);
-  product.a.count = product.c.count = method.rows;
+  product.a.count = product.c.count = method.padded_rows;
   implementation_ = onednn_.multiply(product);
 }
 
@@ -49,7 +56,7 @@ void Multiplier::multiply(const Method& method, Product product) {
 void Multiplier::stage(Type type, Product& product) {
   constexpr Index kStripRows = 8;
   const Span columns = widen(product.columns, kColumnGroup);
-  Panels staged = Panels::layout(type, product.depth.size(), columns.size());
+  Panels staged = Panels::layout(type, product.depth.size(), columns.size(), uses_onednn_);
   staged.data = staged_.reserve(staged.bytes());
 
   alignas(kCacheLine) float memory[kStripRows * kMaxSide];

@@ -15,13 +15,18 @@ struct Method {
   bool on_onednn = false;
   /// What the left-hand side must be made of.
   Type type = Type::kF32;
-  /// Rows that its buffers need. oneDNN is given a few fixed shapes, so that nothing is compiled per length.
   Index rows = 0;
+  /// oneDNN is given a few fixed shapes, so that nothing is compiled per length. Spare rows are ignored.
+  Index padded_rows = rows;
   /// A part of a block begins and ends on a multiple of this.
   Index granule = kColumnGroup;
 
-  /// oneDNN where it has a kernel for packed panels and the rows pay for a call; else Highway, in f32.
-  static Method choose(Index rows, Type precision);
+  /// Dense scratch for one side or the result of a product.
+  Rows matrix(Buffer& buffer, Type of, Index width) const {
+    return {buffer.reserve(padded_rows * width * size_of(of)), of, rows, width};
+  }
+  /// A dense f32 matrix as a left-hand side: itself, or a narrower copy.
+  Rows operand(Rows floats, Buffer& narrow) const;
 };
 
 /// The type that products of this precision and depth really use on this CPU.
@@ -30,6 +35,12 @@ Type native_precision(Type precision, Index depth);
 /// Runs one thread's products.
 class Multiplier {
  public:
+  /// With `always_onednn`, even where oneDNN has no kernel for packed panels.
+  explicit Multiplier(bool always_onednn) : uses_onednn_(always_onednn || has_packed_matmul(Type::kF32)) {}
+
+  bool uses_onednn() const { return uses_onednn_; }
+  /// oneDNN if the rows pay for a call; else Highway, in f32. `precision` is a native one.
+  Method method_for(Index rows, Type precision) const;
   void multiply(const Method& method, Product product);
 
   /// oneDNN's name for what last ran there, if anything has since forget().
@@ -40,6 +51,7 @@ class Multiplier {
  private:
   void stage(Type type, Product& product);
 
+  bool uses_onednn_;
   OneDnn onednn_;
   Buffer staged_;
   std::string_view implementation_;

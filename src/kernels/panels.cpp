@@ -34,9 +34,9 @@ void spread_rows(ConstRows from, const Panels panels, Index first) {
   with_element(from.type, [&]<class T>(T) HWY_ATTR {
     for (Index row = 0; row < from.count; ++row) {
       const T* in = static_cast<const T*>(from.at(row));
-      for_each_packed_vector(panels, first + row, from.width, [=](auto d, Index column, std::byte* to) HWY_ATTR {
-        store(load(d, in + column), d, reinterpret_cast<float*>(to));
-      });
+      for_each_packed_vector(panels, first + row, from.width,
+                             [=](auto d, Index column, std::byte* to)
+                                 HWY_ATTR { store(load(d, in + column), d, reinterpret_cast<float*>(to)); });
     }
   });
 }
@@ -46,15 +46,17 @@ void zip_rows(ConstRows from, const Panels panels, Index first) {
   for (Index row = 0; row < from.count;) {
     const auto* in = static_cast<const std::uint16_t*>(from.at(row));
     const bool alone = (first + row) % 2 == 1 || row + 1 == from.count;
-    for_each_packed_vector(panels, first + row, from.width, [=](auto d, Index column, std::byte* to) HWY_ATTR {
-      const hn::Rebind<std::uint16_t, decltype(d)> halves;
-      auto* out = reinterpret_cast<std::uint16_t*>(to);
-      if (alone) {
-        for (size_t lane = 0; lane < hn::Lanes(d); ++lane) out[2 * lane] = in[column + lane];
-      } else {
-        hn::StoreInterleaved2(hn::LoadU(halves, in + column), hn::LoadU(halves, in + from.stride + column), halves, out);
-      }
-    });
+    for_each_packed_vector(
+        panels, first + row, from.width, [=](auto d, Index column, std::byte* to) HWY_ATTR {
+          const hn::Rebind<std::uint16_t, decltype(d)> halves;
+          auto* out = reinterpret_cast<std::uint16_t*>(to);
+          if (alone) {
+            for (size_t lane = 0; lane < hn::Lanes(d); ++lane) out[2 * lane] = in[column + lane];
+          } else {
+            hn::StoreInterleaved2(hn::LoadU(halves, in + column),
+                                  hn::LoadU(halves, in + from.stride + column), halves, out);
+          }
+        });
     row += alone ? 1 : 2;
   }
 }
@@ -100,7 +102,8 @@ void quantise_rows(ConstRows from, const Panels& to, Index first) {
     const float inverse = 1 / grid.step;
     for_each_packed_vector(to, first + row, from.width, [=](auto d, Index column, std::byte* codes) HWY_ATTR {
       const hn::Rebind<std::int8_t, decltype(d)> bytes;
-      const auto steps = hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, grid.middle)), hn::Set(d, inverse));
+      const auto steps =
+          hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, grid.middle)), hn::Set(d, inverse));
       hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(steps)), bytes, reinterpret_cast<std::int8_t*>(codes));
     });
   }
@@ -114,7 +117,8 @@ void read_rows(const Panels& from, Span rows, Span columns, Rows to) {
       auto* out = static_cast<float*>(to.at(0, column - columns.begin));
       for (Index row = rows.begin; row < rows.end; ++row, out += to.stride) {
         for (int v = 0; v < kVectors; ++v) {
-          store(row % 2 == 0 ? reader.template read<0>(v) : reader.template read<1>(v), Floats(), out + v * kLanes);
+          store(row % 2 == 0 ? reader.template read<0>(v) : reader.template read<1>(v), Floats(),
+                out + v * kLanes);
         }
         if (row % 2 == 1) reader.next_pair();
       }
@@ -156,24 +160,24 @@ void for_each_strip(ConstRows from, Type type, bool even, const Use& use) {
 }  // namespace
 
 Panels Panels::layout(Type type, Index depth, Index width) {
-  // oneDNN wants wide panels; among those, the one that pads least. Highway's strips are one group wide.
-  Index panel_width = kColumnGroup;
-  Index depth_unit = 2;
-  if (has_packed_matmul(Type::kF32)) {
-    panel_width = std::min(round_up(width, kColumnGroup), Index{64});
-    if (round_up(width, 48) < round_up(width, panel_width)) panel_width = 48;
-    depth_unit = type == Type::kBf16 ? 32 : 16;
-  }
-  if (const char* e = getenv("PW")) panel_width = std::min<Index>(atoi(e), round_up(width, 16));
-  return {nullptr, type, depth, width, panel_width, round_up(depth, depth_unit)};
+  return layout(type, depth, width, has_packed_matmul(Type::kF32));
+}
+
+Panels Panels::layout(Type type, Index depth, Index width, bool for_onednn) {
+  if (!for_onednn) return {nullptr, type, depth, width, kColumnGroup, round_up(depth, 2)};
+  // oneDNN wants wide panels. Of the two widest, take the one that pads less.
+  Index panel_width = std::min(round_up(width, kColumnGroup), Index{64});
+  if (round_up(width, 48) < round_up(width, panel_width)) panel_width = 48;
+  return {nullptr, type, depth, width, panel_width, round_up(depth, type == Type::kBf16 ? 32 : 16)};
 }
 
 void write_rows(ConstRows from, const Panels& to, Index first) {
   if (to.type == Type::kF32) return HWY_DYNAMIC_DISPATCH(spread_rows)(from, to, first);
-  for_each_strip(from, to.type == Type::kBf16 ? Type::kBf16 : Type::kF32, false, [&](ConstRows strip, Index row) {
-    if (to.type == Type::kBf16) return HWY_DYNAMIC_DISPATCH(zip_rows)(strip, to, first + row);
-    HWY_DYNAMIC_DISPATCH(quantise_rows)(strip, to, first + row);
-  });
+  for_each_strip(from, to.type == Type::kBf16 ? Type::kBf16 : Type::kF32, false,
+                 [&](ConstRows strip, Index row) {
+                   if (to.type == Type::kBf16) return HWY_DYNAMIC_DISPATCH(zip_rows)(strip, to, first + row);
+                   HWY_DYNAMIC_DISPATCH(quantise_rows)(strip, to, first + row);
+                 });
 }
 
 void write_columns(ConstRows from, const Panels& to, Index first) {

@@ -35,6 +35,8 @@ struct Panels {
 
   /// The layout that this CPU multiplies fastest, not yet given memory.
   static Panels layout(Type type, Index depth, Index width);
+  /// The layout that suits oneDNN, or Highway.
+  static Panels layout(Type type, Index depth, Index width, bool for_onednn);
   /// Rows of f32, seen as a single panel.
   static Panels plain(Rows rows) {
     return {static_cast<std::byte*>(rows.data), Type::kF32, rows.count, rows.width, rows.stride, rows.count};

@@ -23,6 +23,7 @@ struct BasicRows {
   }
   BasicRows rows(Span span) const { return {at(span.begin), type, span.size(), width, stride}; }
   BasicRows columns(Span span) const { return {at(0, span.begin), type, count, span.size(), stride}; }
+  BasicRows reversed() const { return {at(count - 1), type, count, width, -stride}; }
   /// Every `step`th row, from `first` on.
   BasicRows every(Index step, Index first) const {
     return {at(first), type, count / step, width, stride * step};

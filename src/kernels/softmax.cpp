@@ -121,6 +121,21 @@ void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softma
   update_softmax_as<Bf16Bits>(scores, weights, softmax);
 }
 
+void subtract_distances(Rows scores, const float* slopes, const float* query, ConstRows keys) {
+  for_each_vector(scores.width, [=](auto d, Index key) HWY_ATTR {
+    const float* position = static_cast<const float*>(keys.data) + key;
+    auto distance = hn::Abs(hn::Sub(load(d, position), hn::Set(d, query[0])));
+    for (Index axis = 1; axis < keys.count; ++axis) {
+      distance = hn::Add(distance,
+                         hn::Abs(hn::Sub(load(d, position + axis * keys.stride), hn::Set(d, query[axis]))));
+    }
+    for (Index row = 0; row < scores.count; ++row) {
+      float* score = static_cast<float*>(scores.data) + row * scores.stride + key;
+      store(hn::NegMulAdd(distance, hn::Set(d, slopes[row]), load(d, score)), d, score);
+    }
+  });
+}
+
 }  // namespace polyrope::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -128,6 +143,11 @@ HWY_AFTER_NAMESPACE();
 namespace polyrope::kernels {
 
 HWY_EXPORT(update_softmax);
+HWY_EXPORT(subtract_distances);
+
+void subtract_distances(Rows scores, const float* slopes, const float* query, ConstRows keys) {
+  HWY_DYNAMIC_DISPATCH(subtract_distances)(scores, slopes, query, keys);
+}
 
 void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax) {
   HWY_DYNAMIC_DISPATCH(update_softmax)(scores, weights, softmax);

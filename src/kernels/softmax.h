@@ -24,4 +24,7 @@ struct RunningSoftmax {
 /// rounding to bf16.
 void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax);
 
+/// scores[row][key] -= slopes[row] x the sum over the axes of |keys[axis][key] - query[axis]|, all in f32.
+void subtract_distances(Rows scores, const float* slopes, const float* query, ConstRows keys);
+
 }  // namespace polyrope::kernels

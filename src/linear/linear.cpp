@@ -78,10 +78,10 @@ void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::R
   const Index tiles = divide_up(x.count, kTileTokens);
   const auto tokens_of = [&](Index tile) { return piece({0, x.count}, kTileTokens, tile); };
   const auto method_of = [&](Index tile) {
-    return kernels::Method::choose(tokens_of(tile).size(), precision);
+    return cpu.multiplier().method_for(tokens_of(tile).size(), precision);
   };
 
-  const Index slot_floats = method_of(0).rows * kBlockInputs;
+  const Index slot_floats = method_of(0).padded_rows * kBlockInputs;
   auto* packed = cpu.packed.reserve<float>(tiles * blocks_per_band() * slot_floats);
   const auto packed_x = [&](Index tile, Index block) {
     return kernels::Rows{packed + (tile * blocks_per_band() + block) * slot_floats, method_of(tile).type,

@@ -1,6 +1,8 @@
 #include "polyrope/table.h"
 
+#include <array>
 #include <cmath>
+#include <memory_resource>
 #include <vector>
 
 #include "support/require.h"
@@ -18,7 +20,10 @@ void RotaryTable::validate() const {
   require(std::isfinite(query_gain.beta + query_gain.offset) && query_gain.period > 0,
           "rotary table: the query gain needs a finite beta and offset and a positive period");
 
-  std::vector<bool> taken(head_dim);
+  // Decode checks tables for every token, so usual heads are checked on the stack.
+  std::array<std::byte, 256> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<bool> taken(head_dim, false, &memory);
   for (const ChannelPair& pair : pairs) {
     for (const int channel : {pair.first, pair.second}) {
       require(channel >= 0 && channel < head_dim, "rotary table: channel {} is outside a head of {}", channel,

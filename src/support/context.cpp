@@ -15,7 +15,8 @@ constexpr int kMaxThreads = 1024;
 Index Worker::scratch_bytes() const {
   Index bytes = multiplier.scratch_bytes();
   for (const Buffer* buffer : {&rows, &narrow_rows, &scores, &narrow_weights, &weighted, &softmax,
-                               &visibility, &unpacked, &packed}) {
+                               &visibility, &positions, &relative_rows, &narrow_relative_rows,
+                               &relative_scores, &narrow_relative_scores, &unpacked, &packed}) {
     bytes += buffer->bytes();
   }
   return bytes;
@@ -48,7 +49,8 @@ void Context::State::forget_implementation() {
 Context::Context(ContextOptions options) : state_(std::make_unique<State>()) {
   require(options.threads >= 0 && options.threads <= kMaxThreads,
           "threads is {}, but must be from 1 to {}, or 0 for all cores", options.threads, kMaxThreads);
-  state_->workers.resize(options.threads > 0 ? options.threads : omp_get_max_threads());
+  const int threads = options.threads > 0 ? options.threads : omp_get_max_threads();
+  for (int thread = 0; thread < threads; ++thread) state_->workers.emplace_back(options);
 }
 
 Context::Context(Context&&) noexcept = default;

@@ -11,10 +11,14 @@ namespace polyrope {
 
 /// What one thread keeps between calls.
 struct alignas(kCacheLine) Worker {
+  explicit Worker(const ContextOptions& options) : multiplier(options.always_onednn) {}
+
   kernels::Multiplier multiplier;
   /// One tile's left-hand side, in f32 and in bf16, and its products.
   Buffer rows, narrow_rows, scores, narrow_weights, weighted;
   Buffer softmax, visibility;
+  /// The same for ALiBi and relative positions.
+  Buffer positions, relative_rows, narrow_relative_rows, relative_scores, narrow_relative_scores;
   /// Keys or values on their way into or out of panels, and panels that no other thread reads.
   Buffer unpacked, packed;
 
@@ -30,6 +34,8 @@ struct Context::State {
       {.max_blocks_per_chunk = 4, .largest_required_pool_block = 1 << 22}};
 
   Index threads() const { return std::ssize(workers); }
+  /// To ask how products will run: all workers agree.
+  const kernels::Multiplier& multiplier() const { return workers.front().multiplier; }
 
   /// Calls `task(worker, index)` for each index in [0, count), which threads claim in rising order. Rethrows
   /// the first exception once all have stopped.

@@ -151,6 +151,27 @@ TEST(Attend, ComputesInBf16OnlyWhenAsked) {
   EXPECT_LT(reference::error(test.run({.precision = Type::kBf16}).values(), wanted), 1e-2);
 }
 
+TEST(Attend, StaysOnOneDnnsFastPathForEveryTileShape) {
+  // oneDNN falls back to its reference loops without a word when a layout does not suit it.
+  const bool packed = (hwy::SupportedTargets() & HWY_AVX3) != 0;
+  Context cpu({.threads = 1, .always_onednn = true});
+  for (const Type type : {Type::kF32, Type::kBf16}) {
+    for (const Index width : {16, 64, 72, 80, 128}) {
+      for (const Index count : {17, 64, 90, 256}) {
+        const Case test({.keys = count,
+                         .queries = std::min<Index>(count, 128),
+                         .heads = 1,
+                         .key_heads = 1,
+                         .width = width,
+                         .type = type});
+        attend(cpu, {test.q, test.k, test.v}, test.angles, test.blank_out());
+        EXPECT_THAT(cpu.implementation(),
+                    ::testing::ContainsRegex(packed ? "^oneDNN brg" : "^oneDNN .*(brg|gemm)"));
+      }
+    }
+  }
+}
+
 TEST(Attend, ReadsFusedAndHeadMajorTensorsAndWritesNothingElse) {
   const Case test({.keys = 75});
   TokenMatrix<float> fused = TokenMatrix<float>::Constant(75, 128 + 64 + 64 + 3 + 128 + 3, 7);

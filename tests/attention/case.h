@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "polyrope/attention.h"
-#include "support/capped_vectors.h"
+#include "support/other_machines.h"
 #include "support/prompts.h"
 #include "support/refusal.h"
 #include "support/tensor.h"
@@ -34,7 +34,7 @@ struct Case {
   Tensor blank_out() const { return Tensor({sizes.queries, sizes.heads, sizes.value_width}, sizes.type); }
 
   Tensor run(const AttendOptions& options = {}, int threads = 2) const {
-    Context cpu({.threads = threads});
+    Context cpu({.threads = threads, .always_onednn = kAlwaysOneDnn});
     Tensor out = blank_out();
     attend(cpu, {q, k, v}, angles, out, options);
     return out;

@@ -10,7 +10,7 @@ TEST(Linear, MatchesADoubleProductOnBothSidesOfEveryBlockEdge) {
     Index tokens, inputs, outputs;
   };
   std::mt19937 random(4);
-  Context cpu;
+  Context cpu({.always_onednn = kAlwaysOneDnn});
   for (const Type type : {Type::kF32, Type::kBf16, Type::kInt8}) {
     for (const Size size :
          {Size{1, 513, 129}, Size{7, 3, 1}, Size{17, 256, 128}, Size{129, 258, 150}, Size{520, 31, 20}}) {
@@ -33,7 +33,7 @@ TEST(Linear, MatchesADoubleProductOnBothSidesOfEveryBlockEdge) {
 
 TEST(Linear, KeepsBf16WeightsExactlyAndInTheirOwnSize) {
   std::mt19937 random(5);
-  Context cpu;
+  Context cpu({.always_onednn = kAlwaysOneDnn});
   const Tensor weights = Tensor::random(random, {256, 1, 512}, Type::kBf16);
   const Linear linear(cpu, weights);
   const Tensor row({1, 1, 512});

@@ -51,6 +51,8 @@ struct Problem {
   double scale = 1 / std::sqrt(static_cast<double>(q.cols()) / static_cast<double>(heads));
   /// Added to the scaled score.
   std::function<double(Index head, Index query, Index key)> bias;
+  /// Added to the value that this query takes from this key.
+  std::function<Eigen::RowVectorXd(Index head, Index query, Index key)> value_bias;
 };
 
 inline Attention attention(const Problem& p) {
@@ -73,9 +75,13 @@ inline Attention attention(const Problem& p) {
       }
       const double sum = weights.row(query).sum();
       if (sum > 0) weights.row(query) /= sum;
+      for (Index key = 0; p.value_bias && key < p.k.rows(); ++key) {
+        result.out.row(query).segment(head * value_width, value_width) +=
+            weights(query, key) * p.value_bias(head, query, key);
+      }
       result.log_sum_exp(query, head) = largest + std::log(sum);
     }
-    result.out.middleCols(head * value_width, value_width) =
+    result.out.middleCols(head * value_width, value_width) +=
         weights * p.v.middleCols(key_head * value_width, value_width);
   }
   return result;

@@ -16,4 +16,7 @@ inline const bool kVectorsCapped = [] {
   return true;
 }();
 
+/// POLYROPE_TEST_ONEDNN=1 keeps the products on oneDNN, whatever the CPU.
+inline const bool kAlwaysOneDnn = std::getenv("POLYROPE_TEST_ONEDNN") != nullptr;
+
 }  // namespace polyrope::testing
