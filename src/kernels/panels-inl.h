@@ -51,7 +51,8 @@ class PanelReader {
       return kRow == 0 ? low_bf16(words) : high_bf16(words);
     } else {
       const auto* codes = reinterpret_cast<const std::int8_t*>(pair + kRow * row_bytes_);
-      const auto wide = hn::PromoteTo(hn::RebindToSigned<Floats>(), hn::LoadU(hn::Rebind<std::int8_t, Floats>(), codes));
+      const auto wide =
+          hn::PromoteTo(hn::RebindToSigned<Floats>(), hn::LoadU(hn::Rebind<std::int8_t, Floats>(), codes));
       const auto range = hn::Set(Words(), std::bit_cast<std::uint32_t>(ranges_[kRow]));
       return hn::MulAdd(hn::ConvertTo(Floats(), wide), low_bf16(range), high_bf16(range));
     }

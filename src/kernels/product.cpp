@@ -13,8 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-// A patch of c stays in registers while b is read: 6 rows of 4 vectors out of 32 registers, or of 2 out of 16.
-// Lower patches are wider, or the multiply-adds would wait for each other.
+// A patch of c stays in registers while b is read: 6 rows of 4 vectors out of 32 registers, or of 2 out
+// of 16. Lower patches are wider, or the multiply-adds would wait for each other.
 constexpr int kPatchRows = 6;
 constexpr int patch_vectors(Index rows) {
   constexpr int kOutOfSixteen[] = {8, 4, 3, 2, 2, 2};
@@ -28,8 +28,8 @@ struct Lookahead {
 };
 
 template <Type kType, int kRows, int kVectors>
-HWY_INLINE void sum_patch(const float* a, Index stride, PanelReader<kType, kVectors> b, Span live, Lookahead& lookahead,
-                          Vector (&sums)[kRows][kVectors]) {
+HWY_INLINE void sum_patch(const float* a, Index stride, PanelReader<kType, kVectors> b, Span live,
+                          Lookahead& lookahead, Vector (&sums)[kRows][kVectors]) {
   const auto add_row = [&]<int kRow>() HWY_ATTR {
     Vector lanes[kVectors];
     HWY_UNROLL(8)
