@@ -1,6 +1,7 @@
 #include "image/header.h"
 
 #include <bit>
+#include <charconv>
 #include <cstdint>
 #include <cstdlib>
 
@@ -146,11 +147,36 @@ ImageHeader tiff_header(std::string_view file) {
 
 ImageHeader bmp_header(std::string_view file) {
   constexpr Index kOldestHeaderBytes = 12;
-  if (number(file, 14, 4, little) == kOldestHeaderBytes) {
+  constexpr Index kHeaderBytesWithAlphaMask = 56;
+  const Index header_bytes = number(file, 14, 4, little);
+  if (header_bytes == kOldestHeaderBytes) {
     return {.width = number(file, 18, 2, little), .height = number(file, 20, 2, little)};
   }
   const Index height = static_cast<std::int32_t>(number(file, 22, 4, little));  // negative: top row first
-  return {.width = number(file, 18, 4, little), .height = std::abs(height)};
+  return {.width = number(file, 18, 4, little),
+          .height = std::abs(height),
+          .padded = header_bytes < kHeaderBytesWithAlphaMask};
+}
+
+/// After the signature come the width, the height and, except in a bitmap, the level of white.
+ImageHeader pnm_header(std::string_view file) {
+  std::size_t at = 2;
+  const auto next_number = [&](std::string_view name) {
+    constexpr std::string_view kBlanks = " \t\n\v\f\r";
+    at = file.find_first_not_of(kBlanks, at);
+    while (at < file.size() && file[at] == '#')
+      at = file.find_first_not_of(kBlanks, file.find_first_of("\r\n", at));
+    require(at < file.size(), "the file is cut short");
+    int value = 0;
+    at = std::from_chars(file.data() + at, file.data() + file.size(), value).ptr - file.data();
+    require(value > 0, "the picture is damaged: its {} must be a positive number", name);
+    return value;
+  };
+  ImageHeader header{.width = next_number("width"), .height = next_number("height")};
+  if (file[1] == '1' || file[1] == '4') return header;
+  // OpenCV stretches only 8-bit levels that are written as text.
+  if (const Index white = next_number("level of white"); white > 255 || file[1] > '4') header.white = white;
+  return header;
 }
 
 }  // namespace
@@ -163,7 +189,7 @@ ImageHeader read_image_header(std::string_view file) {
   if (file.starts_with("BM")) return bmp_header(file);
   require(file.size() > 2 && file[0] == 'P' && '1' <= file[1] && file[1] <= '6',
           "this is not a JPEG, PNG, WebP, TIFF, BMP or PNM picture");
-  return {};
+  return pnm_header(file);
 }
 
 }  // namespace polyrope

@@ -10,7 +10,6 @@ namespace polyrope {
 /// What must be known of a picture's file before it is decoded. OpenCV 4.6 cannot tell the size without
 /// decoding, drops the orientation when it keeps alpha, and pads a JPEG that is cut short without a word.
 struct ImageHeader {
-  /// 0 for PNM, whose pixels take no more memory than its file.
   Index width = 0;
   Index height = 0;
   /// The EXIF orientation, 1 to 8, that is left to apply after decoding.
@@ -19,6 +18,10 @@ struct ImageHeader {
   bool premultiplied = false;
   /// The level, as decoded, that a grey PNG declares transparent. The decoder gives no alpha for it.
   std::optional<Index> transparent_grey;
+  /// Whether a fourth channel is only padding, which the decoder passes off as alpha.
+  bool padded = false;
+  /// The level of white as decoded, where the decoder does not stretch it to the type's largest.
+  std::optional<Index> white;
 };
 
 /// Throws if the file is of no supported format, or is cut short.

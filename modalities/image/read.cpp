@@ -1,5 +1,6 @@
 #include <limits>
 #include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
 
 #include "image/header.h"
 #include "io/mapped_file.h"
@@ -49,6 +50,8 @@ cv::Mat decode_image(std::span<const std::byte> file, Index max_pixels) {
                                cv::IMREAD_UNCHANGED);
   require(!image.empty(), "the picture is damaged, or of a kind that OpenCV does not decode");
   require_pixels(image.cols, image.rows, max_pixels);
+  if (header.white) image.convertTo(image, CV_8U, 255.0 / *header.white);
+  if (header.padded && image.channels() == 4) cv::cvtColor(image, image, cv::COLOR_BGRA2BGR);
   if (header.premultiplied && image.channels() == 4) image = premultiplied_onto_white(image);
   if (header.transparent_grey && image.channels() == 1)
     image.setTo(white_in(image), image == *header.transparent_grey);

@@ -96,6 +96,35 @@ TEST(ReadImage, ReadsTurnedAndTranslucentFilesAsPillowDoes) {
   }
 }
 
+TEST(ReadImage, StretchesAPnmToItsOwnLevelOfWhite) {
+  const ScratchFolder folder;
+  const cv::Mat expected = to_bgr(cv::Mat_<uchar>({1, 3}, {0, 51, 255}));
+  for (const int white : {15, 255, 4095, 65535}) {
+    const std::string header = "\r\n# 8 8\n3 1 " + std::to_string(white) + "\n";
+    std::string text = "P2" + header, bytes = "P5" + header;
+    for (const int level : {0, white / 5, white}) {
+      text += std::to_string(level) + "\n";
+      bytes += digits(level, white > 255 ? 2 : 1);
+    }
+    for (const std::string& file : {text, bytes}) {
+      EXPECT_EQ(difference(read_image(folder.write("picture", file)), expected), 0)
+          << file[1] << " " << white;
+    }
+  }
+  EXPECT_THAT([&] { read_image(folder.write("picture", "P5 3 1 0\nabc")); }, Refuses("level of white"));
+}
+
+TEST(ReadImage, DoesNotTakeTheSpareByteOfABmpForAlpha) {
+  const ScratchFolder folder;
+  // One pixel of 32 bits, with a mask for each colour and none for alpha.
+  std::string file = "BM";
+  for (const int word :
+       {70, 0, 66, 40, 1, 1, 32 << 16 | 1, 3, 4, 0, 0, 0, 0, 0xFF0000, 0xFF00, 0xFF, 0x1E140A}) {
+    file += digits(word, 4, std::endian::little);
+  }
+  EXPECT_EQ(read_image(folder.write("picture", file)).at<cv::Vec3b>(0, 0), cv::Vec3b(10, 20, 30));
+}
+
 TEST(ReadImage, KnowsEachFormatByItsContentAndRefusesItCutShortOrTooLarge) {
   const ScratchFolder folder;
   for (const char* extension : {".jpg", ".png", ".webp", ".tiff", ".bmp", ".ppm"}) {
