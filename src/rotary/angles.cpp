@@ -1,5 +1,7 @@
 #include "polyrope/angles.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "kernels/turn.h"
@@ -22,6 +24,8 @@ void Angles::assign(std::shared_ptr<const RotaryTable> table,
   require(coordinates.allFinite(), "positions must be finite");
   require(origin.cursors.empty() || std::ssize(origin.cursors) == coordinates.rows(),
           "there are {} cursors for {} tokens", origin.cursors.size(), coordinates.rows());
+  require(std::ranges::all_of(origin.cursors, [](double each) { return std::isfinite(each); }),
+          "cursors must be finite");
 
   const Index columns = table->frequencies.cols();
   // Growing comes first, as it alone can fail.

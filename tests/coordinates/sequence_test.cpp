@@ -150,5 +150,11 @@ TEST(Edits, AShiftMovesTheCursorsWithTheLargestCoordinate) {
   EXPECT_EQ(prompt.angles(prompt.add(text(1))).coordinates()(0, 0), 20.5);
 }
 
+TEST(Angles, RefuseACursorThatIsNotFinite) {
+  const auto table = std::make_shared<RotaryTable>(Convention().table());
+  const double cursors[] = {NAN};
+  EXPECT_THAT([&] { Angles(table, Coordinates::Zero(1, 1), {.cursors = cursors}); }, Refuses("finite"));
+}
+
 }  // namespace
 }  // namespace polyrope::testing
