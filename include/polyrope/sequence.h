@@ -55,7 +55,8 @@ class Sequence {
   Angles angles(const AngleOptions& options = {}) const { return angles({0, tokens()}, options); }
   /// A scaling that depends on length sees the sequence as far as `span.end`.
   Angles angles(Span span, const AngleOptions& options = {}) const;
-  /// The same into `reuse`. Under a fixed scaling, a decode loop allocates nothing.
+  /// The same into `reuse`. Under a fixed scaling, or within the trained length, a decode loop allocates
+  /// nothing.
   void angles(Span span, Angles& reuse, const AngleOptions& options = {}) const;
 
   void set_cursor(double cursor);

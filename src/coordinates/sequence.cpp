@@ -129,8 +129,9 @@ void Sequence::angles(Span span, Angles& reuse, const AngleOptions& options) con
   require_slots(span);
   const Index group = convention().group_of(options.layer).value_or(std::ssize(shared_->tables) - 1);
   std::shared_ptr<const RotaryTable> table = shared_->tables[group];
-  if (shared_->depends_on_length && span.end > 0) {
-    const double length = coordinates().topRows(span.end).maxCoeff() + 1;
+  const bool may_stretch = shared_->depends_on_length && span.end > 0;
+  const double length = may_stretch ? coordinates().topRows(span.end).maxCoeff() + 1 : 0;
+  if (length > convention().trained_length) {
     RotaryTable stretched = convention().table({.layer = options.layer, .length = length});
     if (stretched != *table) table = std::make_shared<RotaryTable>(std::move(stretched));
   }

@@ -5,6 +5,7 @@ namespace polyrope::testing {
 namespace {
 
 TEST_P(CacheOfType, DecodesWithoutAllocatingBetweenPages) {
+  convention.trained_length = 4096;  // a scaling that follows the length costs nothing until it stretches
   Mirror mirror(convention, options);
   // The second call doubles the table of slots, which then has room.
   for (const Index count : {1100, 1}) mirror.append(random, text(count));
