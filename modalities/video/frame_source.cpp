@@ -75,16 +75,20 @@ class VideoFile : public FrameSource {
     }
 
     // Containers round their stamps, so a steady rate is taken from the header. The frames that a decoder
-    // holds back until the end come without any.
+    // holds back until the end come without stamps, and keep the pace of those before them.
     const Timeline steady = even_timeline(std::ssize(stamps_), fps);
     Timeline stamped = steady;
     bool varies = false;
+    double pace = 1 / fps;
     for (std::size_t frame = 1; frame < stamps_.size(); ++frame) {
       const double previous = stamped.seconds[frame - 1], stamp = stamps_[frame] - stamps_[0];
-      stamped.seconds[frame] = stamp > previous ? stamp : previous + 1 / fps;
-      varies = varies || std::abs(stamped.seconds[frame] - steady.seconds[frame]) > 0.5 / fps;
+      if (stamp > previous) {
+        pace = stamp - previous;
+        varies = varies || std::abs(stamp - steady.seconds[frame]) > 0.5 / fps;
+      }
+      stamped.seconds[frame] = previous + pace;
     }
-    stamped.duration = stamped.seconds.back() + 1 / fps;
+    stamped.duration = stamped.seconds.back() + pace;
     return varies ? stamped : steady;
   }
 

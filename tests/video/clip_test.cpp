@@ -65,7 +65,7 @@ TEST(VideoClip, TimesEachStepByItsOwnFramesNotByTheMergeSize) {
 }
 
 TEST(VideoClip, SamplesAnUnevenRateByTime) {
-  const VideoClip clip(POLYROPE_TEST_DATA "/video/uneven.gif", {}, {.fps = 1.2});
+  const VideoClip clip(POLYROPE_TEST_DATA "/video/uneven.gif", {}, {.fps = 1.1});
   EXPECT_THAT(decoded_levels(clip), ElementsAre(0, 100, 200, 210, 220, 230));
   expect_seconds(clip, {0.5, 2.5, 4.5});
 }

@@ -5,4 +5,6 @@ from pathlib import Path
 from PIL import Image
 
 frames = [Image.new("RGB", (84, 56), (10 * i,) * 3) for i in range(24)]
-frames[0].save(Path(__file__).parents[1] / "data/video/uneven.gif", append_images=frames[1:], duration=[100] * 20 + [1000] * 4)
+frames[0].save(
+    Path(__file__).parents[1] / "data/video/uneven.gif", append_images=frames[1:], duration=[100] * 20 + [1000] * 4
+)
