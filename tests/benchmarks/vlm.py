@@ -15,6 +15,7 @@ import subprocess
 import time
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,7 @@ def config_of(small: bool) -> dict[str, Any]:
     }
 
 
-def write_checkpoint(folder: Path, small: bool) -> Figures:
+def write_checkpoint(folder: Path, small: bool) -> int:
     """Keeps weights that are there already. Returns the bytes that one decode step reads of them."""
     import torch
     import transformers
@@ -89,24 +90,24 @@ def write_checkpoint(folder: Path, small: bool) -> Figures:
             values = noise.repeat(math.ceil(shape.numel() / len(noise)))[: shape.numel()].view(shape)
             tensors[name] = values + (len(shape) == 1 and name.endswith("weight"))
         save_file(tensors, folder / "model.safetensors")
-    return {"decoder_bytes": sum(2 * shape.numel() for name, shape in shapes.items() if "language_model" in name)}
+    return sum(2 * shape.numel() for name, shape in shapes.items() if "language_model" in name)
 
 
-def probe_machine(threads: int) -> Figures:
-    """The memory bandwidth, as torch's best read of 1 GiB, and the type of torch's fastest matrix product."""
+def fastest_torch_type(threads: int) -> str:
     import torch
-
-    def fastest(work: Callable[[], object], repeat: int) -> float:
-        return min(timeit.repeat(work, number=1, repeat=repeat))
 
     def product_seconds(name: str) -> float:
         x, weights = (torch.randn(rows, 1024).to(getattr(torch, name)) for rows in (256, 2048))
-        return fastest(lambda: torch.nn.functional.linear(x, weights), 3)
+        return min(timeit.repeat(lambda: torch.nn.functional.linear(x, weights), number=1, repeat=3))
 
     torch.set_num_threads(threads)
-    matrix, vector = torch.ones(1 << 16, 1 << 12), torch.ones(1 << 12)
-    seconds = min(fastest(matrix.sum, 5), fastest(lambda: matrix @ vector, 5))
-    return {"bandwidth": matrix.nbytes / seconds, "type": min(["float32", "bfloat16", "float16"], key=product_seconds)}
+    return min(["float32", "bfloat16", "float16"], key=product_seconds)
+
+
+def memory_bandwidth(programs: Path, threads: int) -> float:
+    """In GB/s, as `polyrope bench` measures it."""
+    options = ["--only", "decode-1k", "--seconds", "0", "--threads", str(threads), "--json"]
+    return json.loads(subprocess.check_output([programs / "polyrope", "bench", *options]))[0]["peak_gb_per_s"]
 
 
 def time_transformers(folder: Path, prompt_ids: list[int], type_name: str, threads: int, tokens: int) -> Figures:
@@ -151,10 +152,10 @@ def time_polyrope(program: Path, folder: Path, precision: str, threads: int, tok
         return figures | {"peak_bytes": 1024 * os.wait4(process.pid, 0)[2].ru_maxrss}
 
 
-def in_own_process(function: Callable[..., Figures], *arguments: object) -> Figures:
+def in_own_process(function: Callable[..., Any], *arguments: object) -> Any:
     """Keeps torch out of this process, whose memory would count towards its children's peaks."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def print_row(name: str, figures: Figures) -> None:
@@ -165,7 +166,7 @@ def print_row(name: str, figures: Figures) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the checkpoint is kept between runs")
-    parser.add_argument("--program", type=Path, default=ROOT / "build/bin/polyrope-vlm")
+    parser.add_argument("--programs", type=Path, default=ROOT / "build/bin")
     parser.add_argument("--precision", default="bf16", choices=["f32", "bf16", "int8"])
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--tokens", type=int, default=17, help="to generate, the first included")
@@ -174,20 +175,25 @@ def main() -> None:
     options = parser.parse_args()
 
     folder = options.folder / ("qwen3-vl-small" if options.small else "qwen3-vl-2b")
-    decoder_bytes = in_own_process(write_checkpoint, folder, options.small)["decoder_bytes"]
-    machine = in_own_process(probe_machine, options.threads)
+    decoder_bytes = in_own_process(write_checkpoint, folder, options.small)
+    bandwidth = memory_bandwidth(options.programs, options.threads)
     print("| | First token | Tokens a second | Peak memory |\n|---|--:|--:|--:|")
-    ours = time_polyrope(options.program, folder, options.precision, options.threads, options.tokens)
+    ours = time_polyrope(options.programs / "polyrope-vlm", folder, options.precision, options.threads, options.tokens)
     print_row(f"polyrope-vlm, {options.precision}", ours)
     if not options.alone:
-        theirs = in_own_process(time_transformers, folder, ours["prompt_ids"], machine["type"], options.threads, options.tokens)
-        print_row(f"transformers, {machine['type']}", theirs)
-        print(f"\nFirst token: {ours['seconds_to_first_token'] / theirs['seconds_to_first_token']:.2f} of transformers' time")
+        best = in_own_process(fastest_torch_type, options.threads)
+        theirs = in_own_process(time_transformers, folder, ours["prompt_ids"], best, options.threads, options.tokens)
+        print_row(f"transformers, {best}", theirs)
+        print(
+            f"\nFirst token: {ours['seconds_to_first_token'] / theirs['seconds_to_first_token']:.2f} of transformers' time"
+        )
 
     step_bytes = decoder_bytes * {"f32": 2, "bf16": 1, "int8": 0.5}[options.precision] + ours["cache_bytes"]
-    read = step_bytes * ours["tokens_per_second"]
-    print(f"Decode: {read / 1e9:.1f} GB/s, {read / machine['bandwidth']:.0%} of the measured {machine['bandwidth'] / 1e9:.1f} GB/s")
-    print(f"Peak memory: {ours['peak_bytes'] / (ours['weight_bytes'] + ours['cache_bytes']):.2f} x the weights and the cache")
+    read = step_bytes * ours["tokens_per_second"] / 1e9
+    print(f"Decode: {read:.1f} GB/s, {read / bandwidth:.0%} of the measured {bandwidth:.1f} GB/s")
+    print(
+        f"Peak memory: {ours['peak_bytes'] / (ours['weight_bytes'] + ours['cache_bytes']):.2f} x the weights and the cache"
+    )
     print(f"{len(ours['prompt_ids'])} prompt tokens, {options.threads} threads, one cold run each, loading left out")
 
 

@@ -5,10 +5,21 @@ import random
 from pathlib import Path
 
 import tokenizers
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import (
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+    trainers,
+)
 
 DATA = Path(__file__).parents[1] / "data" / "text"
-WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 TEXTS = [
     "",
     "The cat sat on the mat, and that's what they'RE saying.",
@@ -32,6 +43,7 @@ def random_texts(count: int) -> list[str]:
 def train(style: str, special: list[str]) -> Tokenizer:
     """A tokenizer with the pipeline of Qwen, Llama 3 or SmolLM."""
     tokenizer = Tokenizer(models.BPE(ignore_merges=style == "llama"))
+    first: pre_tokenizers.PreTokenizer
     if style == "smol":
         first = pre_tokenizers.Digits(individual_digits=True)
     else:
@@ -42,7 +54,9 @@ def train(style: str, special: list[str]) -> Tokenizer:
     tokenizer.decoder = decoders.ByteLevel()
     if style == "qwen":
         tokenizer.normalizer = normalizers.NFC()
-    trainer = trainers.BpeTrainer(vocab_size=380, initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), show_progress=False)
+    trainer = trainers.BpeTrainer(
+        vocab_size=380, initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), show_progress=False
+    )
     tokenizer.train_from_iterator(TEXTS + random_texts(50), trainer)
     tokenizer.add_tokens(["<think>", "</think>", "<think><think>"])
     tokenizer.add_special_tokens(special)
@@ -68,7 +82,15 @@ def main() -> None:
             as_text = tokenizer.encode(text, add_special_tokens=False).ids
             tokenizer.encode_special_tokens = False
             as_markup = tokenizer.encode(text).ids
-            cases.append({"style": style, "text": text, "as_text": as_text, "as_markup": as_markup, "decoded": tokenizer.decode(as_text)})
+            cases.append(
+                {
+                    "style": style,
+                    "text": text,
+                    "as_text": as_text,
+                    "as_markup": as_markup,
+                    "decoded": tokenizer.decode(as_text),
+                }
+            )
     expected = {"made_with": f"tokenizers {tokenizers.__version__}", "cases": cases}
     (DATA / "expected.json").write_text(json.dumps(expected, separators=(",", ":")), encoding="utf-8")
 

@@ -62,7 +62,7 @@ TEST(Elementwise, NormsAndSumsFollowTheirFormulas) {
 
 TEST(PositionTable, MeetsThePictureAtItsCorners) {
   TokenMatrix<> entries(48 * 48, 2);  // each entry holds its own row and column
-  for (int at = 0; at < entries.rows(); ++at) entries.row(at) << at / 48, at % 48;
+  for (int at = 0; at < entries.rows(); ++at) entries.row(at) << std::floor(at / 48.0F), at % 48;
   const vlm::PositionTable table(entries);
   const float columns[] = {0, 15.66667F, 31.33333F, 47};
   for (int column = 0; column < 4; ++column) {

@@ -22,12 +22,22 @@ NEW_TOKENS = 32
 Question = tuple[list[Image.Image], str]
 
 
+def resize_width_first() -> None:
+    """Pillow 13 changes the height first for some sizes. The models were trained on the pixels of Pillow 12."""
+    resize = Image.Image.resize
+
+    def in_two_steps(image: Image.Image, size: tuple[int, int], *arguments: Any, **options: Any) -> Image.Image:
+        return resize(resize(image, (size[0], image.height), *arguments, **options), size, *arguments, **options)
+
+    Image.Image.resize = in_two_steps  # type: ignore[method-assign, assignment]
+
+
 def text_questions() -> list[Question]:
     texts = [
         "Explain why the sky is blue.",
         "Write a Python function that reverses a string.\n\n  Keep it short, and explain it.",
         "What is 1234 + 5678? Show the steps.",
-        "Écris un poème sur la mer, s'il te plaît.",
+        "Explain what “café au lait” is, and how it's made.",
         "Tell a story about 猫 and 🐈.",
     ]
     return [([], text) for text in texts]
@@ -40,7 +50,7 @@ def picture_questions() -> list[Question]:
         ([cat], "Describe this picture in detail."),
         ([rocket.crop((220, 0, 420, 427))], "Describe what is happening here, in detail."),
         ([notes], "Describe this image and what is written in it."),
-        ([coffee.crop((0, 90, 600, 235))], "Write a long description of this photo."),
+        ([coffee.crop((0, 90, 600, 235))], "Describe this image in detail."),
         ([cat.crop((0, 80, 451, 180)), rocket.crop((270, 0, 370, 427))], "Describe both pictures in detail."),
     ]
 
@@ -100,7 +110,10 @@ def compare(program: Path, name: str) -> bool:
         equal = ours["prompt_ids"] == theirs["prompt_ids"] and ours["ids"] == theirs["ids"]
         error = max(abs(a - b) for a, b in zip(ours["logprobs"], theirs["logprobs"], strict=False))
         sizes = f"{len(theirs['prompt_ids'])} + {len(theirs['ids'])} tokens"
-        print(f"  {'equal' if equal else 'DIFFERENT'}: {sizes}, log-probabilities within {error:.1e}: {ours['text']!r}", flush=True)
+        print(
+            f"  {'equal' if equal else 'DIFFERENT'}: {sizes}, log-probabilities within {error:.1e}: {ours['text']!r}",
+            flush=True,
+        )
         all_equal &= equal
     return all_equal
 
@@ -110,6 +123,7 @@ def main() -> int:
     parser.add_argument("models", nargs="*", default=MODELS, help="hub ids or folders")
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[2] / "build/bin/polyrope-vlm")
     options = parser.parse_args()
+    resize_width_first()
     results = [compare(options.program, name) for name in options.models]
     return 0 if all(results) else 1
 

@@ -12,20 +12,24 @@ import torch
 import transformers
 from PIL import Image
 from safetensors.torch import save_file
-from transformers.models.idefics3.image_processing_pil_idefics3 import Idefics3ImageProcessorPil
-from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import Qwen2VLImageProcessorPil
+from transformers.models.idefics3.image_processing_pil_idefics3 import (
+    Idefics3ImageProcessorPil,
+)
+from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import (
+    Qwen2VLImageProcessorPil,
+)
 
 from tests.text.make_data import train
 
 Json = dict[str, Any]
 
 DATA = Path(__file__).parents[1] / "data" / "vlm"
-SPECIAL = (
+SPECIAL_TOKENS = (
     "<|begin_of_text|> <|start_header_id|> <|end_header_id|> <|eot_id|> <|im_start|> <|im_end|> <|vision_start|> "
     "<|vision_end|> <|image_pad|> <|video_pad|> <fake_token_around_image> <global-img> <image> <end_of_utterance> "
     "<row_1_col_1> <row_1_col_2> <row_2_col_1> <row_2_col_2>"
-).split()
-TOKENIZER = train("qwen", SPECIAL)
+)
+TOKENIZER = train("qwen", SPECIAL_TOKENS.split())
 QUESTION = "What is the cat saying?"
 NEW_TOKENS = 5
 
@@ -42,7 +46,11 @@ TEXT = {
     "eos_token_id": None,
     "pad_token_id": None,
 }
-MROPE_TEXT = TEXT | {"num_attention_heads": 2, "num_key_value_heads": 1, "rope_scaling": {"rope_type": "default", "mrope_section": [4, 2, 2]}}
+MROPE_TEXT = TEXT | {
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "rope_scaling": {"rope_type": "default", "mrope_section": [4, 2, 2]},
+}
 TOWER = {"depth": 3, "num_heads": 2, "patch_size": 4, "spatial_merge_size": 2, "temporal_patch_size": 2}
 SIZED_TOWER = TOWER | {"hidden_size": 16, "intermediate_size": 22, "out_hidden_size": 32}
 QWEN_IDS = {
@@ -56,18 +64,27 @@ CONFIGS: dict[str, Json] = {
     "qwen2": TEXT | {"tie_word_embeddings": True},
     "qwen3": TEXT | {"head_dim": 12},
     "qwen2_vl": MROPE_TEXT | QWEN_IDS | {"vision_config": TOWER | {"embed_dim": 16, "hidden_size": 32, "mlp_ratio": 2}},
-    "qwen2_5_vl": QWEN_IDS | {
+    "qwen2_5_vl": QWEN_IDS
+    | {
         "text_config": MROPE_TEXT,
         "vision_config": SIZED_TOWER | {"window_size": 16, "fullatt_block_indexes": [1], "tokens_per_second": 2},
     },
-    "qwen3_vl": QWEN_IDS | {
+    "qwen3_vl": QWEN_IDS
+    | {
         "text_config": MROPE_TEXT | {"head_dim": 16},
         "vision_config": SIZED_TOWER | {"num_position_embeddings": 25, "deepstack_visual_indexes": [0, 1]},
         "tie_word_embeddings": True,
     },
     "idefics3": {
         "text_config": TEXT | {"model_type": "llama"},
-        "vision_config": {"hidden_size": 16, "intermediate_size": 22, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 4, "image_size": 24},
+        "vision_config": {
+            "hidden_size": 16,
+            "intermediate_size": 22,
+            "num_hidden_layers": 2,
+            "num_attention_heads": 2,
+            "patch_size": 4,
+            "image_size": 24,
+        },
         "scale_factor": 3,
         "image_token_id": TOKENIZER.token_to_id("<image>"),
         "pad_token_id": None,
@@ -101,7 +118,9 @@ def write_checkpoint(family: str) -> Any:
     write_json(folder / "config.json", {"model_type": family} | CONFIGS[family])
     config = transformers.AutoConfig.from_pretrained(folder)
     sees = "vision_config" in CONFIGS[family]
-    model = (transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM).from_config(config)
+    model = (transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM).from_config(
+        config
+    )
 
     torch.manual_seed(0)
     tensors = {}
@@ -113,7 +132,10 @@ def write_checkpoint(family: str) -> Any:
         tensors[name] = values.to(torch.float16 if family == "llama" else torch.bfloat16)
         tensor.data.copy_(tensors[name])
 
-    shard_of = {name: f"part-{i % 2 + 1}.safetensors" if family == "llama" else "model.safetensors" for i, name in enumerate(tensors)}
+    shard_of = {
+        name: f"part-{i % 2 + 1}.safetensors" if family == "llama" else "model.safetensors"
+        for i, name in enumerate(tensors)
+    }
     for shard in set(shard_of.values()):
         save_file({name: tensors[name] for name in tensors if shard_of[name] == shard}, folder / shard)
     if family == "llama":
@@ -186,16 +208,19 @@ def main() -> None:
     images = [write_noise("wide.png", 43, 25), write_noise("tall.png", 14, 45)]
     frames = [write_noise(f"frames/{i}.png", 32, 24) for i in range(4)]
     cases = []
-    for family in CONFIGS:
+    for family, config in CONFIGS.items():
         model = write_checkpoint(family)
         media: dict[str, tuple[str, Json]] = {"none": ("", {})}
-        if "vision_config" in CONFIGS[family]:
+        if "vision_config" in config:
             media["images"] = image_inputs(family, images)
         if family.endswith("_vl"):
             media["video"] = video_inputs(family, frames)
         for kind, (markup, inputs) in media.items():
             cases.append({"family": family, "media": kind} | answer(model, chat(family, markup), inputs))
-    write_json(DATA / "expected.json", {"made_with": f"transformers {transformers.__version__}", "question": QUESTION, "cases": cases})
+    write_json(
+        DATA / "expected.json",
+        {"made_with": f"transformers {transformers.__version__}", "question": QUESTION, "cases": cases},
+    )
 
 
 if __name__ == "__main__":

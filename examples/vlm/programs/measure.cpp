@@ -25,6 +25,16 @@ constexpr const char* kDoors[] = {"red",   "green", "blue",   "yellow", "black",
 
 void extend(Ids& ids, std::span<const TokenId> more) { ids.insert(ids.end(), more.begin(), more.end()); }
 
+/// Without a byte-order mark, and with line feeds for line ends.
+std::string plain_text(std::string_view bytes) {
+  if (bytes.starts_with("\uFEFF")) bytes.remove_prefix(3);
+  std::string text;
+  for (; !bytes.empty(); bytes.remove_prefix(bytes.starts_with("\r\n") ? 2 : 1)) {
+    text += bytes[0] == '\r' ? '\n' : bytes[0];
+  }
+  return text;
+}
+
 /// A sentence that is written twice: once hidden in the text, and once at the end, as the question.
 struct PassKey {
   Ids lead;
@@ -133,9 +143,8 @@ class Measure {
   /// As many of the text's first tokens as the longest trial could use.
   Ids read_text(const Tokenizer& tokenizer) const {
     const MappedFile file(text_file_);
-    std::string text(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
-    if (text.starts_with("\uFEFF")) text.erase(0, 3);
-    std::erase(text, '\r');
+    const std::string text =
+        plain_text({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()});
     Ids ids = naming_file(text_file_, [&] { return tokenizer.encode(text); });
     const Index longest = *std::max_element(lengths_.begin(), lengths_.end());
     require(std::ssize(ids) >= longest, "{}: the text has {} tokens, but the longest length is {}",

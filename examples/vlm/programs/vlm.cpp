@@ -119,7 +119,7 @@ class Ask {
   }
 
   void run() {
-    // All that can be refused cheaply comes before the weights.
+    // Files are checked before a download or the weights can keep the user waiting.
     require(prompt_ || interactive_, "give a question with --prompt, or start a conversation with --chat");
     video_.max_pixels = answering_.max_pixels;
     if (selects_ || keep_) answering_.select.emplace(SelectOptions{.keep = keep_}).validate();

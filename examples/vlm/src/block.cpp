@@ -97,7 +97,7 @@ void Block::apply(Context& cpu, Rows hidden, const Attention& attention, Workspa
   }
 }
 
-void Block::project_qkv(Context& cpu, Rows hidden, Rows qkv, Workspace& work) const {
+void Block::project_qkv(Context& cpu, const Rows& hidden, Rows qkv, Workspace& work) const {
   Rows normed = work.narrow.topRows(hidden.rows());
   attention_norm_.apply(cpu, hidden, normed);
   qkv_.apply(cpu, {normed, 1}, {qkv, 1});
@@ -108,7 +108,7 @@ void Block::project_qkv(Context& cpu, Rows hidden, Rows qkv, Workspace& work) co
   key_norm_.apply(cpu, keys, keys);
 }
 
-void Block::feed_forward(Context& cpu, Rows hidden, Rows attended, Workspace& work) const {
+void Block::feed_forward(Context& cpu, const Rows& hidden, Rows attended, Workspace& work) const {
   Rows narrow = work.narrow.topRows(hidden.rows());
   Rows wide = work.wide.topRows(hidden.rows());
   Rows active = wide.leftCols(shape_.mlp_width);

@@ -53,8 +53,8 @@ class Block {
              Index first_wanted = 0) const;
 
  private:
-  void project_qkv(Context& cpu, Rows hidden, Rows qkv, Workspace& work) const;
-  void feed_forward(Context& cpu, Rows hidden, Rows attended, Workspace& work) const;
+  void project_qkv(Context& cpu, const Rows& hidden, Rows qkv, Workspace& work) const;
+  void feed_forward(Context& cpu, const Rows& hidden, Rows attended, Workspace& work) const;
 
   StackShape shape_;
   Norm attention_norm_;
