@@ -26,7 +26,7 @@ struct AttendOptions {
   /// Multiplies the scores. Default: 1 / sqrt(channels of q).
   std::optional<double> scale;
   /// The type of the matrix products' inputs, f32 or bf16. Default: bf16 if q, k and v all are, else f32.
-  /// A CPU without bf16 instructions computes in f32 either way.
+  /// For bf16, a CPU without those instructions uses 16-bit integers or f32, whichever is faster.
   std::optional<Type> precision;
   /// If not empty, receives ln(sum of exp(score)) as [query, head]: -infinity for a row with no keys.
   std::span<float> log_sum_exp;

@@ -14,7 +14,7 @@ struct LinearOptions {
   /// One token of one head: a value for each output. Empty: no bias.
   ConstView bias;
   /// How the weights are kept: f32, bf16 or int8. Default: bf16 if they come as bf16, else f32.
-  /// Products are in f32 for f32 weights; otherwise in bf16 on a CPU that has it.
+  /// Products are in f32 for f32 weights; otherwise in bf16, or what stands in for it on this CPU.
   std::optional<Type> type;
 };
 

@@ -47,8 +47,8 @@ class Prefill {
   }
 
   KeyBlock block_for(Span slots) const {
-    return KeyBlock::layout(queries_.precision, slots, in_.k.channels(), in_.v.channels(),
-                            cpu_.multiplier().uses_onednn());
+    return KeyBlock::layout(kernels::packed_type(queries_.precision, in_.k.channels()), slots,
+                            in_.k.channels(), in_.v.channels(), cpu_.multiplier().uses_onednn());
   }
 
   void pack(Worker& worker, Index key_head, std::byte* memory, KeyBlock& block) const {

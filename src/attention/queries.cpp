@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "attention/relative_tables.h"
-#include "kernels/multiplier.h"
 #include "support/require.h"
 #include "support/tensors.h"
 
@@ -14,8 +13,7 @@ namespace {
 Type precision_of(const Qkv& in, const AttendOptions& options) {
   const bool all_bf16 =
       in.q.type() == Type::kBf16 && in.k.type() == Type::kBf16 && in.v.type() == Type::kBf16;
-  return kernels::native_precision(options.precision.value_or(all_bf16 ? Type::kBf16 : Type::kF32),
-                                   in.q.channels());
+  return options.precision.value_or(all_bf16 ? Type::kBf16 : Type::kF32);
 }
 
 }  // namespace

@@ -49,7 +49,6 @@ struct Queries {
   /// The row of the angles for the first query.
   Index first_angle;
   double scale;
-  /// What the products use on this CPU.
   Type precision;
   const std::optional<Alibi>& alibi;
   const std::optional<RelativePositions>& relative;

@@ -30,7 +30,7 @@ class TileLoop {
       : worker_(worker),
         tile_(tile),
         queries_(*tile.queries),
-        method_(worker.multiplier.method_for(tile.rows(), queries_.precision)),
+        method_(worker.multiplier.method_for(tile.rows(), queries_.q.channels(), queries_.precision)),
         visible_(worker.visibility.reserve<Visible>(tile.tokens.size()), tile.tokens.size()) {
     auto* statistics = worker.softmax.reserve<float>(3 * tile.rows());
     softmax_ = {
@@ -125,26 +125,28 @@ class TileLoop {
     const Span live_columns = moved(live, -lanes.begin);
     if (alibi_) alibi_->apply(scores.columns(live_columns), slots);
     if (relative_) relative_->add_scores(scores.columns(live_columns), slots);
-    hide_unseen(scores, moved(lanes, -slot_to_lane), slots);
+    const bool all_seen = clamp(slots, seen_by_all_) == slots;
+    if (!all_seen || live != lanes) hide_unseen(scores, moved(lanes, -slot_to_lane), slots);
 
     const Rows weights = method_.type == Type::kF32
                              ? scores
                              : method_.matrix(worker_.narrow_weights, method_.type, lanes.size());
     kernels::update_softmax(scores, weights, softmax_);
-    worker_.multiplier.multiply(method_, {.a = weights,
-                                          .b = block.values.data ? block.values : latent_values(block, live),
-                                          .depth = lanes,
-                                          .live = live,
-                                          .columns = {0, value_width()},
-                                          .c = softmax_.weighted,
-                                          .accumulate = started_,
-                                          .next = next});
+    // A value that a query does not see must not touch its result, even in the last bit.
+    worker_.multiplier.multiply(all_seen ? method_ : method_.row_by_row(),
+                                {.a = weights,
+                                 .b = block.values.data ? block.values : latent_values(block, live),
+                                 .depth = lanes,
+                                 .live = live,
+                                 .columns = {0, value_width()},
+                                 .c = softmax_.weighted,
+                                 .accumulate = started_,
+                                 .next = next});
     if (relative_) relative_->add_values(weights.columns(live_columns), slots, softmax_.weighted);
   }
 
   /// The columns of `scores` stand for the slots `columns`, of which only `live` hold keys.
   void hide_unseen(Rows scores, Span columns, Span live) const {
-    if (live == columns && clamp(live, seen_by_all_) == live) return;
     for (Index row = 0; row < scores.count; ++row) {
       const Visible& visible = visible_[row / queries_.group_size];
       const auto score = [&](Index slot) {

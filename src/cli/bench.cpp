@@ -64,7 +64,8 @@ struct Bench {
     if (workload.kind == Workload::kRotate) {
       limit = seconds_to_negate(probe, static_cast<Index>(job.bytes));
     } else {
-      row["peak_gflops"] = peak_operations(probe, precision) / 1e9;
+      row["peak_gflops"] =
+          peak_operations(probe, workload.kind == Workload::kDecode ? Type::kF32 : precision) / 1e9;
       limit = job.operations / 1e9 / row["peak_gflops"].get<double>();
     }
     if (workload.kind == Workload::kDecode) {

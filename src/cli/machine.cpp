@@ -12,32 +12,31 @@ namespace {
 
 constexpr double kProbeSeconds = 0.15;
 constexpr Index kProbeChunk = 1 << 16;
+constexpr Index kProbeRows = 256, kProbeDepth = 384, kProbeColumns = 384;
 
-/// Highway has no bf16 multiply-add, so this is oneDNN on operands that stay in the caches.
-double multiply_bf16_tiles(Worker& worker) {
-  constexpr Index kRows = 192, kDepth = 512, kColumns = 128, kRepeats = 20;
-  kernels::Panels b = kernels::Panels::layout(Type::kBf16, kDepth, kColumns);
+/// For the engines that have no plain loop to spin: their product on operands that stay in the caches.
+double multiply_tiles(Worker& worker, const kernels::Method& method) {
+  constexpr Index kRepeats = 4;
+  kernels::Panels b = kernels::Panels::layout(Type::kBf16, kProbeDepth, kProbeColumns);
   b.data = worker.packed.reserve(b.bytes());
-  const kernels::Product product{
-      .a = {worker.narrow_rows.reserve<float>(kRows * kDepth), Type::kBf16, kRows, kDepth},
-      .b = b,
-      .depth = {0, kDepth},
-      .live = {0, kDepth},
-      .columns = {0, kColumns},
-      .c = {worker.scores.reserve<float>(kRows * kColumns), Type::kF32, kRows, kColumns}};
-  for (Index repeat = 0; repeat < kRepeats; ++repeat) {
-    worker.multiplier.multiply(worker.multiplier.method_for(kRows, Type::kBf16), product);
-  }
-  return 2.0 * kRows * kDepth * kColumns * kRepeats;
+  const kernels::Product product{.a = method.matrix(worker.rows, method.type, kProbeDepth),
+                                 .b = b,
+                                 .depth = {0, kProbeDepth},
+                                 .live = {0, kProbeDepth},
+                                 .columns = {0, kProbeColumns},
+                                 .c = method.matrix(worker.scores, Type::kF32, kProbeColumns)};
+  for (Index repeat = 0; repeat < kRepeats; ++repeat) worker.multiplier.multiply(method, product);
+  return 2.0 * kProbeRows * kProbeDepth * kProbeColumns * kRepeats;
 }
 
 }  // namespace
 
 double peak_operations(Context& cpu, Type precision) {
-  const bool bf16 = kernels::native_precision(precision, 2) == Type::kBf16;
+  const kernels::Method method = cpu.state().multiplier().method_for(kProbeRows, kProbeDepth, precision);
+  const bool in_f32 = method.type == Type::kF32 && method.engine != kernels::Method::kFixedPoint;
   std::atomic<double> each = 0;
   const auto work = [&](Worker& worker, Index) {
-    each = bf16 ? multiply_bf16_tiles(worker) : kernels::spin_multiply_adds(1 << 19);
+    each = in_f32 ? kernels::spin_multiply_adds(1 << 19) : multiply_tiles(worker, method);
   };
   const double seconds = best_seconds_of([&] { cpu.state().run(cpu.threads(), work); }, kProbeSeconds);
   return each * cpu.threads() / seconds;

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "kernels/fixed_point.h"
+
 namespace polyrope::kernels {
 namespace {
 
 /// Up to here a product waits for memory, and Highway's, which prefetches and never allocates, is the better.
 constexpr Index kFewRows = 16;
 constexpr Index kOneDnnRowUnit = 32;
-/// From here on, widening int8 once costs less than widening it for each patch of rows.
-constexpr Index kRowsToWidenOnce = 48;
+/// From here on, it pays to convert b to a faster type first: int8 to f32, or anything to fixed point.
+constexpr Index kRowsToConvertOnce = 48;
 
 bool onednn_reads_in_place(const Product& product, Type type) {
   const Panels& b = product.b;
@@ -21,7 +23,7 @@ bool onednn_reads_in_place(const Product& product, Type type) {
 
 }  // namespace
 
-Type native_precision(Type precision, Index depth) {
+Type packed_type(Type precision, Index depth) {
   const bool bf16 = precision == Type::kBf16 && depth % 2 == 0 && has_packed_matmul(Type::kBf16);
   return bf16 ? Type::kBf16 : Type::kF32;
 }
@@ -33,18 +35,26 @@ Rows Method::operand(Rows floats, Buffer& narrow) const {
   return copy;
 }
 
-Method Multiplier::method_for(Index rows, Type precision) const {
-  if (rows <= kFewRows || !uses_onednn_) return {.rows = rows};
-  return {.on_onednn = true,
-          .type = precision,
+Method Multiplier::method_for(Index rows, Index depth, Type precision) const {
+  if (!uses_onednn_) {
+    const bool fixed = precision == Type::kBf16 && rows >= kRowsToConvertOnce && fixed_point_pays();
+    return {.engine = fixed ? Method::kFixedPoint : Method::kLanes, .rows = rows};
+  }
+  if (rows <= kFewRows) return {.rows = rows};
+  return {.engine = Method::kOneDnn,
+          .type = packed_type(precision, depth),
           .rows = rows,
           .padded_rows = round_up(rows, kOneDnnRowUnit),
           .granule = Method::kLargestGranule};
 }
 
 void Multiplier::multiply(const Method& method, Product product) {
-  if (!method.on_onednn) {
-    if (product.b.type == Type::kInt8 && product.a.count >= kRowsToWidenOnce) stage(Type::kF32, product);
+  if (method.engine == Method::kFixedPoint) {
+    implementation_ = "Highway AVX2 int16";
+    return multiply_in_fixed_point(product, staged_);
+  }
+  if (method.engine == Method::kLanes) {
+    if (product.b.type == Type::kInt8 && product.a.count >= kRowsToConvertOnce) stage(Type::kF32, product);
     return multiply_in_lanes(product);
   }
   if (!onednn_reads_in_place(product, method.type)) stage(method.type, product);

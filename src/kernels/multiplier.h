@@ -12,7 +12,9 @@ namespace polyrope::kernels {
 struct Method {
   static constexpr Index kLargestGranule = 64;
 
-  bool on_onednn = false;
+  enum Engine { kLanes, kFixedPoint, kOneDnn };
+
+  Engine engine = kLanes;
   /// What the left-hand side must be made of.
   Type type = Type::kF32;
   Index rows = 0;
@@ -21,6 +23,8 @@ struct Method {
   /// A part of a block begins and ends on a multiple of this.
   Index granule = kColumnGroup;
 
+  /// This method, but with no row of b affecting how finely another is multiplied.
+  Method row_by_row() const { return engine == kFixedPoint ? Method{.rows = rows} : *this; }
   /// Dense scratch for one side or the result of a product.
   Rows matrix(Buffer& buffer, Type of, Index width) const {
     return {buffer.reserve(padded_rows * width * size_of(of)), of, rows, width};
@@ -29,8 +33,8 @@ struct Method {
   Rows operand(Rows floats, Buffer& narrow) const;
 };
 
-/// The type that products of this precision and depth really use on this CPU.
-Type native_precision(Type precision, Index depth);
+/// The type to pack for products of this precision and depth: bf16 only if this CPU multiplies it.
+Type packed_type(Type precision, Index depth);
 
 /// Runs one thread's products.
 class Multiplier {
@@ -39,12 +43,12 @@ class Multiplier {
   explicit Multiplier(bool always_onednn) : uses_onednn_(always_onednn || has_packed_matmul(Type::kF32)) {}
 
   bool uses_onednn() const { return uses_onednn_; }
-  /// oneDNN if the rows pay for a call; else Highway, in f32. `precision` is a native one.
-  Method method_for(Index rows, Type precision) const;
+  /// The fastest that is at least as precise as asked, for left-hand sides of `rows` by `depth`.
+  Method method_for(Index rows, Index depth, Type precision) const;
   void multiply(const Method& method, Product product);
 
-  /// oneDNN's name for what last ran there, if anything has since forget().
-  std::string_view onednn_implementation() const { return implementation_; }
+  /// What last ran since forget(), unless it was multiply_in_lanes().
+  std::string_view implementation() const { return implementation_; }
   void forget() { implementation_ = {}; }
   Index scratch_bytes() const { return staged_.bytes(); }
 

@@ -74,11 +74,11 @@ void Linear::Packed::pack_band(Worker& worker, kernels::ConstRows weights, Index
 }
 
 void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::Rows y) const {
-  const Type precision = kernels::native_precision(type == Type::kF32 ? Type::kF32 : Type::kBf16, inputs);
+  const Type precision = type == Type::kF32 ? Type::kF32 : Type::kBf16;
   const Index tiles = divide_up(x.count, kTileTokens);
   const auto tokens_of = [&](Index tile) { return piece({0, x.count}, kTileTokens, tile); };
   const auto method_of = [&](Index tile) {
-    return cpu.multiplier().method_for(tokens_of(tile).size(), precision);
+    return cpu.multiplier().method_for(tokens_of(tile).size(), inputs, precision);
   };
 
   const Index slot_floats = method_of(0).padded_rows * kBlockInputs;

@@ -71,7 +71,7 @@ std::size_t Context::scratch_bytes() const {
 
 std::string Context::implementation() const {
   for (const Worker& worker : state_->workers) {
-    if (const auto name = worker.multiplier.onednn_implementation(); !name.empty()) return std::string(name);
+    if (const auto name = worker.multiplier.implementation(); !name.empty()) return std::string(name);
   }
   return fmt::format("Highway {}", kernels::vector_target());
 }

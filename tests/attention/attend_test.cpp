@@ -61,6 +61,38 @@ TEST_P(AttendInType, GivesTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
+TEST_P(AttendInType, LetsNoLaterTokenTouchAnEarlierOnesBits) {
+  Case test({.keys = 400, .type = GetParam()});
+  const reference::Matrix before = test.run({.mask = Mask::causal()}).values();
+  for (Tensor* x : {&test.q, &test.k, &test.v}) {
+    reference::Matrix values = x->values();
+    values.bottomRows(99) *= 1e4;
+    *x = Tensor(values, x->view().heads(), GetParam());
+  }
+  EXPECT_EQ(test.run({.mask = Mask::causal()}).values().topRows(301), before.topRows(301));
+}
+
+TEST(Attend, KeepsBf16sRangeAndPrecisionBesideOutliers) {
+  for (const double size : {1e-24, 1.0, 1e24}) {
+    Case test({.keys = 300, .width = 128, .type = Type::kBf16});
+    reference::Matrix q = test.q.values() / size;
+    reference::Matrix k = test.k.values() * size;
+    reference::Matrix v = test.v.values() * size;
+    for (const Index channel : {20, 84}) {  // one pair of the first key head
+      k.col(channel) *= 50;
+      for (const Index column : {channel, channel + 128}) q.col(column) /= 50;
+    }
+    v.col(3) *= 1e3;
+    test.q = Tensor(q, 4, Type::kBf16);
+    test.k = Tensor(k, 2, Type::kBf16);
+    test.v = Tensor(v, 2, Type::kBf16);
+    const reference::Matrix wanted = test.expected(sees_all).out;
+    const reference::Matrix got = test.run().values();
+    EXPECT_LT(reference::error(got, wanted), 1e-2) << size;
+    EXPECT_LT(reference::error(got.middleCols(4, 100), wanted.middleCols(4, 100)), 1e-2) << size;
+  }
+}
+
 TEST(Attend, MatchesTheOracleWhenScoresAreSharplyPeaked) {
   Case test({.keys = 700, .queries = 130});
   // Keys that grow along the sequence push each row's maximum up block after block.
