@@ -120,7 +120,7 @@ void Step::plan(Schedule& schedule) {
 }
 
 void Step::list_blocks() {
-  blocks_.reserve(std::bit_ceil(cache_.options.heads * draft_.size()));
+  blocks_.reserve(cache_.options.heads * draft_.size());
   for (Index head = 0; head < cache_.options.heads; ++head) {
     Index slot = 0;
     for (const Run& run : draft_) {

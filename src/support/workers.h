@@ -1,11 +1,11 @@
 #pragma once
 
-#include <memory_resource>
 #include <vector>
 
 #include "kernels/multiplier.h"
 #include "polyrope/context.h"
 #include "support/buffer.h"
+#include "support/recycler.h"
 
 namespace polyrope {
 
@@ -30,8 +30,7 @@ struct Context::State {
   /// Packed operands that all threads read, and results that wait to be merged.
   Buffer packed, partials;
   /// Recycles the small lists that plan a call, so that a steady loop allocates nothing.
-  std::pmr::unsynchronized_pool_resource lists{
-      {.max_blocks_per_chunk = 4, .largest_required_pool_block = 1 << 22}};
+  Recycler lists;
 
   Index threads() const { return std::ssize(workers); }
   /// To ask how products will run: all workers agree.

@@ -56,6 +56,7 @@ TEST_P(CacheOfType, IsAsItWasWhicheverAllocationFails) {
       try {
         call(cpu, cache);
         failed = false;
+        ASSERT_LE(Allocations::count, Allocations::failing) << "a failure went unnoticed";
       } catch (const std::bad_alloc&) {
         ASSERT_EQ(cache.sequence().coordinates(), mirror.cache.sequence().coordinates());
         ASSERT_EQ(cache.bytes(), mirror.cache.bytes());
