@@ -18,14 +18,6 @@ constexpr std::string_view kEntryKeys[] = {
     "text",          "content", "label",  "role", "type",  "interactive",
     "interactivity", "visible", "parent", "page", "depth", "source"};
 
-/// The first of these keys that an entry has.
-Field first_of(const Field& entry, std::initializer_list<std::string_view> keys) {
-  for (const std::string_view key : keys) {
-    if (Field field = entry[key]) return field;
-  }
-  return {};
-}
-
 Box box_of_entry(const Field& entry) {
   if (!entry.is_object()) {
     const cv::Vec4d edges = four_in(entry);
@@ -36,38 +28,45 @@ Box box_of_entry(const Field& entry) {
   return {x, y, x + coordinate_in(entry["width"]), y + coordinate_in(entry["height"])};
 }
 
-void add_entry(const Field& entry, Draft& draft) {
-  LayoutElement element;
-  Field box = entry;
-  bool visible = true;
-  if (entry.is_object()) {
-    const std::vector<std::string> keys = entry.keys();
-    for (const std::string& key : keys) {
-      if (draft.warning.empty() && std::count(std::begin(kEntryKeys), std::end(kEntryKeys), key) == 0) {
-        draft.warning = fmt::format("{:.80} is not read, nor is any other key but {}", entry[key].path(),
-                                    fmt::join(kEntryKeys, ", "));
-      }
-    }
-    element.text = first_of(entry, {"text", "content", "label"}).value_or<std::string>("");
-    element.role = first_of(entry, {"role", "type"}).value_or<std::string>("");
-    element.interactive = first_of(entry, {"interactive", "interactivity"}).value_or(false);
-    visible = entry["visible"].value_or(true);
-    if (const Field parent = entry["parent"]) {
-      element.parent = parent.as<Index>();
-      parent.expect(element.parent >= 0 && element.parent < std::ssize(draft.elements),
-                    "an earlier entry's index");
-    }
-    entry["page"].expect(entry["page"].value_or(1) == 1, "1: a list holds one page");
-    box = first_of(entry, {"box", "bbox"});
-    if (!box) {
-      // Playwright gives null for the box of what is not visible.
-      const bool null_box = std::count(keys.begin(), keys.end(), "box") > 0;
-      entry["box"].expect(null_box || entry["x"], "there, or else bbox, or x, y, width and height");
-      if (!null_box) box = entry;
+/// An entry with keys. Returns the field that holds its box, which is empty if the entry is not visible.
+Field read_keys(const Field& entry, Draft& draft, LayoutElement& element) {
+  const std::vector<std::string> keys = entry.keys();
+  const auto has = [&](std::string_view key) {
+    return std::find(keys.begin(), keys.end(), key) != keys.end();
+  };
+  const auto first_of = [&](std::initializer_list<std::string_view> names) {
+    const auto* name = std::find_if(names.begin(), names.end(), has);
+    return name == names.end() ? Field() : entry[*name];
+  };
+  for (const std::string_view key : keys) {
+    if (draft.warning.empty() &&
+        std::find(std::begin(kEntryKeys), std::end(kEntryKeys), key) == std::end(kEntryKeys)) {
+      draft.warning = fmt::format("{:.80} is not read, nor is any other key but {}", entry[key].path(),
+                                  fmt::join(kEntryKeys, ", "));
     }
   }
+  element.text = first_of({"text", "content", "label"}).value_or<std::string>("");
+  element.role = first_of({"role", "type"}).value_or<std::string>("");
+  element.interactive = first_of({"interactive", "interactivity"}).value_or(false);
+  if (const Field parent = first_of({"parent"})) {
+    element.parent = parent.as<Index>();
+    parent.expect(element.parent >= 0 && element.parent < std::ssize(draft.elements),
+                  "an earlier entry's index");
+  }
+  if (const Field page = first_of({"page"})) page.expect(page.as<Index>() == 1, "1: a list holds one page");
+
+  if (!first_of({"visible"}).value_or(true)) return {};
+  if (has("box") || has("bbox")) return first_of({"box", "bbox"});
+  entry["box"].expect(has("x"), "there, or else bbox, or x, y, width and height");
+  return entry;
+}
+
+/// Playwright gives null for the box of what is not visible.
+void add_entry(const Field& entry, Draft& draft) {
+  LayoutElement element;
+  const Field box = entry.is_object() ? read_keys(entry, draft, element) : entry;
   if (box) element.box = box_of_entry(box);
-  draft.add(std::move(element), box && visible ? Fate::kShown : Fate::kHidden, [&] { return entry.path(); });
+  draft.add(std::move(element), box ? Fate::kShown : Fate::kHidden, [&] { return entry.path(); });
 }
 
 /// Row by row, and from left to right. A row ends where the first of its boxes to end does.

@@ -132,7 +132,7 @@ class DomReader {
       DomNode& node = nodes_[owners_[i]];
       if (node.box) continue;  // a ::before or a ::marker is listed again for its text
       node.box = bounds_in(bounds[i]);
-      if (style_names.empty() || styles[i].items().empty()) continue;
+      if (style_names.empty() || !node.parent) continue;  // the document has no styles
       const std::vector<Field> values = parallel(styles[i], style_names.size());
       for (std::size_t s = 0; s < values.size(); ++s)
         apply_style(style_names[s], strings_.at(values[s]), node);

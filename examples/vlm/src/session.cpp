@@ -93,7 +93,7 @@ struct Session::State {
       if (level == 0) rows.setZero();
       const auto tokens =
           Eigen::VectorX<Index>::Map(&picture.tokens[shared.begin - picture.slots.begin], shared.size());
-      rows += features.at(picture.digest)[level](tokens, Eigen::all);
+      add_rows(cpu, rows, features.at(picture.digest)[level](tokens, Eigen::all));
     }
   }
 
