@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace polyrope::layout {
 namespace {
@@ -41,6 +42,39 @@ std::vector<std::size_t> utf16_offsets(std::string_view text) {
   }
   offsets.push_back(text.size());
   return offsets;
+}
+
+/// Where a part of a layout entry's text is drawn. `begin` and `end` count UTF-16 units.
+struct Run {
+  Index owner = 0;
+  Box box;
+  double begin = 0;
+  double end = 0;
+};
+
+/// Chrome breaks a line at collapsed spaces and at changes of direction; here it is whole again.
+std::vector<Run> runs_in(const Field& boxes, std::size_t owner_count) {
+  const std::vector<Field> owners = boxes["layoutIndex"].items(),
+                           bounds = parallel(boxes["bounds"], owners.size()),
+                           starts = parallel(boxes["start"], owners.size()),
+                           lengths = parallel(boxes["length"], owners.size());
+  std::vector<Run> runs;
+  for (std::size_t i = 0; i < owners.size(); ++i) {
+    const double begin = coordinate_in(starts[i]);
+    Run run{index_below(owners[i], owner_count), bounds_in(bounds[i]), begin,
+            begin + std::max(0.0, coordinate_in(lengths[i]))};
+    if (!runs.empty() && runs.back().owner == run.owner && runs.back().box.top == run.box.top) {
+      const Run& last = runs.back();
+      run = {run.owner,
+             {std::min(last.box.left, run.box.left), run.box.top, std::max(last.box.right, run.box.right),
+              std::max(last.box.bottom, run.box.bottom)},
+             std::min(last.begin, run.begin),
+             std::max(last.end, run.end)};
+      runs.pop_back();
+    }
+    runs.push_back(run);
+  }
+  return runs;
 }
 
 void apply_style(std::string_view name, std::string_view value, DomNode& node) {
@@ -99,6 +133,8 @@ class DomReader {
       nodes_[i].tag = lower_case(strings_.at(names[i]));
       read_attributes(attributes[i], nodes_[i]);
     }
+    if (tree["nodeValue"]) source_texts_ = parallel(tree["nodeValue"], nodes_.size());
+    read_choices(tree["optionSelected"]);
   }
 
   void read_attributes(const Field& list, DomNode& node) {
@@ -139,34 +175,48 @@ class DomReader {
     }
   }
 
-  void read_lines(const Field& layout, const Field& lines) {
-    const std::vector<Field> texts = parallel(layout["text"], owners_.size()),
-                             owners = lines["layoutIndex"].items(),
-                             bounds = parallel(lines["bounds"], owners.size()),
-                             starts = parallel(lines["start"], owners.size()),
-                             lengths = parallel(lines["length"], owners.size());
+  /// As the page's source has it.
+  std::string_view source_text(Index node) {
+    return source_texts_.empty() ? "" : strings_.at(source_texts_[node]);
+  }
+
+  /// A closed list does not render its options, so it takes the chosen one's text.
+  void read_choices(const Field& chosen) {
+    for_each_rare(chosen, [&](const DomNode& option, const Field&) {
+      const Index index = &option - nodes_.data();
+      DomNode* list = &nodes_[option.parent.value_or(0)];
+      if (list->tag == "optgroup") list = &nodes_[list->parent.value_or(0)];
+      if (index + 1 < std::ssize(nodes_) && nodes_[index + 1].parent == index)
+        list->label = collapsed(source_text(index + 1));
+    });
+  }
+
+  void read_lines(const Field& layout, const Field& boxes) {
+    const std::vector<Field> texts = parallel(layout["text"], owners_.size());
     Index current = -1;
     std::string_view text;
     std::vector<std::size_t> offsets;
-    for (std::size_t i = 0; i < owners.size(); ++i) {
-      if (const Index owner = index_below(owners[i], owners_.size()); owner != current) {
-        current = owner;
-        text = strings_.at(texts[owner]);
+    for (const Run& run : runs_in(boxes, owners_.size())) {
+      if (std::exchange(current, run.owner) != run.owner) {
+        text = strings_.at(texts[run.owner]);
         offsets = utf16_offsets(text);
+        // Runs count units of the source, so they miss a text that has grown, as ß does in upper case.
+        const std::string_view source = source_text(owners_[run.owner]);
+        if (!source.empty() && utf16_offsets(source).size() < offsets.size())
+          offsets = utf16_offsets(text = source);
       }
-      // A line may claim more than its node has: an ellipsis, or a letter that grows in upper case.
       const auto offset = [&](double unit) {
         return offsets[std::clamp<Index>(unit, 0, std::ssize(offsets) - 1)];
       };
-      const double start = coordinate_in(starts[i]), length = std::max(0.0, coordinate_in(lengths[i]));
-      const std::string_view line = text.substr(offset(start), offset(start + length) - offset(start));
-      nodes_[owners_[current]].lines.push_back({bounds_in(bounds[i]), collapsed(strings_.counted(line))});
+      const std::string_view line = text.substr(offset(run.begin), offset(run.end) - offset(run.begin));
+      nodes_[owners_[run.owner]].lines.push_back({run.box, collapsed(strings_.counted(line))});
     }
   }
 
   const Field& document_;
   DomStrings& strings_;
   std::vector<DomNode> nodes_;
+  std::vector<Field> source_texts_;
   std::vector<Index> owners_;  // the node of each entry of the layout
 };
 

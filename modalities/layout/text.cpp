@@ -25,8 +25,9 @@ std::string decoded(std::string_view bytes) {
   if (unread > 0)
     fail("{}: this is not {} text; save the file as UTF-8", place_at(text, std::ssize(text)), encoding);
 
-  std::size_t length = 0;
-  for (std::size_t at = text.starts_with("\uFEFF") ? 3 : 0; at < text.size(); ++at) {
+  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  std::size_t length = std::min(text.find('\r'), text.size());
+  for (std::size_t at = length; at < text.size(); ++at) {
     if (text[at] != '\r' || text[at + 1] != '\n') text[length++] = text[at] == '\r' ? '\n' : text[at];
   }
   text.resize(length);

@@ -1,10 +1,10 @@
 """Times `polyrope positions layout:FILE` on generated files of each format: layouts.py build/bin/polyrope [COUNT...]"""
 
 import json
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,17 +32,19 @@ def snapshot(count: int) -> str:
     links = list(words(count // 2))
     strings = ["A", "href", "#", "visible", "1", "static"]
     boxes = [[x, y, 30, 20] for _, x, y in links]
+    texts = [text for i in range(len(links)) for text in (-1, len(strings) + i)]
     nodes = {
         "parentIndex": [-1] + [parent for i in range(len(links)) for parent in (0, 2 * i + 1)],
         "nodeType": [9] + [1, 3] * len(links),
         "nodeName": [0] * (count + 1),
+        "nodeValue": [-1] + texts,
         "attributes": [[]] + [[1, 2], []] * len(links),
     }
     layout = {
         "nodeIndex": list(range(count + 1)),
         "bounds": [[0, 0, SIDE, SIDE]] + [box for box in boxes for _ in range(2)],
         "styles": [[3, 4, 3, 3, 5]] * (count + 1),
-        "text": [-1] + [text for i in range(len(links)) for text in (-1, len(strings) + i)],
+        "text": [-1] + texts,
     }
     lines = {
         "layoutIndex": list(range(2, count + 1, 2)),
@@ -83,18 +85,23 @@ def hocr(count: int) -> str:
     return f"<html><body><div class='ocr_page' title='bbox 0 0 {SIDE} {SIDE}'>{spans}</div></body></html>"
 
 
+def processor_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def seconds_for(program: str, file: Path, count: int) -> float:
-    start = time.perf_counter()
+    start = processor_seconds()
     command = [program, "positions", "--model", "layout", f"layout:{file}@{SIDE}x{SIDE}", "--json"]
     output = subprocess.run(command, check=True, capture_output=True).stdout
-    seconds = time.perf_counter() - start
+    seconds = processor_seconds() - start
     assert output.count(b"],[") == count - 1, "some elements were dropped"
     return seconds
 
 
 def main() -> None:
     counts = [int(count) for count in sys.argv[2:]] or [10, 10_000, 100_000, 1_000_000]
-    print("| Seconds, best of 3 |", " | ".join(f"{count:,}" for count in counts), "|")
+    print("| Processor seconds, best of 3 |", " | ".join(f"{count:,}" for count in counts), "|")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "layout"
         for write in (android, snapshot, omniparser, tsv, hocr):

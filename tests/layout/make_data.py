@@ -77,6 +77,7 @@ def save(name: str, snapshot: str, screenshot: bytes) -> None:
 
 def main() -> None:
     save("orders", *capture("orders.html", 1920, 1080, 1))
+    (DATA / "typography.json").write_text(capture("typography.html", 300, 200, 1)[0])
     save("scrolled-emulated", *capture("scrolled.html", 400, 300, 2))
     save("scrolled-display", *capture("scrolled.html", 400, 300, 0, "--force-device-scale-factor=2"))
     (DATA / "letter.png").write_bytes(capture("letter.html", 520, 220, 1)[1])

@@ -50,6 +50,11 @@ TEST(Snapshot, HasTheTextThatShowsLineByLineAndNoPassword) {
   EXPECT_EQ(page.warning, "");
 }
 
+TEST(Snapshot, KeepsLinesWholeAndNamesAListsChoice) {
+  EXPECT_THAT(texts_of(read_layout(layout_sample("typography.json"))),
+              ElementsAre("1.", "spaced out", "שלום abc עולם", "straße groß", "LOUD", "F", "irst", "Green"));
+}
+
 TEST(Snapshot, FitsAScreenshotOfTheFullPage) {
   const Layout page = read_layout(layout_sample("scrolled-emulated.json"), {.size = cv::Size(900, 1500)});
   EXPECT_EQ(page.elements[index_of(page, "Scrolled away")].box.top, 20);
