@@ -65,6 +65,8 @@ class KvCache {
   [[nodiscard]] bool rewind(Index tokens);
   /// Removes any slots. What follows keeps its coordinates, or moves back to close the gap.
   void remove(Span slots, Gap gap = Gap::kKeep);
+  /// Removes many spans, given in order, in one pass. All that is left keeps its coordinates.
+  void prune(std::span<const Span> spans);
   /// Adds `by`, one number an axis, to the coordinates from slot `first` on. Stored keys are not touched.
   void shift(Index first, const Eigen::Ref<const Eigen::RowVectorXd>& by);
   /// Removes all that lies outside `window` and closes the gap, which bounds an endless stream.

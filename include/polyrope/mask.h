@@ -15,7 +15,7 @@ struct Window {
 };
 
 /// Which keys each query sees. Masks count slots, never coordinates. With fewer queries than keys, the
-/// queries stand in the last slots.
+/// queries stand in the last slots. Within a segment, even hidden values must be finite: 0 x NaN is NaN.
 class Mask {
  public:
   static Mask none() { return {}; }

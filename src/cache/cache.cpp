@@ -77,6 +77,8 @@ void KvCache::truncate(Index tokens) {
 bool KvCache::rewind(Index tokens) {
   if (tokens > std::min(this->tokens(), state_->first_edited)) return false;
   truncate(tokens);
+  // Tokens that were removed from the end have left the cursor past them.
+  state_->sequence.set_cursor(tokens == 0 ? 0 : sequence().cursors().back());
   return true;
 }
 
@@ -87,10 +89,35 @@ void KvCache::remove(Span slots, Gap gap) {
   edit(
       *state_, slots.begin,
       [&](Runs& runs) {
-        remove_slots(runs, slots);
+        remove_slots(runs, std::span(&slots, 1));
         if (gap == Gap::kClose && distance != 0) shift_slots(runs, slots.begin, by);
       },
       [&] { state_->sequence.remove(slots, gap); });
+}
+
+void KvCache::prune(std::span<const Span> spans) {
+  Sequence pruned = sequence();
+  pruned.truncate(0);
+  Index slot = 0;
+  const auto keep_up_to = [&](Index end) {
+    pruned.append(sequence().coordinates().middleRows(slot, end - slot),
+                  sequence().cursors().subspan(slot, end - slot));
+  };
+  for (const Span span : spans) {
+    require(slot <= span.begin && span.begin <= span.end && span.end <= tokens(),
+            "the slots [{}, {}) must lie in order, from {} to the cache's {} tokens", span.begin, span.end,
+            slot, tokens());
+    keep_up_to(span.begin);
+    slot = span.end;
+  }
+  keep_up_to(tokens());
+  pruned.set_cursor(sequence().cursor());
+
+  const auto first = std::ranges::find(spans, false, &Span::empty);
+  if (first == spans.end()) return;
+  edit(
+      *state_, first->begin, [&](Runs& runs) { remove_slots(runs, spans); },
+      [&] { state_->sequence = std::move(pruned); });
 }
 
 void KvCache::shift(Index first, const Eigen::Ref<const Eigen::RowVectorXd>& by) {

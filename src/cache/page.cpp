@@ -5,6 +5,13 @@
 namespace polyrope {
 namespace {
 
+/// This CPU's layout, unless that pads: a head of 72 or 80 would waste up to a third of the cache.
+kernels::Panels page_layout(Type type, Index depth, Index width) {
+  const auto fastest = kernels::Panels::layout(type, depth, width);
+  const auto narrowest = kernels::Panels::layout(type, depth, width, false);
+  return fastest.bytes() > narrowest.bytes() ? narrowest : fastest;
+}
+
 /// The given rows of a packed matrix, in f32.
 kernels::Rows unpack_rows(Worker& worker, const kernels::Panels& from, Span rows) {
   const Index stride = round_up(from.width, kernels::kColumnGroup);
@@ -17,8 +24,8 @@ kernels::Rows unpack_rows(Worker& worker, const kernels::Panels& from, Span rows
 }  // namespace
 
 Page::Page(const CacheOptions& options, Type type)
-    : keys_(kernels::Panels::layout(type, options.head_dim, kBlockKeys)),
-      values_(kernels::Panels::layout(type, kBlockKeys, options.value_dim)),
+    : keys_(page_layout(type, options.head_dim, kBlockKeys)),
+      values_(page_layout(type, kBlockKeys, options.value_dim)),
       latent_(options.latent),
       head_bytes_(keys_.bytes() + (latent_ ? 0 : values_.bytes())),
       memory_(options.heads * head_bytes_) {}

@@ -26,6 +26,19 @@ bool adjoins(const Run& a, const Run& b) {
   return a.page == b.page ? a.lanes.end == b.lanes.begin : a.lanes.end == kBlockKeys && b.lanes.begin == 0;
 }
 
+bool worth_repacking(std::span<const Run> splinters, Type type) {
+  constexpr Index kGapsWorthACopy = 4;
+  Index gaps = 0;
+  Index pages = 1;
+  for (size_t index = 1; index < splinters.size(); ++index) {
+    gaps += adjoins(splinters[index - 1], splinters[index]) ? 0 : 1;
+    pages += splinters[index - 1].page == splinters[index].page ? 0 : 1;
+  }
+  // int8 is rounded anew by a copy, so that waits until it saves over half the memory.
+  if (type == Type::kInt8) return pages > 2 * divide_up(count_tokens(splinters), kBlockKeys);
+  return gaps >= kGapsWorthACopy;
+}
+
 Runs repacked(Context::State& cpu, std::span<const Run> splinters, const CacheOptions& options) {
   Runs runs(&cpu.lists);
   std::vector<std::pair<const Run*, Room>> moves;
@@ -59,10 +72,21 @@ void truncate_runs(Runs& runs, Index tokens) noexcept {
   }
 }
 
-void remove_slots(Runs& runs, Span slots) {
-  const Index first = cut_at(runs, slots.begin);
-  const Index last = cut_at(runs, slots.end);
-  runs.erase(runs.begin() + first, runs.begin() + last);
+void remove_slots(Runs& runs, std::span<const Span> spans) {
+  Runs kept;
+  Span slots;
+  auto next = spans.begin();
+  for (const Run& run : runs) {
+    slots = {slots.end, slots.end + run.lanes.size()};
+    for (Index slot = slots.begin; slot < slots.end;) {
+      while (next != spans.end() && (next->end <= slot || next->empty())) ++next;
+      const Span gone = next == spans.end() ? Span{slots.end, slots.end} : clamp(*next, {slot, slots.end});
+      if (slot < gone.begin)
+        kept.push_back({run.page, moved({slot, gone.begin}, run.lanes.begin - slots.begin), run.shift});
+      slot = gone.end;
+    }
+  }
+  runs = std::move(kept);
 }
 
 void shift_slots(Runs& runs, Index first, const Eigen::RowVectorXd& by) {
@@ -110,16 +134,14 @@ Runs draft_of(const Runs& runs, std::pmr::memory_resource* memory) {
 }
 
 void compact(Context::State& cpu, Runs& runs, const CacheOptions& options) {
-  constexpr Index kSplinterLanes = kBlockKeys / 2;
-  constexpr Index kGapsWorthACopy = 4;
   const auto is_splinter = [&](Index index) {
-    return index < std::ssize(runs) && runs[index].lanes.size() < kSplinterLanes;
+    return index < std::ssize(runs) && runs[index].lanes.size() < kBlockKeys / 2;
   };
   for (Index begin = 0, end = 1; begin < std::ssize(runs); begin = end++) {
-    Index gaps = 0;
-    for (; is_splinter(begin) && is_splinter(end); ++end) gaps += adjoins(runs[end - 1], runs[end]) ? 0 : 1;
-    if (gaps < kGapsWorthACopy) continue;
-    const Runs packed = repacked(cpu, std::span(runs).subspan(begin, end - begin), options);
+    while (is_splinter(begin) && is_splinter(end)) ++end;
+    const std::span<const Run> stretch = std::span(runs).subspan(begin, end - begin);
+    if (!worth_repacking(stretch, options.type)) continue;
+    const Runs packed = repacked(cpu, stretch, options);
     runs.insert(runs.erase(runs.begin() + begin, runs.begin() + end), packed.begin(), packed.end());
     end = begin + std::ssize(packed);
   }

@@ -37,7 +37,8 @@ void for_each_page(std::span<RunType> runs, const Visit& visit) {
 
 /// Slots past the last run are allowed, and mean nothing: a layer may lag behind the others.
 void truncate_runs(Runs& runs, Index tokens) noexcept;
-void remove_slots(Runs& runs, Span slots);
+/// The spans are in order.
+void remove_slots(Runs& runs, std::span<const Span> spans);
 void shift_slots(Runs& runs, Index first, const Eigen::RowVectorXd& by);
 
 /// Where some of the tokens given to extend() go.

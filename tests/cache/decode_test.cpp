@@ -221,7 +221,7 @@ TEST_P(CacheOfType, StoresALatentOnceAndEqualsTheUncompressedComputation) {
 }
 
 TEST_P(CacheOfType, TakesLittleMoreMemoryThanItsKeysAndValues) {
-  for (const Index width : {64, 128}) {
+  for (const Index width : {64, 80, 112, 128}) {
     const Sequence prompt = mixed_prompt(three_axes(width), 16385);
     const TokenMatrix<float> zeros = TokenMatrix<float>::Zero(16385, width);
     KvCache cache(prompt.convention(), {.head_dim = width, .type = GetParam()});

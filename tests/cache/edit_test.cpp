@@ -118,9 +118,40 @@ TEST_P(CacheOfType, GivesBackTheMemoryOfPrunedTokens) {
   Mirror mirror(convention, options);
   mirror.append(random, text(1024));
   const std::size_t full = mirror.cache.bytes();
-  for (Index slot = 0; slot < 128; ++slot) mirror.remove({slot + 1, slot + 8});
+  std::vector<Span> spans = {{0, 0}};
+  for (Index slot = 4; slot < 1024; slot += 8) spans.push_back({slot, std::min<Index>(slot + 7, 1024)});
+  mirror.cache.prune(spans);
+  for (auto span = spans.rbegin(); span != spans.rend(); ++span) mirror.forget(*span);
+  EXPECT_EQ(mirror.cache.sequence().coordinates(), mirror.coordinates);
+  EXPECT_EQ(mirror.cache.sequence().cursor(), 1024);
+  EXPECT_FALSE(mirror.cache.rewind(5));
+  EXPECT_THAT([&] { mirror.cache.prune(std::vector<Span>{{5, 9}, {8, 10}}); }, Refuses("[8, 10)"));
   EXPECT_LT(mirror.append(random, text(4)), tolerance(GetParam()));
   EXPECT_LE(mirror.cache.bytes(), full / 2);
+}
+
+TEST(CacheEdit, DoesNotLetInt8DriftUnderEndlessEviction) {
+  std::mt19937 random(5);
+  const CacheOptions options{.head_dim = 32, .value_dim = 32, .type = Type::kInt8};
+  Mirror mirror(three_axes(32), options);
+  mirror.append(random, text(512));
+  for (int round = 0; round < 200; ++round) {
+    ASSERT_LT(mirror.append(random, text(8)), 1.5e-2) << round;
+    for (int evicted = 0; evicted < 8; ++evicted) {
+      const auto slot = static_cast<Index>(random() % 512);
+      mirror.remove({slot, slot + 1});
+    }
+  }
+  EXPECT_LT(mirror.cache.bytes(), 4 * 512 * 64);
+}
+
+TEST(CacheEdit, RewindsTheCursorPastTokensRemovedFromTheEnd) {
+  std::mt19937 random(6);
+  Mirror mirror = mirror_of_small_prompt(random);
+  mirror.remove({8, 10});
+  EXPECT_EQ(mirror.cache.sequence().cursor(), 7);
+  EXPECT_TRUE(mirror.cache.rewind(8));
+  EXPECT_EQ(mirror.cache.sequence().cursor(), 5);
 }
 
 TEST_P(CacheOfType, ForgetsNaNsThatWereRemoved) {
