@@ -21,7 +21,7 @@ set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISAB
 
 target_include_directories(polyrope_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(polyrope_core PRIVATE EIGEN_DONT_PARALLELIZE)
+target_compile_definitions(polyrope_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64 PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(polyrope_core
   PUBLIC Eigen3::Eigen
   PRIVATE DNNL::dnnl fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB)

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <Eigen/Core>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "polyrope/eigen.h"
 #include "polyrope/table.h"
 #include "polyrope/types.h"
 

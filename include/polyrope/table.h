@@ -1,8 +1,8 @@
 #pragma once
 
-#include <Eigen/Core>
 #include <vector>
 
+#include "polyrope/eigen.h"
 #include "polyrope/types.h"
 
 namespace polyrope {

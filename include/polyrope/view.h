@@ -1,10 +1,10 @@
 #pragma once
 
-#include <Eigen/Core>
 #include <concepts>
 #include <cstddef>
 #include <type_traits>
 
+#include "polyrope/eigen.h"
 #include "polyrope/types.h"
 
 namespace polyrope {
