@@ -19,12 +19,17 @@ class AndroidReader {
       require(sides.size() == 2, "{}: the screen's size is \"{:.80}\", but must be two numbers",
               xml_.place_of(root), stated);
       // Appium leaves the system's bars out of it.
-      draft_.reach({0, 0, sides[0], sides[1]});
+      add_window({0, 0, sides[0], sides[1]});
     }
     return std::move(draft_);
   }
 
  private:
+  void add_window(const Box& box) {
+    draft_.reach(box);
+    if (!box.empty() && (box.left <= 0 || box.top <= 0)) draft_.extent = Extent::kAtLeast;
+  }
+
   bool flag(pugi::xml_node node, const char* name, bool usual) const {
     const std::string value = lower_case(trimmed(node.attribute(name).value()));
     if (value.empty()) return usual;
@@ -36,11 +41,13 @@ class AndroidReader {
 
   LayoutElement element_of(pugi::xml_node node, std::optional<Index> parent) const {
     const std::string_view type = trimmed(node.attribute("class").as_string(node.name()));
-    LayoutElement element{.box = xml_.box_in(node, "bounds", node.attribute("bounds").value()),
-                          .role = std::string(type.substr(type.rfind('.') + 1)),
-                          .parent = parent};
+    LayoutElement element{.role = std::string(type.substr(type.rfind('.') + 1)), .parent = parent};
+    // Appium adds a toast without saying where it is.
+    if (node.attribute("bounds") || element.role != "Toast") {
+      element.box = xml_.box_in(node, "bounds", node.attribute("bounds").value());
+    }
     for (const char* name : {"text", "content-desc", "hint"}) {
-      if (element.text.empty()) element.text = trimmed(node.attribute(name).value());
+      if (element.text.empty()) element.text = Xml::whole_characters(trimmed(node.attribute(name).value()));
     }
     element.interactive = flag(node, "enabled", true) &&
                           (flag(node, "clickable", false) || flag(node, "long-clickable", false) ||
@@ -54,13 +61,13 @@ class AndroidReader {
       const bool shown = flag(child, "displayed", true) && flag(child, "visible-to-user", true);
       const Index index = draft_.add(element_of(child, parent), shown ? Fate::kShown : Fate::kHidden,
                                      [&] { return xml_.place_of(child); });
-      if (!parent) draft_.reach(draft_.elements.back().box);
+      if (!parent) add_window(draft_.elements.back().box);
       add_children(child, index);
     }
   }
 
   const Xml& xml_;
-  Draft draft_{.extent = Extent::kAtLeast};
+  Draft draft_{.extent = Extent::kFloating};
 };
 
 }  // namespace

@@ -80,6 +80,7 @@ std::vector<Run> runs_in(const Field& boxes, std::size_t owner_count) {
 void apply_style(std::string_view name, std::string_view value, DomNode& node) {
   if (name == "visibility") node.invisible = value != "visible";
   if (name == "opacity") node.transparent = value == "0";
+  if (name == "display") node.in_line = value == "inline" && !among(node.tag, {"svg", "foreignobject"});
   // The window takes over the overflow of the root and the body.
   if (name.starts_with("overflow") && !among(node.tag, {"html", "body"})) {
     if (name == "overflow" || name == "overflow-x") node.clips_x = !value.starts_with("visible");
@@ -152,10 +153,14 @@ class DomReader {
       if (node.label.empty()) node.label = value(name);
     }
     node.role = value("role").empty() ? node.tag : value("role");
-    node.interactive |= (node.tag == "a" && values.contains("href")) ||
-                        among(node.tag, {"button", "input", "select", "textarea", "summary"}) ||
-                        among(node.role, {"button", "link", "checkbox", "radio", "switch", "tab", "menuitem",
-                                          "option", "textbox", "searchbox", "combobox", "slider"});
+    // A listener on the whole page hears every click, and is the target of none.
+    if (among(node.tag, {"html", "body"})) node.interactive = false;
+    node.interactive |=
+        (node.tag == "a" && values.contains("href")) ||
+        (values.contains("contenteditable") && lower_case(value("contenteditable")) != "false") ||
+        among(node.tag, {"button", "input", "select", "textarea", "summary"}) ||
+        among(node.role, {"button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "option",
+                          "textbox", "searchbox", "combobox", "slider"});
     if (values.contains("disabled")) node.interactive = false;
   }
 

@@ -45,6 +45,8 @@ struct DomNode {
   // From the computed styles.
   bool invisible = false;
   bool transparent = false;
+  /// Laid out as a part of a line, to which overflow does not apply.
+  bool in_line = false;
   bool clips_x = false;
   bool clips_y = false;
   enum Position { kStatic, kRelative, kAbsolute, kFixed } position = kStatic;

@@ -20,6 +20,12 @@ int orientation_of(const Draft& draft, const Screenshot& screenshot) {
 /// The size of the whole screenshot in the page's units, before it is turned.
 cv::Size2d page_size(const Draft& draft, cv::Size2d screenshot) {
   if (draft.extent == Extent::kUnstated) return screenshot;
+  if (draft.extent == Extent::kFloating) {
+    require(draft.size.width <= screenshot.width && draft.size.height <= screenshot.height,
+            "the dialog reaches to ({}, {}), outside the screenshot of {}x{}: give the screen's own size",
+            draft.size.width, draft.size.height, screenshot.width, screenshot.height);
+    return screenshot;
+  }
   if (same_shape(draft.size, screenshot)) return draft.size;
   require(draft.extent == Extent::kAtLeast && draft.size.width <= screenshot.width &&
               draft.size.height <= screenshot.height,

@@ -18,6 +18,7 @@ enum class Fate { kShown, kHidden, kEmpty, kOffScreen };
 enum class Extent {
   kStated,    ///< the screenshot has this shape
   kAtLeast,   ///< its windows reach this far, and the screen may be larger
+  kFloating,  ///< the same for a dialog, whose shape says nothing of the screen's
   kUnstated,  ///< its boxes are pixels of the screenshot, and reach this far
 };
 

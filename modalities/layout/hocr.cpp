@@ -56,7 +56,7 @@ class HocrReader {
     if (pages_.empty()) fail("{}: a {} comes before any ocr_page", xml_.place_of(node), role);
     std::string text;
     append_text(node, role == "word", text);
-    pages_.back().add_word(box_of(node), collapsed(text), role);
+    pages_.back().add_word(box_of(node), collapsed(Xml::whole_characters(text)), role);
   }
 
   /// Returns whether it found an element.

@@ -19,6 +19,26 @@ void require_shallow(std::string_view json) {
   }
 }
 
+/// Whether an escape such as \ud83d starts here, with one of these as its second digit.
+bool is_surrogate(std::string_view json, std::size_t at, std::string_view digits) {
+  const std::string_view escape = json.substr(at, 6);
+  return escape.size() == 6 && (escape.starts_with("\\ud") || escape.starts_with("\\uD")) &&
+         digits.find(escape[3]) != std::string_view::npos;
+}
+
+/// A script that shortens a text can cut an emoji in two, and Chrome passes the half on. It shows as U+FFFD.
+std::string without_lone_surrogates(std::string json) {
+  constexpr std::string_view kHigh = "89abAB", kLow = "cdefCDEF";
+  for (std::size_t at = 0; (at = json.find('\\', at)) != std::string::npos; at += 2) {
+    if (is_surrogate(json, at, kHigh) && is_surrogate(json, at + 6, kLow)) {
+      at += 6;
+    } else if (is_surrogate(json, at, kHigh) || is_surrogate(json, at, kLow)) {
+      json.replace(at + 2, 4, "fffd");
+    }
+  }
+  return json;
+}
+
 /// Copies the Python string that starts at `at`, and returns where it ends.
 std::size_t append_python_string(std::string_view text, std::size_t at, std::string& json) {
   const char quote = text[at++];
@@ -52,7 +72,7 @@ void append_python_literal(std::string_view text, std::string& json) {
 nlohmann::json parse_layout_json(std::string_view text) {
   require_shallow(text);
   try {
-    return nlohmann::json::parse(text);
+    return nlohmann::json::parse(without_lone_surrogates(std::string(text)));
   } catch (const nlohmann::json::exception& error) {
     fail("not valid JSON: {:.300}", error.what());
   }

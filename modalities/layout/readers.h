@@ -17,6 +17,8 @@ class Xml {
 
   pugi::xml_node root() const { return document_.document_element(); }
   std::string place_of(pugi::xml_node node) const { return place_at(text_, node.offset_debug()); }
+  /// Makes UTF-8 of a value in which an emoji was written as its UTF-16 halves: &#55357;&#56832;
+  static std::string whole_characters(std::string_view value);
   /// Reads left, top, right and bottom from `value`, which is the node's `field`.
   Box box_in(pugi::xml_node node, std::string_view field, std::string_view value) const;
 

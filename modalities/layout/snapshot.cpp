@@ -8,6 +8,8 @@ namespace polyrope::layout {
 namespace {
 
 constexpr Box kEverywhere{-kMaxCoordinate, -kMaxCoordinate, kMaxCoordinate, kMaxCoordinate};
+/// A scroll bar leaves more than this share of a window's width.
+constexpr double kBesideScrollBar = 0.94;
 
 /// What a node hands down to its children. Boxes are in the top document.
 struct Inherited {
@@ -27,7 +29,10 @@ Transform scroll_of(const Field& document) {
 class SnapshotReader {
  public:
   explicit SnapshotReader(const Field& snapshot)
-      : documents_(snapshot["documents"].items()), seen_(documents_.size()), strings_(snapshot["strings"]) {
+      : documents_(snapshot["documents"].items()),
+        seen_(documents_.size()),
+        strings_(snapshot["strings"]),
+        metrics_(snapshot["layoutMetrics"]) {
     if (snapshot["computedStyles"]) styles_ = snapshot["computedStyles"].list<std::string>();
     if (std::count(styles_.begin(), styles_.end(), "visibility") == 0) {
       draft_.warning =
@@ -46,6 +51,11 @@ class SnapshotReader {
       draft_.size = content;  // a screenshot of the full page
     } else {
       draft_.to_page = scroll_of(top);
+      if (metrics_) {
+        zoom_in();
+      } else {
+        warn_if_widened(nodes);
+      }
     }
     add_document(top, nodes, {}, {});
     return std::move(draft_);
@@ -59,6 +69,30 @@ class SnapshotReader {
     std::vector<DomNode> nodes = read_dom(documents_[document], strings_, styles_);
     require(!nodes.empty(), "documents[{}] has no nodes", document);
     return nodes;
+  }
+
+  /// A phone widens its window to hold a page that overflows, and may then show only a part of it.
+  void zoom_in() {
+    const Field viewport = metrics_["visualViewport"], css = metrics_["cssVisualViewport"];
+    const cv::Size2d shown(coordinate_in(viewport["clientWidth"]), coordinate_in(viewport["clientHeight"]));
+    // Scroll bars alone make it a little smaller than the window, but they are in the screenshot.
+    if (shown.width > draft_.size.width * kBesideScrollBar && !same_shape(shown, draft_.size)) return;
+    const double css_width = coordinate_in(css["clientWidth"]);
+    metrics_.expect(!shown.empty() && css_width > 0, "of a viewport whose size is above 0");
+    const cv::Point2d offset(coordinate_in(css["offsetX"]), coordinate_in(css["offsetY"]));
+    draft_.size = shown;
+    draft_.to_page = draft_.to_page.then(Transform::scroll(offset * (shown.width / css_width)));
+  }
+
+  void warn_if_widened(const std::vector<DomNode>& nodes) {
+    const auto root = std::find_if(nodes.begin() + 1, nodes.end(),
+                                   [](const DomNode& node) { return node.box.has_value(); });
+    if (root == nodes.end() || root->box->left != 0 ||
+        root->box->right >= draft_.size.width * kBesideScrollBar)
+      return;
+    if (!draft_.warning.empty()) draft_.warning += "; ";
+    draft_.warning +=
+        "the window is wider than the page, so a phone may show only a part: add \"layoutMetrics\"";
   }
 
   void add_frame(Index document, const Box& frame, Inherited outer) {
@@ -118,14 +152,17 @@ class SnapshotReader {
   }
 
   static void clip_children(const DomNode& node, const Box& box, Inherited& state) {
-    if (node.clips_x) state.clip = state.clip & Box{box.left, kEverywhere.top, box.right, kEverywhere.bottom};
-    if (node.clips_y) state.clip = state.clip & Box{kEverywhere.left, box.top, kEverywhere.right, box.bottom};
+    if (node.clips_x && !node.in_line)
+      state.clip = state.clip & Box{box.left, kEverywhere.top, box.right, kEverywhere.bottom};
+    if (node.clips_y && !node.in_line)
+      state.clip = state.clip & Box{kEverywhere.left, box.top, kEverywhere.right, box.bottom};
     if (node.position != DomNode::kStatic) state.absolute_clip = state.clip;
   }
 
   std::vector<Field> documents_;
   std::vector<bool> seen_;
   DomStrings strings_;
+  Field metrics_;
   std::vector<std::string> styles_;
   Draft draft_;
 };

@@ -22,6 +22,28 @@ Xml::Xml(std::string_view text) : text_(text) {
   }
 }
 
+std::string Xml::whole_characters(std::string_view value) {
+  // pugixml writes a surrogate as three bytes: ED, then A0 to AF if it is high or B0 to BF if it is low.
+  const auto is_half = [&](std::size_t at, int kind) {
+    return at + 2 < value.size() && value[at] == '\xED' && (value[at + 1] & 0xF0) == kind;
+  };
+  const auto bits = [&](std::size_t at) { return (value[at + 1] & 0x0F) << 6 | (value[at + 2] & 0x3F); };
+  std::string text;
+  for (std::size_t at = 0; at < value.size();) {
+    if (is_half(at, 0xA0) && is_half(at + 3, 0xB0)) {
+      const wchar_t character = 0x10000 + (bits(at) << 10) + bits(at + 3);
+      text += pugi::as_utf8(std::wstring(1, character));
+      at += 6;
+    } else if (is_half(at, 0xA0) || is_half(at, 0xB0)) {
+      text += "\uFFFD";
+      at += 3;
+    } else {
+      text += value[at++];
+    }
+  }
+  return text;
+}
+
 Box Xml::box_in(pugi::xml_node node, std::string_view field, std::string_view value) const {
   const std::vector<double> edges = numbers_in(value, "[], \t\n");
   if (edges.size() != 4) {

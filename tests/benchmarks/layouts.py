@@ -30,7 +30,7 @@ def android(count: int) -> str:
 def snapshot(count: int) -> str:
     """Links, each with one line of text."""
     links = list(words(count // 2))
-    strings = ["A", "href", "#", "visible", "1", "static"]
+    strings = ["A", "href", "#", "visible", "1", "static", "inline"]
     boxes = [[x, y, 30, 20] for _, x, y in links]
     texts = [text for i in range(len(links)) for text in (-1, len(strings) + i)]
     nodes = {
@@ -43,7 +43,7 @@ def snapshot(count: int) -> str:
     layout = {
         "nodeIndex": list(range(count + 1)),
         "bounds": [[0, 0, SIDE, SIDE]] + [box for box in boxes for _ in range(2)],
-        "styles": [[3, 4, 3, 3, 5]] * (count + 1),
+        "styles": [[3, 4, 3, 3, 5, 6]] * (count + 1),
         "text": [-1] + texts,
     }
     lines = {
@@ -56,7 +56,7 @@ def snapshot(count: int) -> str:
         {
             "documents": [{"nodes": nodes, "layout": layout, "textBoxes": lines}],
             "strings": strings + [text for text, _, _ in links],
-            "computedStyles": ["visibility", "opacity", "overflow-x", "overflow-y", "position"],
+            "computedStyles": ["visibility", "opacity", "overflow-x", "overflow-y", "position", "display"],
         }
     )
 

@@ -14,7 +14,7 @@ from typing import Any
 
 PAGES = Path(__file__).resolve().parent / "pages"
 DATA = PAGES.parent.parent / "data" / "layout"
-STYLES = ["visibility", "opacity", "overflow-x", "overflow-y", "position"]
+STYLES = ["visibility", "opacity", "overflow-x", "overflow-y", "position", "display"]
 
 
 class Browser:
@@ -52,17 +52,18 @@ class Browser:
         return self.receive("id", 1)["result"]
 
 
-def capture(page: str, width: int, height: int, ratio: int, *flags: str) -> tuple[str, bytes]:
+def capture(page: str, width: int, height: int, ratio: int, *flags: str, phone: bool = False) -> tuple[str, bytes]:
     """A page's snapshot and its screenshot. A ratio of 0 leaves the display's own."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         browser = Browser(profile, *flags)
         browser.call(
-            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=ratio, mobile=False
+            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=ratio, mobile=phone
         )
         browser.call("Page.navigate", url=(PAGES / page).as_uri())
         browser.receive("method", "Page.loadEventFired")
         screenshot = base64.b64decode(browser.call("Page.captureScreenshot")["data"])
         snapshot = browser.call("DOMSnapshot.captureSnapshot", computedStyles=STYLES)
+        snapshot["layoutMetrics"] = browser.call("Page.getLayoutMetrics")
         browser.session = {}
         browser.call("Browser.close")
         browser.process.wait()
@@ -80,6 +81,7 @@ def main() -> None:
     (DATA / "typography.json").write_text(capture("typography.html", 300, 200, 1)[0])
     save("scrolled-emulated", *capture("scrolled.html", 400, 300, 2))
     save("scrolled-display", *capture("scrolled.html", 400, 300, 0, "--force-device-scale-factor=2"))
+    save("phone", *capture("phone.html", 200, 300, 2, phone=True))
     (DATA / "letter.png").write_bytes(capture("letter.html", 520, 220, 1)[1])
     subprocess.run(["tesseract", "letter.png", "letter", "tsv", "hocr"], cwd=DATA, check=True)
 

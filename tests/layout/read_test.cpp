@@ -50,16 +50,32 @@ TEST(Android, KeepsTheTreeOfWhatShows) {
 TEST(Android, ReadsAppiumsForm) {
   const Layout screen = parse_page(R"(<hierarchy width="400" height="800">
     <android.widget.Button text="OK" clickable="true" displayed="true" bounds="[50,300][350,500]"/>
-    <android.widget.Button text="Gone" displayed="false" bounds="[50,300][350,500]"/></hierarchy>)");
+    <android.widget.Button text="Gone" displayed="false" bounds="[50,300][350,500]"/>
+    <android.widget.Toast class="android.widget.Toast" text="Saved" displayed="true"/></hierarchy>)");
   EXPECT_EQ(screen.size, cv::Size(400, 800));
   EXPECT_THAT(screen.elements, ElementsAre(LayoutElement{{50, 300, 350, 500}, "OK", "Button", {}, 0, true}));
-  EXPECT_EQ(screen.dropped, Dropped{.hidden = 1});
+  EXPECT_EQ(screen.dropped, (Dropped{.hidden = 1, .empty = 1}));
 }
 
 TEST(Android, IsScaledToASmallerScreenshotButNotStretchedOverTheSystemBars) {
   EXPECT_THAT(parse_page(kDump, {.size = cv::Size(200, 400)}).elements[1].box, IsBox({5, 10, 105, 40}));
   EXPECT_THAT(parse_page(kDump, {.size = cv::Size(400, 860)}).elements[1].box, IsBox({10, 20, 210, 80}));
   EXPECT_THAT([] { parse_page(kDump, {.size = cv::Size(800, 400)}); }, Refuses("another shape"));
+}
+
+TEST(Android, DoesNotStretchADialogThatHasTheScreensShape) {
+  const char* dialog = "<hierarchy><node bounds='[20,40][380,760]'/></hierarchy>";
+  EXPECT_THAT(parse_page(dialog, {.size = cv::Size(400, 800)}).elements[0].box, IsBox({20, 40, 380, 760}));
+  EXPECT_THAT([&] { parse_page(dialog, {.size = cv::Size(200, 400)}); }, Refuses("the screen's own size"));
+}
+
+TEST(LayoutFiles, JoinTheHalvesOfAnEmojiAndReplaceOneThatIsAlone) {
+  for (
+      const char* file :
+      {R"(<hierarchy><node bounds="[0,0][9,9]" text="&#56832;&#55357;&#56832;한\ud83d&#55357;"/></hierarchy>)",
+       R"([{"box": [0, 0, 9, 9], "text": "\ude00\uD83D\uDE00\ud55c\\ud83d\ud83d"}])"}) {
+    EXPECT_THAT(texts_of(parse_page(file)), ElementsAre("\uFFFD😀한\\ud83d\uFFFD")) << file;
+  }
 }
 
 TEST(Ocr, GivesTheSameWordsFromTsvAndHocr) {
@@ -182,6 +198,7 @@ TEST(LayoutFiles, AreRefusedWithThePlaceOfTheFault) {
       {"<hierarchy>\n<node>\n</hierarchy>", "line 3, column 3: not valid XML"},
       {"<hierarchy>\n<node bounds='[1,2][3]'/></hierarchy>", "line 2, column 2: bounds is \"[1,2][3]\""},
       {"<hierarchy><node bounds='[1,2][3,4]' clickable='yes'/></hierarchy>", "clickable is \"yes\""},
+      {"<hierarchy><node/></hierarchy>", "bounds is \"\""},
       {"<hierarchy/>\n<hierarchy/>", "line 2, column 2: a second document"},
       {"<svg/>", "neither an Android"},
       {"<p class='ocr_page' title='ppageno 0'/>", "bbox is \"\""},

@@ -55,6 +55,34 @@ TEST(Snapshot, KeepsLinesWholeAndNamesAListsChoice) {
               ElementsAre("1.", "spaced out", "שלום abc עולם", "straße groß", "LOUD", "F", "irst", "Green"));
 }
 
+TEST(Snapshot, OfAPageTooWideForAPhoneLandsOnItsPixelsOrWarns) {
+  const cv::Mat screenshot = read_image(layout_sample("phone.png"));
+  std::string text = contents_of(layout_sample("phone.json"));
+  const Layout page = parse_page(text, {.size = screenshot.size()});
+  // The link around it hides its overflow, which does nothing in a line.
+  EXPECT_THAT(page.elements[index_of(page, "Picture")].box, IsBox(box_of_colour(screenshot, {0, 0, 255})));
+  EXPECT_EQ(page.warning, "");
+  text.replace(text.find("layoutMetrics"), 6, "other");
+  EXPECT_THAT(parse_page(text).warning, ::testing::HasSubstr("layoutMetrics"));
+}
+
+TEST(Snapshot, KeepsTheScrollBarsOfItsWindow) {
+  const Layout page = parse_page(scrolled_with(R"("clientWidth":400,"clientHeight":300,"scale")",
+                                               R"("clientWidth":385,"clientHeight":300,"scale")"));
+  EXPECT_EQ(page.size, cv::Size(400, 300));
+}
+
+TEST(Snapshot, ReadsHalfAnEmojiAndTakesClicksInAnEditorButNotOnTheBody) {
+  const Layout page = read_layout(layout_sample("phone.json"));
+  EXPECT_EQ(page.target_of(index_of(page, "😀\uFFFD...")), std::nullopt);
+  EXPECT_EQ(page.target_of(index_of(page, "Draft")), index_of(page, "Draft") - 1);
+}
+
+TEST(Snapshot, IsReadFromAWholeDevToolsMessage) {
+  const std::string result = contents_of(layout_sample("scrolled-emulated.json"));
+  EXPECT_EQ(parse_page(R"({"id": 7, "result": )" + result + "}").elements, parse_page(result).elements);
+}
+
 TEST(Snapshot, FitsAScreenshotOfTheFullPage) {
   const Layout page = read_layout(layout_sample("scrolled-emulated.json"), {.size = cv::Size(900, 1500)});
   EXPECT_EQ(page.elements[index_of(page, "Scrolled away")].box.top, 20);
