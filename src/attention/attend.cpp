@@ -65,17 +65,34 @@ class Prefill {
     const Index step = std::clamp<Index>(all.size() / (16 * cpu_.threads()), 1, in_.k.heads());
     cpu_.run(divide_up(all.size(), step), [&](Worker& worker, Index task) {
       const Span heads = piece(all, step, task);
-      for (Index index = heads.begin; index < heads.end; ++index)
-        attend_head(worker, head_at(segments, index));
+      for (Index index = heads.begin; index < heads.end; ++index) {
+        kernels::Upcoming upcoming =
+            index + 1 < heads.end ? rows_of(head_at(segments, index + 1)) : kernels::Upcoming();
+        attend_head(worker, head_at(segments, index), upcoming);
+      }
     });
   }
 
-  void attend_head(Worker& worker, HeadOfSegment head) const {
+  kernels::Upcoming rows_of(HeadOfSegment head) const {
+    const Span keys = mask_.keys_of_segment(head.segment);
+    const Span queries = mask_.queries_of_segment(head.segment);
+    const Span group = queries_.group_of(head.key_head);
+    const auto of_group = [&](ConstView tensor) {
+      kernels::ConstRows rows = rows_of_head(tensor, group.begin).rows(queries);
+      if (tensor.strides().head == rows.width) rows.width *= group.size();
+      return rows;
+    };
+    return kernels::Upcoming({rows_of_head(in_.k, head.key_head).rows(keys),
+                              rows_of_head(in_.v, head.key_head).rows(keys), of_group(in_.q),
+                              of_group(queries_.results.out)});
+  }
+
+  void attend_head(Worker& worker, HeadOfSegment head, kernels::Upcoming& upcoming) const {
     KeyBlock block = block_for(mask_.keys_of_segment(head.segment));
     pack(worker, head.key_head, worker.packed.reserve(block.bytes()), block);
     const Index step = tile_tokens(queries_, block.lanes.size());
     for_each_piece(mask_.queries_of_segment(head.segment), step, [&](Span tokens) {
-      const Tile tile{&queries_, tokens, head.key_head, std::span(&block, 1)};
+      const Tile tile{&queries_, tokens, head.key_head, std::span(&block, 1), &upcoming};
       attend_tile(worker, tile, tile.results());
     });
   }

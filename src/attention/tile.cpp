@@ -121,7 +121,8 @@ class TileLoop {
                                           .live = channels,
                                           .columns = lanes,
                                           .c = scores,
-                                          .next = block.values.data ? block.values.data : next});
+                                          .next = block.values.data ? block.values.data : next,
+                                          .upcoming = tile_.upcoming});
     const Span live_columns = moved(live, -lanes.begin);
     if (alibi_) alibi_->apply(scores.columns(live_columns), slots);
     if (relative_) relative_->add_scores(scores.columns(live_columns), slots);
@@ -141,7 +142,8 @@ class TileLoop {
                                  .columns = {0, value_width()},
                                  .c = softmax_.weighted,
                                  .accumulate = started_,
-                                 .next = next});
+                                 .next = next,
+                                 .upcoming = tile_.upcoming});
     if (relative_) relative_->add_values(weights.columns(live_columns), slots, softmax_.weighted);
   }
 

@@ -15,6 +15,7 @@ struct Tile {
   Index key_head = 0;
   /// In slot order.
   std::span<const KeyBlock> blocks;
+  kernels::Upcoming* upcoming = nullptr;
 
   Index rows() const { return tokens.size() * queries->group_size; }
   /// This tile's part of the call's results.

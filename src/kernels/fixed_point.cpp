@@ -148,11 +148,17 @@ void encode_group(const Product& p, Index column, CodedGroup& to) {
   to.pairs = divide_up(count, 2);
 }
 
-/// `ahead` is fetched, a share with each patch: the memory of the next group.
-void multiply_group(const CodedRows a, const CodedGroup& b, const Rows c, bool accumulate,
-                    const std::byte* ahead, Index ahead_bytes) {
+void multiply_group(const Product& p, const CodedRows a, const CodedGroup& b, Span columns) {
+  const Rows c = p.c.columns(moved(columns, -p.columns.begin));
+  const bool accumulate = p.accumulate;
+  const bool last = columns.end >= p.columns.end;
+  // The next group is fetched meanwhile, a share with each patch.
+  const std::byte* ahead =
+      last && p.next ? p.next : p.b.element(p.live.begin, last ? columns.begin : columns.end);
+  const Index ahead_bytes = p.live.size() * kColumnGroup * size_of(p.b.type);
   const Index step = ahead_bytes / (b.pairs * divide_up(c.count, kPatchRows));
   for (Index row = 0; row < c.count; row += kPatchRows) {
+    if (p.upcoming) p.upcoming->fetch_some();
     hn::Vec<Integers> sums[kPatchRows][kVectors];
     HWY_UNROLL(8)
     for (int i = 0; i < kPatchRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(Integers());
@@ -200,10 +206,7 @@ void multiply_in_fixed_point(const Product& p, Buffer& scratch) {
   CodedGroup group;
   for_each_piece(widen(p.columns, kColumnGroup), kColumnGroup, [&](Span columns) HWY_ATTR {
     with_packed_type(p.b.type, [&](auto type) HWY_ATTR { encode_group<type>(p, columns.begin, group); });
-    const bool last = columns.end >= p.columns.end;
-    multiply_group(a, group, p.c.columns(moved(columns, -p.columns.begin)), p.accumulate,
-                   last && p.next ? p.next : p.b.element(p.live.begin, last ? columns.begin : columns.end),
-                   p.live.size() * kColumnGroup * size_of(p.b.type));
+    multiply_group(p, a, group, columns);
   });
 }
 

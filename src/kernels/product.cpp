@@ -76,6 +76,7 @@ void multiply_patches(const Product& p, Span rows, Index column, Lookahead& shar
   Lookahead lookahead = shared_lookahead;
 
   for (Index row = rows.begin; row < rows.end; row += kRows, a += kRows * a_stride) {
+    if (p.upcoming) p.upcoming->fetch_some();
     Vector sums[kRows][kVectors];
     HWY_UNROLL(24)
     for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);

@@ -2,6 +2,7 @@
 
 #include "kernels/panels.h"
 #include "kernels/rows.h"
+#include "kernels/upcoming.h"
 
 namespace polyrope::kernels {
 
@@ -20,6 +21,7 @@ struct Product {
   bool accumulate = false;
   /// Memory that the caller reads next, to fetch meanwhile.
   const std::byte* next = nullptr;
+  Upcoming* upcoming = nullptr;
 };
 
 /// The product in Highway. `a` is f32; b is of any type, and is widened in registers as it is read.

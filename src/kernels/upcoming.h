@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+
+#include "kernels/rows.h"
+#include "support/buffer.h"
+
+namespace polyrope::kernels {
+
+/// Rows that a thread needs next. A product fetches a few between its patches, so that their wait for memory
+/// passes behind its arithmetic.
+class Upcoming {
+ public:
+  using Tensors = std::array<ConstRows, 4>;
+
+  Upcoming() = default;
+  explicit Upcoming(const Tensors& tensors) : tensors_(tensors), tensor_(0) {}
+
+  void fetch_some() {
+    constexpr int kRowsAtOnce = 3;
+    for (int fetched = 0; fetched < kRowsAtOnce && tensor_ < tensors_.size(); ++fetched) {
+      const ConstRows& rows = tensors_[tensor_];
+      const auto* row = static_cast<const std::byte*>(rows.at(row_));
+      for (Index byte = 0; byte < rows.width * size_of(rows.type); byte += kCacheLine) {
+        __builtin_prefetch(row + byte, 0, 2);
+      }
+      if (++row_ < rows.count) continue;
+      row_ = 0;
+      ++tensor_;
+    }
+  }
+
+ private:
+  Tensors tensors_;
+  std::size_t tensor_ = tensors_.size();
+  Index row_ = 0;
+};
+
+}  // namespace polyrope::kernels
