@@ -60,15 +60,18 @@ struct Bench {
 
     // The limit is arithmetic at the peak, reading the cache or a pass in place: whichever takes longest.
     Context probe(context);
+    const Index queries = workload.kind == Workload::kDecode ? workload.new_tokens : workload.tokens;
+    const Index rows = queries * workload.heads / workload.kv_heads;
     double limit = 0;
     if (workload.kind == Workload::kRotate) {
       limit = seconds_to_negate(probe, static_cast<Index>(job.bytes));
     } else {
       row["peak_gflops"] =
-          peak_operations(probe, workload.kind == Workload::kDecode ? Type::kF32 : precision) / 1e9;
+          peak_operations(probe, rows, precision == Type::kF32 ? Type::kF32 : Type::kBf16) / 1e9;
       limit = job.operations / 1e9 / row["peak_gflops"].get<double>();
     }
     if (workload.kind == Workload::kDecode) {
+      row["cache_over_contents"] = job.cache_ratio;
       row["peak_gb_per_s"] = peak_bandwidth(probe) / 1e9;
       limit = std::max(limit, job.bytes / 1e9 / row["peak_gb_per_s"].get<double>());
     }

@@ -31,8 +31,9 @@ double multiply_tiles(Worker& worker, const kernels::Method& method) {
 
 }  // namespace
 
-double peak_operations(Context& cpu, Type precision) {
-  const kernels::Method method = cpu.state().multiplier().method_for(kProbeRows, kProbeDepth, precision);
+double peak_operations(Context& cpu, Index rows, Type precision) {
+  kernels::Method method = cpu.state().multiplier().method_for(rows, kProbeDepth, precision);
+  method.rows = method.padded_rows = kProbeRows;
   const bool in_f32 = method.type == Type::kF32 && method.engine != kernels::Method::kFixedPoint;
   std::atomic<double> each = 0;
   const auto work = [&](Worker& worker, Index) {

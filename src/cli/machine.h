@@ -5,8 +5,8 @@
 
 namespace polyrope::cli {
 
-/// Operations a second in the type that products of this precision use here.
-double peak_operations(Context& cpu, Type precision);
+/// Operations a second in the type that products of this many rows and this precision use here.
+double peak_operations(Context& cpu, Index rows, Type precision);
 
 /// Bytes a second, read from far more memory than the caches hold.
 double peak_bandwidth(Context& cpu);

@@ -12,12 +12,12 @@ double seconds_of(const Call& call) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// The shortest of at least three calls, repeated for about `budget` seconds.
+/// The shortest of at least three calls, repeated for about `budget` seconds. With no budget, one call.
 template <class Call>
 double best_seconds_of(const Call& call, double budget) {
   double best = seconds_of(call);
   double spent = best;
-  for (int calls = 1; calls < 3 || spent < budget; ++calls) {
+  for (int calls = 1; budget > 0 && (calls < 3 || spent < budget); ++calls) {
     const double seconds = seconds_of(call);
     best = std::min(best, seconds);
     spent += seconds;

@@ -37,7 +37,9 @@ Workload workload_from(const nlohmann::json& entry) {
           .kv_heads = count("kv_heads", 1024),
           .head_dim = count("head_dim", kMaxHeadDim),
           .window = count("window", kDefaultTokenLimit, 0),
-          .layers = kinds.at(kind) == Workload::kDecode ? count("layers", 1024, 1) : 1};
+          .layers = kinds.at(kind) == Workload::kDecode ? count("layers", 1024, 1) : 1,
+          .new_tokens = count("new_tokens", entry.at("tokens"), 1),
+          .encoding = entry.value("encoding", "")};
 }
 
 /// A token-major tensor of seeded normal values.
@@ -108,6 +110,23 @@ struct Inputs {
   RandomTensor q, k, v, out;
 };
 
+void add_encoding(const Workload& w, Type type, AttendOptions& options) {
+  std::mt19937 random;
+  if (w.encoding == "alibi" || w.encoding == "alibi-coordinates") {
+    options.alibi = Alibi{w.encoding == "alibi" ? Alibi::kSlots : Alibi::kCoordinates};
+  } else if (w.encoding == "shaw") {
+    const RandomTensor table({2 * 16 + 1, 1, w.head_dim}, type, random);  // the paper's clip
+    options.relative = RelativePositions::shaw(table.view(), table.view());
+  } else if (w.encoding == "transformer-xl") {
+    const RandomTensor table({w.tokens, w.kv_heads, w.head_dim}, type, random);
+    const RandomTensor bias({1, w.heads, w.head_dim}, type, random);
+    options.relative = RelativePositions::transformer_xl(table.view(), bias.view(), bias.view());
+  } else {
+    require(w.encoding.empty(), "the encoding '{}' is not alibi, alibi-coordinates, shaw or transformer-xl",
+            w.encoding);
+  }
+}
+
 Job attention_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& in, Type precision) {
   const bool causal = w.kind == Workload::kPrefill;
   AttendOptions options{.mask = causal ? Mask::causal() : Mask::none(), .precision = precision};
@@ -119,6 +138,7 @@ Job attention_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>
     boundaries.push_back(run.end);
   });
   options.mask = options.mask.with_segments(boundaries);
+  add_encoding(w, in->q.view().type(), options);
   return {.call =
               [&cpu, in, options] {
                 attend(cpu, {in->q.view(), in->k.view(), in->v.view()}, in->angles, in->out.view(), options);
@@ -134,20 +154,23 @@ Job decode_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& i
     attend(cpu, {.k = in->k.view(), .v = in->v.view()}, in->angles, cache->layer(layer), {});
   }
   Sequence prompt = cache->sequence();
-  const Angles next = prompt.angles(prompt.add(text(1)));
-  // The cache is cut back after each call, to just past an untimed first token that opens a page if one is
+  const Angles next = prompt.angles(prompt.add(text(w.new_tokens)));
+  // The cache is cut back after each call, to just past an untimed first one that opens a page if one is
   // due.
   const auto step = [&cpu, in, cache, next, w] {
-    const Qkv token{in->q.view(), in->k.view().tokens({0, 1}), in->v.view().tokens({0, 1})};
+    const Qkv token{in->q.view(), in->k.view().tokens({0, w.new_tokens}),
+                    in->v.view().tokens({0, w.new_tokens})};
     for (Index layer = 0; layer < w.layers; ++layer) {
       attend(cpu, token, next, cache->layer(layer), in->out.view(), {.mask = Mask::causal()});
     }
-    cache->truncate(w.tokens + 1);
+    cache->truncate(w.tokens + w.new_tokens);
   };
   step();
+  const auto bytes = static_cast<double>(2 * w.tokens * w.kv_heads * w.head_dim * size_of(precision));
   return {.call = step,
-          .operations = 4 * static_cast<double>(w.tokens * w.heads * w.head_dim),
-          .bytes = 2 * static_cast<double>(w.tokens * w.kv_heads * w.head_dim * size_of(precision))};
+          .operations = 4 * static_cast<double>(w.new_tokens * w.tokens * w.heads * w.head_dim),
+          .bytes = bytes,
+          .cache_ratio = static_cast<double>(cache->bytes()) / static_cast<double>(w.layers) / bytes};
 }
 
 std::vector<Workload> workloads_from(const nlohmann::json& list) {
@@ -171,8 +194,8 @@ std::vector<Workload> read_workloads(const std::filesystem::path& file) try {
 
 Job prepare(Context& cpu, const Workload& workload, Type precision) {
   const Type type = precision == Type::kF32 ? Type::kF32 : Type::kBf16;
-  const auto in =
-      std::make_shared<Inputs>(workload, type, workload.kind == Workload::kDecode ? 1 : workload.tokens);
+  const auto in = std::make_shared<Inputs>(
+      workload, type, workload.kind == Workload::kDecode ? workload.new_tokens : workload.tokens);
   switch (workload.kind) {
     case Workload::kDecode:
       return decode_job(cpu, workload, in, precision);

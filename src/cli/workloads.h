@@ -23,6 +23,10 @@ struct Workload {
   Index window = 0;
   /// Decode: a call goes through this many caches, so that the keys come from memory.
   Index layers = 1;
+  /// Decode: the tokens that a call appends.
+  Index new_tokens = 1;
+  /// Prefill: alibi, alibi-coordinates, shaw or transformer-xl, on top of the rotation. Empty: none.
+  std::string encoding;
 };
 
 /// workloads.json: the shapes of released Qwen-VL models.
@@ -34,6 +38,8 @@ struct Job {
   std::function<void()> call;
   double operations = 0;
   double bytes = 0;
+  /// Decode: the cache's memory over that of its keys and values.
+  double cache_ratio = 0;
 };
 
 /// Inputs are f32 for that precision, else bf16. For decode, the precision is the cache's type.

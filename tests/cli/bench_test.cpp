@@ -1,0 +1,39 @@
+#include "cli/polyrope.h"
+#include "support/scratch_folder.h"
+
+namespace polyrope::testing {
+namespace {
+
+TEST(Bench, ReportsEachWorkloadWithItsLimitAndImplementation) {
+  const ScratchFolder folder;
+  const std::string shape = R"("tokens": 70, "heads": 6, "kv_heads": 1, "head_dim": 72)";
+  const std::string file = folder.write(
+      "workloads.json", "\xEF\xBB\xBF[\r\n" +
+                            (R"({"name": "a", "kind": "prefill", "encoding": "shaw", )" + shape) +
+                            R"(}, {"name": "b", "kind": "vision", "window": 64, )" + shape +
+                            R"(}, {"name": "c", "kind": "decode", "layers": 2, )" + shape +
+                            R"(}, {"name": "d", "kind": "rotate", )" + shape + "}]");
+  const Json rows =
+      json_from({"bench", "--workloads", file, "--precision", "bf16", "--seconds", "0", "--always-onednn"});
+  ASSERT_EQ(rows.size(), 4);
+  for (const Json& row : rows) {
+    EXPECT_DOUBLE_EQ(row["share_of_peak"], row["limit_ms"].get<double>() / row["ms"].get<double>()) << row;
+  }
+  EXPECT_EQ(rows[2]["name"], "c");
+  EXPECT_THAT(rows[0]["implementation"], ::testing::StartsWith("oneDNN "));
+  EXPECT_THAT(rows[2]["implementation"], ::testing::StartsWith("Highway "));
+}
+
+TEST(Bench, RefusesWorkloadsThatItCannotRun) {
+  const ScratchFolder folder;
+  const auto refuses = [&](const std::string& text, const std::string& cause) {
+    expect_refusal({"bench", "--json", "--workloads", folder.write("list.json", text)}, cause);
+  };
+  refuses("[{", "list.json");
+  refuses(R"([{"name": "x", "kind": "train"}])", "'train'");
+  refuses(R"([{"name": "x", "kind": "vision", "tokens": 0}])", "tokens is 0");
+  expect_refusal({"bench", "--only", "prompt-medium"}, "prompt-medium");
+}
+
+}  // namespace
+}  // namespace polyrope::testing
