@@ -19,11 +19,17 @@ double alibi_slope(Index head, Index heads) {
 TileAlibi::TileAlibi(Worker& worker, const Tile& tile)
     : tile_(tile),
       by_slot_(tile.queries->alibi->distance == Alibi::kSlots),
-      axes_(by_slot_ ? 1 : tile.queries->rotator.angles().table().axes()) {
+      axes_(by_slot_ ? 1 : tile.queries->rotator.angles().table().axes()),
+      origin_slot_(tile.queries->mask.slot_of(tile.tokens.begin)),
+      origin_(tile.queries->coordinates_of_query(tile.tokens.begin)) {
   const Queries& queries = *tile.queries;
-  key_positions_ = worker.positions.reserve<float>(axes_ * (kBlockKeys + 1) + queries.group_size);
-  query_position_ = key_positions_ + axes_ * kBlockKeys;
-  slopes_ = query_position_ + axes_;
+  key_positions_ =
+      worker.positions.reserve<float>(axes_ * (kBlockKeys + tile.tokens.size()) + queries.group_size);
+  query_positions_ = key_positions_ + axes_ * kBlockKeys;
+  slopes_ = query_positions_ + axes_ * tile.tokens.size();
+  for (Index token = 0; token < tile.tokens.size(); ++token) {
+    measure(origin_slot_ + token, origin_ + token * axes_, query_positions_ + token * axes_, 1);
+  }
   const Span heads = queries.group_of(tile.key_head);
   const std::span<const float> own = queries.alibi->slopes;
   for (Index head = heads.begin; head < heads.end; ++head) {
@@ -33,33 +39,21 @@ TileAlibi::TileAlibi(Worker& worker, const Tile& tile)
   }
 }
 
+void TileAlibi::measure(Index slot, const double* coordinates, float* to, Index axis_stride) const {
+  for (Index axis = 0; axis < axes_; ++axis) {
+    to[axis * axis_stride] = by_slot_ ? static_cast<float>(slot - origin_slot_)
+                                      : static_cast<float>(coordinates[axis] - origin_[axis]);
+  }
+}
+
 void TileAlibi::apply(kernels::Rows scores, Span slots) const {
   const Queries& queries = *tile_.queries;
-  const double* origin = queries.coordinates_of_query(tile_.tokens.begin);
-  const auto measure = [&](const double* coordinates, float* to, Index stride) {
-    for (Index axis = 0; axis < axes_; ++axis)
-      to[axis * stride] = static_cast<float>(coordinates[axis] - origin[axis]);
-  };
-  if (by_slot_) {
-    const auto first = static_cast<float>(slots.begin - queries.mask.slot_of(tile_.tokens.begin));
-    for (int key = 0; key < static_cast<int>(slots.size()); ++key)
-      key_positions_[key] = first + static_cast<float>(key);
-  } else {
-    for (Index key = 0; key < slots.size(); ++key) {
-      measure(queries.coordinates_of_key(slots.begin + key), key_positions_ + key, kBlockKeys);
-    }
+  for (Index slot = slots.begin; slot < slots.end; ++slot) {
+    measure(slot, queries.coordinates_of_key(slot), key_positions_ + (slot - slots.begin), kBlockKeys);
   }
-
-  for (Index token = 0; token < tile_.tokens.size(); ++token) {
-    if (by_slot_) {
-      *query_position_ = static_cast<float>(token);
-    } else {
-      measure(queries.coordinates_of_query(tile_.tokens.begin + token), query_position_, 1);
-    }
-    kernels::subtract_distances(scores.rows(piece({0, scores.count}, queries.group_size, token)), slopes_,
-                                query_position_,
-                                {key_positions_, Type::kF32, axes_, slots.size(), kBlockKeys});
-  }
+  kernels::subtract_distances(scores, std::span(slopes_, queries.group_size),
+                              {query_positions_, Type::kF32, tile_.tokens.size(), axes_},
+                              {key_positions_, Type::kF32, axes_, slots.size(), kBlockKeys});
 }
 
 }  // namespace polyrope

@@ -11,7 +11,7 @@ namespace {
 constexpr Index kFewRows = 16;
 constexpr Index kOneDnnRowUnit = 32;
 /// From here on, it pays to convert b to a faster type first: int8 to f32, or anything to fixed point.
-constexpr Index kRowsToConvertOnce = 48;
+constexpr Index kRowsToConvertOnce = 32;
 
 bool onednn_reads_in_place(const Product& product, Type type) {
   const Panels& b = product.b;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <span>
 
 #include "kernels/rows.h"
 
@@ -24,7 +25,9 @@ struct RunningSoftmax {
 /// rounding to bf16.
 void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax);
 
-/// scores[row][key] -= slopes[row] x the sum over the axes of |keys[axis][key] - query[axis]|, all in f32.
-void subtract_distances(Rows scores, const float* slopes, const float* query, ConstRows keys);
+/// Subtracts slope x distance from each score. `queries` has a row of coordinates for each token, `keys` a
+/// row for each axis, and the distance is the sum of absolute differences. A token has a row of `scores` for
+/// each of the `slopes`. All are f32.
+void subtract_distances(Rows scores, std::span<const float> slopes, ConstRows queries, ConstRows keys);
 
 }  // namespace polyrope::kernels
