@@ -176,8 +176,8 @@ struct Tokenizer::Tables {
 
 Tokenizer Tokenizer::load(const std::filesystem::path& file) {
   Tokenizer tokenizer;
-  tokenizer.tables_ =
-      read_json(file, [](const nlohmann::json& json) { return std::make_shared<Tables>(json); });
+  tokenizer.tables_ = read_json(
+      file, [](const nlohmann::json& json) { return std::make_shared<Tables>(json); }, kMaxTokenizerBytes);
   return tokenizer;
 }
 

@@ -4,19 +4,7 @@
 
 #include <algorithm>
 
-#include "conventions/limits.h"
-
 namespace polyrope {
-
-nlohmann::json parse_json(std::string_view text) {
-  require(text.size() <= kMaxJsonBytes, "{} bytes of JSON are past the limit of {}", text.size(),
-          kMaxJsonBytes);
-  try {
-    return nlohmann::json::parse(text);
-  } catch (const nlohmann::json::exception& error) {
-    fail("not valid JSON in UTF-8: {}", error.what());
-  }
-}
 
 void Field::expect(bool condition, std::string_view wanted) const {
   if (condition) return;

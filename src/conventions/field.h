@@ -13,8 +13,6 @@
 
 namespace polyrope {
 
-nlohmann::json parse_json(std::string_view text);
-
 /// A place in a JSON document, which may be empty. Errors name it. null counts as absent.
 class Field {
  public:

@@ -8,8 +8,7 @@
 #include "conventions/own_json.h"
 #include "conventions/presets.h"
 #include "conventions/schema.h"
-#include "io/mapped_file.h"
-#include "io/naming_file.h"
+#include "io/json_file.h"
 
 namespace polyrope {
 namespace {
@@ -19,17 +18,6 @@ namespace fs = std::filesystem;
 bool file_exists(const fs::path& path) {
   std::error_code unreadable;
   return fs::exists(path, unreadable);
-}
-
-// Gives a file's JSON to `read`, and puts the file's name in any error.
-template <class Read>
-void read_json_file(const fs::path& path, Read read) {
-  const MappedFile file(path);
-  naming_file(path, [&] {
-    const std::span bytes = file.bytes();
-    const nlohmann::json document = parse_json({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    read(Field(document));
-  });
 }
 
 Convention read_document(const Field& document, Tower tower) {
@@ -49,12 +37,14 @@ template <class Read>
 void read_processor(const fs::path& folder, std::string_view block, std::string_view file, Read read) {
   bool found = false;
   if (file_exists(folder / "processor_config.json")) {
-    read_json_file(folder / "processor_config.json", [&](const Field& all) {
-      found = all[block].is_object();
-      if (found) read(all[block]);
+    read_json(folder / "processor_config.json", [&](const nlohmann::json& all) {
+      const Field own = Field(all)[block];
+      found = own.is_object();
+      if (found) read(own);
     });
   }
-  if (!found && file_exists(folder / file)) read_json_file(folder / file, read);
+  if (found || !file_exists(folder / file)) return;
+  read_json(folder / file, [&](const nlohmann::json& own) { read(Field(own)); });
 }
 
 void read_processors(const fs::path& folder, const Family& family, PictureSettings& pictures) {
@@ -112,7 +102,8 @@ Convention Convention::load(const fs::path& source, const LoadOptions& options) 
   const fs::path file = fs::is_directory(source) ? source / "config.json" : source;
   Convention convention;
   const Family* family = nullptr;
-  read_json_file(file, [&](const Field& document) {
+  read_json(file, [&](const nlohmann::json& json) {
+    const Field document(json);
     convention = read_document(document, options.tower);
     if (!document[schema::kVersionKey]) family = &family_of(convention.name);
   });

@@ -1,27 +1,32 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <string_view>
 
 #include "io/mapped_file.h"
 #include "io/naming_file.h"
 
 namespace polyrope {
 
-/// Parses a JSON file of any size and returns what `interpret` makes of it. Every refusal names the file.
+/// Far past any file of settings, and small enough that a wrong file is refused at once.
+inline constexpr std::size_t kMaxSettingsBytes = std::size_t{16} << 20;
+/// For files that list tokens. The largest released ones have about 35 MB.
+inline constexpr std::size_t kMaxTokenizerBytes = std::size_t{256} << 20;
+
+/// Refuses text that is not JSON, is longer than `max_bytes` or is nested deeply, before a tree is built.
+nlohmann::json parse_json(std::string_view text, std::size_t max_bytes = kMaxSettingsBytes);
+
+/// Parses a JSON file and returns what `interpret` makes of it. Every refusal names the file.
 template <class Interpret>
-auto read_json(const std::filesystem::path& file, const Interpret& interpret) {
-  const auto shallow = [](int depth, nlohmann::json::parse_event_t /*event*/, nlohmann::json& /*value*/) {
-    constexpr int kMaxDepth = 64;  // copying and printing a value recurse
-    require(depth < kMaxDepth, "the nesting is past the limit of {} levels", kMaxDepth);
-    return true;
-  };
+auto read_json(const std::filesystem::path& file, const Interpret& interpret,
+               std::size_t max_bytes = kMaxSettingsBytes) {
   const MappedFile mapped(file);
+  const std::string_view text(reinterpret_cast<const char*>(mapped.bytes().data()), mapped.bytes().size());
   return naming_file(file, [&] {
     try {
-      const auto* text = reinterpret_cast<const char*>(mapped.bytes().data());
-      const nlohmann::json json = nlohmann::json::parse(text, text + mapped.bytes().size(), shallow);
-      return interpret(json);
+      return interpret(parse_json(text, max_bytes));
     } catch (const nlohmann::json::exception& error) {
       fail("{}", error.what());
     }

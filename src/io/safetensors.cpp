@@ -13,6 +13,7 @@
 #include <numeric>
 #include <ostream>
 
+#include "io/json_file.h"
 #include "io/mapped_file.h"
 #include "io/naming_file.h"
 #include "polyrope/atomic_file.h"
@@ -28,8 +29,6 @@ using Tensors = std::map<std::string, StoredTensor>;
 
 /// The format's own limit.
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
-/// The header's object, a tensor's object, and its shape.
-constexpr int kMaxHeaderDepth = 3;
 constexpr std::string_view kMetadataKey = "__metadata__";
 
 /// In the order of Type.
@@ -97,27 +96,6 @@ void require_tiling(const Tensors& tensors, std::span<const std::byte> data) {
   require(end == std::ssize(data), "{} bytes follow the last tensor", std::ssize(data) - end);
 }
 
-/// Checks the nesting before a tree is built, which for a header of brackets would take gigabytes.
-struct DepthCheck : nlohmann::json_sax<Json> {
-  int depth = 0;
-
-  bool start_object(std::size_t /*size*/) override { return ++depth <= kMaxHeaderDepth; }
-  bool start_array(std::size_t size) override { return start_object(size); }
-  bool end_object() override { return depth-- > 0; }
-  bool end_array() override { return end_object(); }
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-  bool key(string_t& /*name*/) override { return true; }
-  bool parse_error(std::size_t at, const std::string& /*token*/, const Json::exception& /*error*/) override {
-    fail("the header is not JSON at its byte {}", at);
-  }
-};
-
 void read_header(std::span<const std::byte> file, Tensors& tensors, Metadata& metadata) {
   std::uint64_t length = 0;
   require(file.size() >= sizeof length, "the file is cut short: it has {} bytes", file.size());
@@ -130,10 +108,7 @@ void read_header(std::span<const std::byte> file, Tensors& tensors, Metadata& me
           length);
 
   const std::string_view text(reinterpret_cast<const char*>(file.data()), length);
-  DepthCheck depth_check;
-  require(Json::sax_parse(text, &depth_check), "the header is nested past the limit of {} levels",
-          kMaxHeaderDepth);
-  const Json header = Json::parse(text);
+  const Json header = parse_json(text, kMaxHeaderBytes);
   require(header.is_object(), "the header must be a JSON object, not {}", header.type_name());
 
   const auto data = file.subspan(length);

@@ -143,7 +143,11 @@ TEST(Checkpoints, NameTheFileThatIsAtFault) {
   EXPECT_THAT(load, Refuses("config.json: not valid JSON"));
   folder.write("config.json",
                R"({"model_type": )" + std::string(100000, '[') + std::string(100000, ']') + "}");
+  EXPECT_THAT(load, Refuses("config.json: the JSON is nested past the limit"));
+  folder.write("config.json", R"({"model_type": []})");
   EXPECT_THAT(load, Refuses("config.json: model_type is an array"));
+  std::filesystem::resize_file(folder / "config.json", 20'000'000);
+  EXPECT_THAT(load, Refuses("config.json: 20000000 bytes of JSON are past the limit"));
   folder.write("config.json", R"({"model_type": "qwen2_vl"})");
   folder.write("preprocessor_config.json", R"({"patch_size": 16})");
   EXPECT_THAT(load, Refuses("preprocessor_config.json: patch_size is 16, but must be 14"));

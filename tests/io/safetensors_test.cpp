@@ -89,7 +89,7 @@ TEST(Safetensors, RefusesADamagedFileByNameAndCause) {
       {"", "cut short"},
       {"version https://git-lfs", "not a safetensors file"},
       {file_with("{}  ", "").substr(0, 10), "cut short"},
-      {file_with("{\"x\"", ""), "not JSON"},
+      {file_with("{\"x\"", ""), "not valid JSON"},
       {file_with("[]", ""), "must be a JSON object"},
       {file_with(std::string(100'000, '['), ""), "nested past the limit"},
       {file_with(R"({"__metadata__":{"a":1}})", ""), "strings to strings"},

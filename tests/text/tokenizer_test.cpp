@@ -81,7 +81,7 @@ TEST(Tokenizer, RefusesWhatItDoesNotImplement) {
     EXPECT_THAT(load, Refuses("tokenizer.json"));
   }
   EXPECT_THAT([&] { Tokenizer::load(folder.write("deep.json", std::string(100'000, '['))); },
-              Refuses("nesting"));
+              Refuses("nested past the limit"));
 }
 
 }  // namespace
