@@ -83,6 +83,11 @@ Convention read_config(const Field& config, Tower tower) {
   const Field model = config["thinker_config"] | config;
   const bool has_language = family.language || !family.text_type.empty();
   const Field vision = has_language ? model["vision_config"] : model;
+  if (!family.vision_type.empty()) {
+    const Field named = vision["model_type"];
+    named.expect(named.value_or<std::string>("") == family.vision_type,
+                 fmt::format("\"{}\", the only tower of {} that is supported", family.vision_type, type));
+  }
 
   Convention convention{.name = type, .scaling = {.type = Scaling::kNone}, .pictures = family.pictures};
   read_patching(model, vision, convention.pictures);

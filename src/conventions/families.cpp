@@ -23,7 +23,7 @@ constexpr PictureSettings kQwen3Pictures = {.patch = 16,
                                             .mean = kHalves,
                                             .std = kHalves};
 constexpr PictureSettings kGlmPictures = {
-    .image_pixels = {6272, 5880000}, .video_pixels = {12544, 47040000}, .video_pixels_total = true};
+    .image_pixels = {6272, 4816896}, .video_pixels = {12544, 47040000}, .video_pixels_total = true};
 
 PictureSettings patches_only(int patch, int merge) {
   return {.sizing = Sizing::kUnknown, .patch = patch, .merge = merge, .temporal_patch = 1};
@@ -163,7 +163,7 @@ std::vector<Family> other_multi_axis_families() {
       {.types = {"paddleocr_vl", "paddleocr_vl_text"},
        .language = {{.head_dim = 128, .base = 5e5, .length = 131072, .sections = thw(16, 24, 24)}},
        .tower = {{.width = 1152, .patches = kRowByRow}},
-       .pictures = {.temporal_patch = 1, .image_pixels = {147456, 2359296}}},
+       .pictures = {.temporal_patch = 1, .image_pixels = {147384, 2822400}, .mean = kHalves, .std = kHalves}},
   };
 }
 
@@ -172,6 +172,11 @@ std::vector<Family> tower_families() {
   const TowerFacts pixtral{.width = 1024, .ladder = Ladder::kStaggered, .patches = kRowByRow};
   return {
       {.types = {"mistral3"}, .text_type = "mistral", .tower = pixtral, .pictures = patches_only(14, 2)},
+      {.types = {"llava"},
+       .text_type = "llama",
+       .vision_type = "pixtral",
+       .tower = pixtral,
+       .pictures = patches_only(16, 1)},
       {.types = {"pixtral"}, .tower = pixtral, .pictures = patches_only(16, 1)},
       {.types = {"llama4"},
        .text_type = "llama4_text",

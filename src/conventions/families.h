@@ -65,6 +65,8 @@ struct Family {
   std::optional<LanguageFacts> language;
   /// Without `language`: text_config names the language model's family, and this is the default.
   std::string_view text_type;
+  /// Where the model_type wraps any tower: the one that vision_config must name.
+  std::string_view vision_type;
   std::optional<TowerFacts> tower;
   PictureSettings pictures = {.sizing = Sizing::kUnknown};
   /// Whether the preprocessor's limits for a picture count it once for each frame of a step.

@@ -43,7 +43,7 @@ constexpr Preset kPresets[] = {
     {"qwen2.5-omni", R"({"model_type": "qwen2_5_omni", "vision_config": {"hidden_size": 1280}})"},
     {"qwen3-omni", R"({"model_type": "qwen3_omni_moe", "head_dim": 128, "max_position_embeddings": 65536,
         "position_id_per_seconds": 13})"},
-    {"glm-4v", R"({"model_type": "glm4v", "partial_rotary_factor": 0.5})"},
+    {"glm-4v", R"({"model_type": "glm4v", "partial_rotary_factor": 0.5, "max_position_embeddings": 65536})"},
     {"glm-4.5v", R"({"model_type": "glm4v_moe", "head_dim": 128})"},
     {"glm-ocr",
      R"({"model_type": "glm_ocr", "head_dim": 128, "rope_parameters": {"mrope_section": [16, 24, 24]}})"},

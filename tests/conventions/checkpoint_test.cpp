@@ -38,6 +38,40 @@ TEST(Configs, MayBeErniesOwnFlatFile) {
   EXPECT_EQ(flat.fingerprint(), Convention::load("ernie-4.5-vl").fingerprint());
 }
 
+TEST(Configs, MayWrapPixtralAsLlava) {
+  const ScratchFolder folder;
+  folder.write("config.json",
+               config_of("llava", R"("vision_config": {"model_type": "pixtral", "head_dim": 64},
+      "text_config": {"model_type": "mistral", "hidden_size": 5120, "head_dim": 128, "rope_theta": 1e9})"));
+  EXPECT_EQ(Convention::load(folder.path()).table(), Rotary({.head_dim = 128, .base = 1e9}).table());
+  EXPECT_EQ(Convention::load(folder.path(), {.tower = Tower::kVision}).fingerprint(),
+            Convention::load("pixtral").fingerprint());
+}
+
+TEST(Presets, AreWhatTheReleasedFilesGive) {
+  // A preset, and what its checkpoint's config.json and preprocessor_config.json say.
+  const std::array<const char*, 4> cases[] = {
+      {"glm-4v", "glm4v", R"("hidden_size": 4096, "num_attention_heads": 32, "partial_rotary_factor": 0.5,
+          "rope_theta": 1e4, "max_position_embeddings": 65536, "rope_scaling": {"mrope_section": [8, 12, 12]})",
+       R"({"size": {"shortest_edge": 12544, "longest_edge": 9633792}})"},
+      {"paddleocr-vl", "paddleocr_vl",
+       R"("head_dim": 128, "rope_theta": 5e5, "max_position_embeddings": 131072)",
+       R"({"min_pixels": 147384, "max_pixels": 2822400, "image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]})"},
+  };
+  for (const auto& [name, type, keys, processor] : cases) {
+    SCOPED_TRACE(name);
+    const ScratchFolder folder;
+    folder.write("config.json", config_of(type, keys));
+    folder.write("preprocessor_config.json", processor);
+    const Convention preset = Convention::load(name), released = Convention::load(folder.path());
+    EXPECT_EQ(preset.table(), released.table());
+    EXPECT_EQ(preset.trained_length, released.trained_length);
+    EXPECT_EQ(preset.pictures.image_pixels, released.pictures.image_pixels);
+    EXPECT_EQ(preset.pictures.mean, released.pictures.mean);
+    EXPECT_EQ(preset.pictures.std, released.pictures.std);
+  }
+}
+
 TEST(Configs, AnExplicitFactorBeatsTheRatioOfLengths) {
   const std::string keys = R"("max_position_embeddings": 4096,
       "rope_scaling": {"type": "yarn", "original_max_position_embeddings": 512, "factor": )";
@@ -77,6 +111,7 @@ TEST(Configs, ThatAreNotSupportedAreRefusedByName) {
       {"vjepa2", R"("a": 1)", "V-JEPA 2"},
       {"bert", R"("a": 1)", "\"bert\" is not supported"},
       {"smolvlm", R"("text_config": {"model_type": "bert"})", "\"bert\""},
+      {"llava", R"("vision_config": {"model_type": "clip_vision_model"})", "clip_vision_model"},
       {"mistral3", R"("a": 1)", "text_config is missing"},
       {"llama", R"("rope_scaling": {"type": "wobble"})", "wobble"},
       {"llama", R"("rope_scaling": {"type": "dynamic", "factor": 2, "alpha": 3})", "rope_scaling.alpha"},
