@@ -60,6 +60,8 @@ TEST(Chat, TakesItsFormatAndSystemTurnFromTheTemplate) {
       {"{{ '<|im_start|>system\r\n' ~ given }}<|im_start|>system\r\nYou're a "
        "cat.<|im_end|><|im_start|>assistant\r\n",
        "<|im_start|>system\nYou're a cat.<|im_end|>\n" + turn},
+      {R"({{ '<|im_start|>system\nIt\'s C++ if 1 < 2: \\boxed{}.<|im_end|>\n<|im_start|>assistant\n' }})",
+       "<|im_start|>system\nIt's C++ if 1 < 2: \\boxed{}.<|im_end|>\n" + turn},
       {R"({{ '<|im_start|>assistant\n<think>\n' }})", turn + "<think>\n"},
       {R"({{ "Cutting Knowledge Date: December 2023\n" }})",
        "<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\nCutting Knowledge Date: December "

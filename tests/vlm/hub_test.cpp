@@ -52,8 +52,8 @@ class LoopbackServer {
 /// Serves the sharded tiny checkpoint as the hub does: small files itself, and weights from another server.
 class HubTest : public ::testing::Test {
  protected:
-  static std::string served(const httplib::Request& request) {
-    return contents_of(vlm_data("llama") / std::filesystem::path(request.path).filename());
+  std::string served(const httplib::Request& request) const {
+    return contents_of(checkpoint.path() / std::filesystem::path(request.path).filename());
   }
 
   void answer_as_hub(const httplib::Request& request, httplib::Response& response) {
@@ -95,6 +95,7 @@ class HubTest : public ::testing::Test {
     }
   }
 
+  const CheckpointCopy checkpoint{"llama"};
   std::string commit = std::string(40, 'c');
   std::atomic<bool> damages = false;
   std::atomic<std::size_t> drops_at = SIZE_MAX;
@@ -127,6 +128,19 @@ TEST_F(HubTest, DiscardsADamagedDownload) {
   EXPECT_THAT([&] { locate(); }, Refuses("part-1.safetensors is damaged"));
   damages = false;
   expect_whole(locate());
+}
+
+TEST_F(HubTest, AsksAgainForAShardThatWasMissing) {
+  std::filesystem::rename(checkpoint / "part-2.safetensors", checkpoint / "aside");
+  EXPECT_THAT([&] { locate(); }, Refuses("cannot get part-2.safetensors"));
+  std::filesystem::rename(checkpoint / "aside", checkpoint / "part-2.safetensors");
+  expect_whole(locate());
+}
+
+TEST_F(HubTest, FetchesNoWeightsOfAModelThatCannotRun) {
+  checkpoint.patch("config.json", R"({"model_type": "mamba"})");
+  EXPECT_THAT([&] { locate(); }, Refuses("architecture mamba is not supported"));
+  EXPECT_THAT(storage.take_requests(), ::testing::IsEmpty());
 }
 
 TEST_F(HubTest, UsesTheCacheOfThePythonClientOffline) {

@@ -50,6 +50,14 @@ TEST(Model, StopsAtTheCheckpointsStopToken) {
   EXPECT_EQ(model.sampling().top_p, 0.5);
 }
 
+TEST(Model, TakesSamplingAmongOneTokenAsGreedy) {
+  const CheckpointCopy copy("qwen2");
+  copy.write(
+      "generation_config.json",
+      R"({"do_sample": true, "temperature": 0.1, "top_k": 1, "top_p": 0.001, "repetition_penalty": 1.05})");
+  EXPECT_THAT(copy.load().sampling(), ::testing::FieldsAre(0, 0, 1, 1.05, 0));
+}
+
 TEST(Model, HoldsPicturesToAPixelBudget) {
   const auto visual_tokens = [](const std::string& family, const char* placeholder,
                                 std::optional<Index> budget) {

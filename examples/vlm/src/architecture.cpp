@@ -106,6 +106,8 @@ void read_generation(const Field& generation, Architecture& model) {
                     .top_k = generation["top_k"].value_or(50),
                     .top_p = generation["top_p"].value_or(1.0),
                     .repetition_penalty = generation["repetition_penalty"].value_or(1.0)};
+  // Qwen2-VL asks for greedy decoding this way. Kept, the 1 would undo any temperature that a user sets.
+  if (model.sampling.top_k == 1) model.sampling = {.repetition_penalty = model.sampling.repetition_penalty};
 }
 
 }  // namespace

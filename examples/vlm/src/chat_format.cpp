@@ -1,5 +1,6 @@
 #include "chat_format.h"
 
+#include <algorithm>
 #include <fstream>
 #include <iterator>
 #include <vector>
@@ -45,12 +46,22 @@ std::vector<ChatFormat> known_formats() {
   return {smol_vlm, thinking, chat_ml, dated, llama3};
 }
 
+/// Whether a stretch of a template holds tags, or joins a string to something else.
+bool holds_jinja(std::string_view text) {
+  std::string tight(text);
+  std::erase_if(tight, [](char c) { return c == ' ' || c == '\t' || c == '\n'; });
+  const auto marks = {"{{", "}}", "{%", "'+", "'~", "\"+", "\"~"};
+  return std::any_of(marks.begin(), marks.end(),
+                     [&](const char* mark) { return tight.find(mark) != std::string::npos; });
+}
+
 /// The text of a system turn that the template spells out whole.
 std::optional<std::string> literal_system_turn(std::string_view text, const ChatFormat& format) {
   for (auto at = text.find(format.system); at != std::string_view::npos; at = text.find(format.system)) {
     text.remove_prefix(at + format.system.size());
-    const std::string_view turn = text.substr(0, text.find_first_of("<{}+~"));
-    if (!turn.empty() && text.substr(turn.size()).starts_with(format.end_of_turn)) return std::string(turn);
+    const std::string_view turn = text.substr(0, text.find(format.end_of_turn.substr(0, 2)));
+    const bool whole = text.substr(turn.size()).starts_with(format.end_of_turn);
+    if (whole && !turn.empty() && !holds_jinja(turn)) return std::string(turn);
   }
   return format.default_system;
 }
@@ -65,13 +76,14 @@ std::optional<std::string> template_in(const nlohmann::json& file) {
   return std::nullopt;
 }
 
-/// Jinja reads CRLF, and a backslash and an n, as a line feed.
-std::string with_line_feeds(std::string_view text) {
+/// Jinja reads CRLF as a line feed, and its strings have backslash escapes.
+std::string unescaped(std::string_view text) {
   std::string plain;
   while (!text.empty()) {
     const bool line_feed = text.starts_with("\r\n") || text.starts_with("\\n");
-    plain += line_feed ? '\n' : text[0];
-    text.remove_prefix(line_feed ? 2 : 1);
+    const bool escaped = text.starts_with("\\\\") || text.starts_with("\\'") || text.starts_with("\\\"");
+    plain += line_feed ? '\n' : text[escaped ? 1 : 0];
+    text.remove_prefix(line_feed || escaped ? 2 : 1);
   }
   return plain;
 }
@@ -84,13 +96,13 @@ std::optional<std::string> read_chat_template(const std::filesystem::path& folde
   }
   for (const char* name : {"chat_template.json", "tokenizer_config.json"}) {
     if (!exists(folder / name)) continue;
-    if (auto found = read_json(folder / name, template_in)) return found;
+    if (auto found = read_json(folder / name, template_in, kMaxTokenizerBytes)) return found;
   }
   return std::nullopt;
 }
 
 std::optional<ChatFormat> recognise_chat_format(std::string_view jinja) {
-  const std::string chat_template = with_line_feeds(jinja);
+  const std::string chat_template = unescaped(jinja);
   for (ChatFormat& format : known_formats()) {
     if (chat_template.find(format.signature) == std::string::npos) continue;
     format.default_system = literal_system_turn(chat_template, format);

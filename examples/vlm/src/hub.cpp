@@ -10,6 +10,7 @@
 #include <set>
 #include <vector>
 
+#include "architecture.h"
 #include "digest.h"
 #include "http.h"
 #include "support/require.h"
@@ -95,15 +96,25 @@ class Repository {
   fs::path snapshot() const { return folder_ / "snapshots" / commit_; }
   bool holds(const std::string& name) const { return fs::exists(snapshot() / name); }
 
-  /// Whether the snapshot holds the file now.
+  /// Fetches a file that a model may lack, and returns whether the snapshot holds it now.
   bool fetch(const std::string& name) {
     const fs::path known_absent = folder_ / ".no_exist" / commit_ / name;
-    if (holds(name) || fs::exists(known_absent)) return holds(name);
+    if (fs::exists(known_absent)) return holds(name);
+    if (try_to_fetch(name)) return true;
+    if (out_of_reach_.empty()) open_to_append(known_absent);
+    return false;
+  }
+
+  /// Its absence is never recorded, so one wrong answer from a server does not bar the model for good.
+  void fetch_required(const std::string& name) {
+    if (!try_to_fetch(name)) fail("cannot get {} of {}: {}", name, id_, why_absent(name));
+  }
+
+ private:
+  bool try_to_fetch(const std::string& name) {
+    if (holds(name)) return true;
     const std::optional<RemoteFile> remote = ask(commit_, name);
-    if (!remote) {
-      if (out_of_reach_.empty()) open_to_append(known_absent);
-      return false;
-    }
+    if (!remote) return false;
 
     // The Python client takes the same lock.
     const OpenFile lock =
@@ -116,11 +127,6 @@ class Repository {
     return true;
   }
 
-  void fetch_required(const std::string& name) {
-    if (!fetch(name)) fail("cannot get {} of {}: {}", name, id_, why_absent(name));
-  }
-
- private:
   HttpRequest request(const std::string& revision, const std::string& name) const {
     return {fmt::format("{}/{}/resolve/{}/{}", hub_.endpoint, id_, revision, name), hub_.token};
   }
@@ -204,6 +210,8 @@ fs::path download_checkpoint(const std::string& id, const Hub& hub, const Progre
   Repository repository(hub, id, progress);
   repository.fetch_required("config.json");
   for (const char* name : kOptionalFiles) repository.fetch(name);
+  // A model that cannot run is refused before its weights are fetched.
+  read_architecture(repository.snapshot());
   repository.fetch_required("tokenizer.json");
   if (!repository.holds(kSingleShard) && !repository.fetch(kShardIndex))
     repository.fetch_required(kSingleShard);

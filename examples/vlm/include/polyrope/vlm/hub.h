@@ -22,7 +22,8 @@ struct Hub {
 
 /// The folder of a checkpoint. `model` is that folder, or a hub id such as "Qwen/Qwen3-VL-2B-Instruct", whose
 /// missing files are downloaded, resuming where an earlier try stopped, and checked against their digests.
-/// A revision that is in the cache is kept, and needs no network once it is complete.
+/// A revision that is in the cache is kept, and needs no network once it is complete. A model that cannot run
+/// is refused before its weights are downloaded.
 std::filesystem::path locate_checkpoint(const std::string& model, const Hub& hub = Hub::from_environment(),
                                         const Progress& progress = {});
 
