@@ -119,6 +119,8 @@ struct Tokenizer::Tables {
         opening(read_opening(file)) {
     for (const auto& [token, id] : pairs.vocabulary()) name_token(id, token);
     for (const nlohmann::json& token : file.value("added_tokens", nlohmann::json::array())) add(token);
+    const auto longer = [](const Added& a, const Added& b) { return a.name.size() > b.name.size(); };
+    for (std::vector<Added>& rivals : added) std::stable_sort(rivals.begin(), rivals.end(), longer);
   }
 
   void name_token(TokenId id, const std::string& token) {
@@ -135,9 +137,7 @@ struct Tokenizer::Tables {
               option);
     }
     name_token(token.id, token.name);
-    auto& rivals = added[static_cast<unsigned char>(token.name[0])];
-    const auto longer = [&](const Added& other) { return other.name.size() >= token.name.size(); };
-    rivals.insert(std::partition_point(rivals.begin(), rivals.end(), longer), token);
+    added[static_cast<unsigned char>(token.name[0])].push_back(token);
   }
 
   /// The longest added token, special or not, that a non-empty `text` begins with.
