@@ -87,7 +87,7 @@ struct ShowLayout {
     } else {
       print(pages, tokens);
     }
-    if (!pages[0].warning.empty()) fmt::print(stderr, "warning: {}\n", printable(pages[0].warning));
+    warn(pages[0].warning);
   }
 
   static void print(const std::vector<Layout>& pages, const OverlayOptions& tokens) {

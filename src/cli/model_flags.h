@@ -57,8 +57,7 @@ struct ModelFlags {
 
 /// Call it once a command has succeeded, so that a refusal stays the only message.
 inline void warn_if_too_long(const Convention& convention, double length) {
-  if (const auto warning = convention.warning_at(length))
-    fmt::print(stderr, "warning: {}\n", printable(*warning));
+  warn(convention.warning_at(length).value_or(""));
 }
 
 }  // namespace polyrope::cli

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "cli/program.h"
 #include "io/naming_file.h"
 #include "polyrope/layout_tokens.h"
 #include "polyrope/patches.h"
@@ -82,11 +83,11 @@ void add_layout_file(std::string_view value, LayoutOptions options, const std::o
   const std::size_t at = value.rfind('@');
   if (at != std::string_view::npos) options.size = parse_size(value.substr(at + 1));
   const std::filesystem::path file = options.size ? value.substr(0, at) : value;
-  if (screenshot) {
-    sequence.add(boxes(text_boxes(read_layout(file, options)), *screenshot));
-    return;
+  for (const Layout& page :
+       screenshot ? std::vector{read_layout(file, options)} : read_pages(file, options)) {
+    warn(page.warning);
+    sequence.add(screenshot ? boxes(text_boxes(page), *screenshot) : boxes(text_boxes(page)));
   }
-  for (const Layout& page : read_pages(file, options)) sequence.add(boxes(text_boxes(page)));
 }
 
 }  // namespace

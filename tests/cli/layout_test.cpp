@@ -22,6 +22,13 @@ TEST(LayoutCommand, PrintsElementsThatItReadsBack) {
                           "2 elements in 200x100 pixels; dropped 0 hidden, 1 empty and 0 off screen\n"));
 }
 
+TEST(LayoutCommand, PassesTheReadersWarningOnToPositions) {
+  const ScratchFolder folder;
+  const std::string file = folder.write("boxes.json", R"([{"box": [0, 0, 9, 9], "colour": "red"}])");
+  EXPECT_THAT(run_polyrope({"positions", "--model", "layout", "layout:" + file}).err,
+              ::testing::HasSubstr("colour"));
+}
+
 TEST(LayoutCommand, SelectsAndDrawsTokens) {
   const ScratchFolder folder;
   const Json tokens = json_from({"layout", kLayouts + "letter.hocr", "--image", kLayouts + "letter.png",

@@ -20,6 +20,7 @@ TEST(Program, RefusesBadArgumentsInOneLine) {
 
 TEST(Program, SpellsOutControlCharactersInMessages) {
   expect_refusal({"describe", "--model", "a\x1b[2J\nb"}, "a\\x1b[2J\\x0ab");
+  expect_refusal({"describe", "--model", "é\xC2\x9B—\xE2\x81\xA9"}, R"(é\xc2\x9b—\xe2\x81\xa9)");
 }
 
 }  // namespace

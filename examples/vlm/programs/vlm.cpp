@@ -43,11 +43,7 @@ struct SamplingFlags {
 
 /// Writes a model's text as it is, except for the control characters that would steer a terminal.
 void show(std::string_view text) {
-  const bool terminal = isatty(STDOUT_FILENO) != 0;
-  for (const char byte : text) {
-    const std::string_view one(&byte, 1);
-    fmt::print("{}", terminal && byte != '\n' && byte != '\t' ? printable(one) : one);
-  }
+  fmt::print("{}", isatty(STDOUT_FILENO) != 0 ? printable(text, "\n\t") : std::string(text));
   std::fflush(stdout);
 }
 
@@ -109,7 +105,7 @@ class Ask {
     require(!question_.empty() && std::holds_alternative<cv::Mat>(question_.back()),
             "{}: a layout must follow the image that it describes", file);
     Layout layout = read_layout(file, {.size = latest_picture_.size(), .picture = latest_file_});
-    if (!layout.warning.empty()) fmt::print(stderr, "warning: {}\n", printable(layout.warning));
+    warn(layout.warning);
     question_.back() = vlm::Screenshot{latest_picture_, std::move(layout)};
   }
 
@@ -213,7 +209,7 @@ class Ask {
       for (const Json& mark : marks_as_json(answer.marks)) fmt::print("{}. {}\n", ++number, to_text(mark));
     }
     std::fflush(stdout);
-    if (!answer.warning.empty()) fmt::print(stderr, "warning: {}\n", answer.warning);
+    warn(answer.warning);
     if (load_.json || load_.quiet) return;
     fmt::print(
         stderr, "{} prompt tokens ({} reused), first token after {:.2f} s; {} tokens at {:.1f} a second{}\n",
