@@ -37,28 +37,28 @@ Qkv require_batch(Qkv in, std::span<const BatchEntry> batch, const AttendOptions
 
 }  // namespace
 
-void attend(Context& context, const Qkv& given, std::span<const BatchEntry> batch, View out,
+void attend(Context& cpu, const Qkv& in, std::span<const BatchEntry> batch, View out,
             const AttendOptions& options) {
-  Qkv in = require_batch(given, batch, options);
-  if (in.q.shape() == Shape{} && out.shape() == Shape{}) {
-    in.q = in.k.tokens({});
-    out = View(nullptr, Type::kF32, in.v.tokens({}).shape());
+  Qkv all = require_batch(in, batch, options);
+  if (all.q.shape() == Shape{} && out.shape() == Shape{}) {
+    all.q = all.k.tokens({});
+    out = View(nullptr, Type::kF32, all.v.tokens({}).shape());
   }
-  require_shapes(in, out, options);
-  Context::State& cpu = context.state();
+  require_shapes(all, out, options);
+  Context::State& state = cpu.state();
 
-  std::pmr::vector<Step> steps(&cpu.lists);
+  std::pmr::vector<Step> steps(&state.lists);
   steps.reserve(batch.size());
   Span tokens;
   for (const BatchEntry& entry : batch) {
     tokens = {tokens.end, tokens.end + entry.angles->tokens()};
-    const Span queries = batch.size() == 1 ? Span{0, in.q.tokens()} : tokens;
-    steps.emplace_back(cpu, Qkv{in.q.tokens(queries), in.k.tokens(tokens), in.v.tokens(tokens)}, entry,
+    const Span queries = batch.size() == 1 ? Span{0, all.q.tokens()} : tokens;
+    steps.emplace_back(state, Qkv{all.q.tokens(queries), all.k.tokens(tokens), all.v.tokens(tokens)}, entry,
                        results_of(out, options.log_sum_exp).part(queries, {0, out.heads()}), options);
   }
 
-  cpu.forget_implementation();
-  Schedule schedule(cpu);
+  state.forget_implementation();
+  Schedule schedule(state);
   for (Step& step : steps) {
     step.append();
     step.plan(schedule);

@@ -24,7 +24,7 @@ struct MatmulShape {
   Index c_stride;
   bool accumulate;
 
-  auto operator<=>(const MatmulShape&) const = default;
+  auto operator<=>(const MatmulShape&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 /// oneDNN fits a primitive to OpenMP's thread count, and would start a team of its own.

@@ -37,7 +37,7 @@ TEST(Rotate, LeavesTheBitsOfChannelsOutsideTheTable) {
                                          .order = Order::kInterleaved,
                                          .width = 64}};
   const Tensor x({10, 2, 256}, Type::kBf16);  // NaNs whose payload any arithmetic would change
-  const Tensor untouched = x;
+  const Tensor untouched({10, 2, 256}, Type::kBf16);
   Context cpu;
   rotate(cpu, small_prompt(convention).angles(), x);
   EXPECT_FALSE(x == untouched);

@@ -52,10 +52,6 @@ class Workload:
         return q, k, v
 
 
-def each_of(calls: list[Call]) -> Call:
-    return lambda: [call() for call in calls]
-
-
 def pytorch(work: Workload, precision: str, threads: int) -> Call | None:
     import torch
 
@@ -95,7 +91,7 @@ def openvino(work: Workload, precision: str, threads: int) -> Call | None:
         for index, x in enumerate((q, k, v)):
             bits = x if precision == "f32" else (x.view(np.uint32) >> 16).astype(np.uint16)
             request.get_input_tensor(index).data.view(bits.dtype)[:] = bits
-    return each_of([lambda r=request: r.infer(share_outputs=True) for request in requests])
+    return lambda: [request.infer(share_outputs=True) for request in requests]
 
 
 def onnx_call(operator: str, feeds: dict[str, np.ndarray], work: Workload, threads: int, **attributes: int) -> Call:
@@ -127,7 +123,8 @@ def onnx_call(operator: str, feeds: dict[str, np.ndarray], work: Workload, threa
             binding.bind_ortvalue_output(name, values[name.replace("present", "past")])
         return lambda: (session.run_with_iobinding(binding), values)
 
-    return each_of([layer() for _ in range(work.layers)])
+    layers = [layer() for _ in range(work.layers)]
+    return lambda: [call() for call in layers]
 
 
 def onnx_runtime(work: Workload, precision: str, threads: int) -> Call | None:
@@ -160,7 +157,7 @@ PEERS = {"OpenVINO": openvino, "ONNX Runtime": onnx_runtime, "PyTorch": pytorch}
 
 def time_peer(peer: str, works: list[Workload], threads: int, seconds: float) -> dict[tuple[str, str], float]:
     """Milliseconds for one layer, by workload and precision."""
-    results = {}
+    results: dict[tuple[str, str], float] = {}
     for work in works:
         for precision in ("f32", "bf16"):
             if (call := PEERS[peer](work, precision, threads)) is None:

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <thread>
 
 #include "cache/mirror.h"
@@ -121,7 +122,7 @@ TEST_P(CacheOfType, GivesBackTheMemoryOfPrunedTokens) {
   std::vector<Span> spans = {{0, 0}};
   for (Index slot = 4; slot < 1024; slot += 8) spans.push_back({slot, std::min<Index>(slot + 7, 1024)});
   mirror.cache.prune(spans);
-  for (auto span = spans.rbegin(); span != spans.rend(); ++span) mirror.forget(*span);
+  std::for_each(spans.rbegin(), spans.rend(), [&](Span span) { mirror.forget(span); });
   EXPECT_EQ(mirror.cache.sequence().coordinates(), mirror.coordinates);
   EXPECT_EQ(mirror.cache.sequence().cursor(), 1024);
   EXPECT_FALSE(mirror.cache.rewind(5));
