@@ -1,14 +1,12 @@
 #include "map.h"
 
 #include <fmt/core.h>
-#include <polyrope/atomic_file.h>
 #include <polyrope/error.h>
+#include <polyrope/overlay.h>
 #include <polyrope/rotate.h>
 
 #include <cmath>
-#include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
-#include <ostream>
 
 namespace demo {
 
@@ -56,11 +54,7 @@ void write_overlay(const std::filesystem::path& file, const cv::Mat& photo, cons
   cv::putText(picture, caption, {8, picture.rows - 12}, cv::FONT_HERSHEY_SIMPLEX,
               std::min(0.6, (picture.cols - 16) / text_width), white, 1, cv::LINE_AA);
 
-  std::vector<uchar> bytes;
-  cv::imencode(file.extension(), picture, bytes);
-  pr::write_atomically(file, [&](std::ostream& out) {
-    out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
-  });
+  pr::write_image(file, picture);
 }
 
 }  // namespace demo

@@ -1,11 +1,11 @@
 #include "cli/workloads.h"
 
-#include <fstream>
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "io/json_file.h"
 #include "polyrope/cache.h"
 #include "polyrope/rotate.h"
 #include "standard_workloads.h"
@@ -186,10 +186,8 @@ std::vector<Workload> standard_workloads() {
   return workloads_from(nlohmann::json::parse(kStandardWorkloads));
 }
 
-std::vector<Workload> read_workloads(const std::filesystem::path& file) try {
-  return workloads_from(nlohmann::json::parse(std::ifstream(file)));
-} catch (const std::exception& error) {
-  fail("{}: {}", file.string(), error.what());
+std::vector<Workload> read_workloads(const std::filesystem::path& file) {
+  return read_json(file, workloads_from);
 }
 
 Job prepare(Context& cpu, const Workload& workload, Type precision) {
