@@ -1,7 +1,6 @@
 #include "map.h"
 
 #include <fmt/core.h>
-#include <polyrope/error.h>
 #include <polyrope/overlay.h>
 #include <polyrope/rotate.h>
 
@@ -29,8 +28,6 @@ cv::Mat_<float> attention_map(pr::Context& cpu, const Layer& layer, const pr::An
 
 void write_overlay(const std::filesystem::path& file, const cv::Mat& photo, const cv::Mat_<float>& map,
                    cv::Point query) {
-  if (!cv::haveImageWriter(file)) throw pr::Error(file.string() + " must end in .png, .jpg or the like");
-
   // The photo goes grey, so that all colour is the map's.
   cv::Mat grey, level, heat, picture;
   cv::cvtColor(photo, grey, cv::COLOR_BGR2GRAY);
