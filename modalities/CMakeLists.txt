@@ -10,7 +10,9 @@ polyrope_folders(polyrope_modalities image layout text video)
 target_sources(polyrope_modalities PRIVATE kernels/filter.cpp)
 
 target_include_directories(polyrope_modalities PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+# imgcodecs and videoio are loaded on first use (image/codecs.h), so UBSan cannot link to their types.
+target_compile_options(polyrope_modalities PRIVATE -fno-sanitize=vptr)
 target_link_libraries(polyrope_modalities
   PUBLIC polyrope::core OpenCV::core
-  PRIVATE OpenCV::imgcodecs OpenCV::imgproc OpenCV::videoio PkgConfig::TextLibraries fmt::fmt hwy::hwy
+  PRIVATE ${CMAKE_DL_LIBS} OpenCV::imgproc PkgConfig::TextLibraries fmt::fmt hwy::hwy
           nlohmann_json::nlohmann_json pugixml::pugixml)

@@ -20,6 +20,6 @@ foreach(program vlm measure)
   add_executable(polyrope-${program} programs/${program}.cpp)
   polyrope_defaults(polyrope-${program})
   target_compile_options(polyrope-${program} PRIVATE -O1)  # the work is done in the libraries
-  target_link_libraries(polyrope-${program} PRIVATE polyrope_program polyrope::vlm OpenCV::imgcodecs)
+  target_link_libraries(polyrope-${program} PRIVATE polyrope_program polyrope::vlm)
   install(TARGETS polyrope-${program})
 endforeach()

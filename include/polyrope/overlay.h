@@ -22,5 +22,7 @@ cv::Mat draw_layout(const cv::Mat& screenshot, const Layout& layout, const Overl
 
 /// Saves a picture in the format that the file's name ends in, completely or not at all.
 void write_image(const std::filesystem::path& file, const cv::Mat& image);
+/// Whether the name ends in a format that write_image() knows.
+bool can_write_image(const std::filesystem::path& file);
 
 }  // namespace polyrope

@@ -2,6 +2,7 @@
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "image/codecs.h"
 #include "image/header.h"
 #include "io/mapped_file.h"
 #include "io/naming_file.h"
@@ -46,8 +47,8 @@ cv::Mat decode_image(std::span<const std::byte> file, Index max_pixels) {
   const ImageHeader header = read_image_header({reinterpret_cast<const char*>(file.data()), file.size()});
   require_pixels(header.width, header.height, max_pixels);
 
-  cv::Mat image = cv::imdecode({reinterpret_cast<const uchar*>(file.data()), static_cast<int>(file.size())},
-                               cv::IMREAD_UNCHANGED);
+  cv::Mat image = codecs::decode({reinterpret_cast<const uchar*>(file.data()), static_cast<int>(file.size())},
+                                 cv::IMREAD_UNCHANGED);
   require(!image.empty(), "the picture is damaged, or of a kind that OpenCV does not decode");
   require_pixels(image.cols, image.rows, max_pixels);
   if (header.white) image.convertTo(image, CV_8U, 255.0 / *header.white);

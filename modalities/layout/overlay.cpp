@@ -1,9 +1,9 @@
 #include "polyrope/overlay.h"
 
-#include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 #include <ostream>
 
+#include "image/codecs.h"
 #include "polyrope/atomic_file.h"
 #include "polyrope/image.h"
 #include "support/bounds.h"
@@ -55,10 +55,12 @@ cv::Mat draw_layout(const cv::Mat& screenshot, const Layout& layout, const Overl
   return drawn;
 }
 
+bool can_write_image(const std::filesystem::path& file) { return codecs::can_encode(file); }
+
 void write_image(const std::filesystem::path& file, const cv::Mat& image) {
   std::vector<uchar> bytes;
-  require(cv::haveImageWriter(file), "{}: the name must end in .png, .jpg or the like", file.string());
-  require(cv::imencode(file.extension(), to_bgr(image), bytes), "{}: OpenCV cannot encode the picture",
+  require(can_write_image(file), "{}: the name must end in .png, .jpg or the like", file.string());
+  require(codecs::encode(file.extension(), to_bgr(image), bytes), "{}: OpenCV cannot encode the picture",
           file.string());
   write_atomically(file, [&](std::ostream& out) {
     out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "image/codecs.h"
 #include "polyrope/image.h"
 #include "support/require.h"
 
@@ -55,7 +56,7 @@ class VideoFile : public FrameSource {
   explicit VideoFile(const fs::path& file) : file_(file) {
     // FFmpeg would take a relative name such as "rtp:1" for an address.
     require(is_regular_file(file), "{}: there is no such video file or folder of frames", file.string());
-    require(capture_.open(absolute(file), cv::CAP_FFMPEG), "{}: this is not a video that can be decoded",
+    require(capture_->open(absolute(file), cv::CAP_FFMPEG), "{}: this is not a video that can be decoded",
             file.string());
   }
 
@@ -63,13 +64,13 @@ class VideoFile : public FrameSource {
     while (std::ssize(stamps_) <= index && advance()) {
     }
     cv::Mat pixels;
-    require(std::ssize(stamps_) == index + 1 && capture_.retrieve(pixels),
+    require(std::ssize(stamps_) == index + 1 && capture_->retrieve(pixels),
             "{}: cannot decode frame {} of the video", file_.string(), index);
     return pixels;
   }
 
   Timeline timeline(double /*folder_fps*/) override {
-    const double fps = capture_.get(cv::CAP_PROP_FPS);
+    const double fps = capture_->get(cv::CAP_PROP_FPS);
     require(fps > 0 && std::isfinite(fps), "{}: the video states no frame rate", file_.string());
     while (advance()) {
     }
@@ -94,13 +95,13 @@ class VideoFile : public FrameSource {
 
  private:
   bool advance() {
-    if (!capture_.grab()) return false;
-    stamps_.push_back(capture_.get(cv::CAP_PROP_POS_MSEC) / 1000);
+    if (!capture_->grab()) return false;
+    stamps_.push_back(capture_->get(cv::CAP_PROP_POS_MSEC) / 1000);
     return true;
   }
 
   fs::path file_;
-  cv::VideoCapture capture_;
+  std::unique_ptr<cv::VideoCapture> capture_ = codecs::new_video_capture();
   std::vector<double> stamps_;  // of the frames so far
 };
 

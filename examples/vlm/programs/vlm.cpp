@@ -1,7 +1,6 @@
 // polyrope-vlm: asks a model about pictures and video.
 
 #include <iostream>
-#include <opencv2/imgcodecs.hpp>
 
 #include "cli/model_flags.h"
 #include "load_flags.h"
@@ -124,7 +123,7 @@ class Ask {
     for (const auto& [add, file] : media_) (this->*add)(file);
     if (drawing_) {
       require(!latest_picture_.empty() || interactive_, "--draw needs an --image to draw on");
-      require(cv::haveImageWriter(*drawing_), "--draw {}: the name must end in .png, .jpg or the like",
+      require(can_write_image(*drawing_), "--draw {}: the name must end in .png, .jpg or the like",
               *drawing_);
     }
     const std::string folder =
