@@ -100,6 +100,50 @@ TEST(MeasureProgram, ScoresTheSameTokensAfterEachLengthOfContext) {
   for (int row = 0; row < 4; ++row) EXPECT_NEAR(rows[row]["perplexity"], expected[row], 1e-3) << row;
 }
 
+TEST(MeasureProgram, ComparesGreedyTokensWithThoseInF32) {
+  const ScratchFolder folder;
+  const Outcome outcome = run_program({POLYROPE_MEASURE,
+                                       "--model",
+                                       vlm_data("llama"),
+                                       "--text",
+                                       folder.write("text", numbers_text()),
+                                       "--lengths",
+                                       "256",
+                                       "--scaling",
+                                       "none",
+                                       "--keys",
+                                       "0",
+                                       "--scored",
+                                       "250",
+                                       "--json",
+                                       "--precision",
+                                       "int8",
+                                       "--attention",
+                                       "f32",
+                                       "--cache",
+                                       "int8",
+                                       "--against-f32"});
+  const Json row = Json::parse(outcome.out)["results"][0];
+
+  const vlm::Model exact = tiny_model("llama");
+  vlm::Prompt prompt(exact.convention());
+  const Ids text = exact.tokenizer().encode(numbers_text());
+  prompt.add_tokens(std::span(text).first(256));
+  const auto in_f32 = vlm::Session(exact).read(prompt, {.scored = 250}).scores;
+  const auto in_int8 = vlm::Session(tiny_model("llama", Type::kInt8),
+                                    {.attention_type = Type::kF32, .cache_type = Type::kInt8})
+                           .read(prompt, {.scored = 250})
+                           .scores;
+  double alike = 0, total = 0;
+  for (int token = 0; token < 250; ++token) {
+    alike += in_f32[token].greedy == in_int8[token].greedy ? 1 : 0;
+    total += in_f32[token].log_probability;
+  }
+  EXPECT_LT(alike, 250);
+  EXPECT_DOUBLE_EQ(row["greedy_agreement"], alike / 250);
+  EXPECT_NEAR(row["f32_perplexity"], std::exp(-total / 250), 1e-3);
+}
+
 TEST(MeasureProgram, PrintsATableInWhichARandomModelFindsNoKey) {
   const ScratchFolder folder;
   const std::vector<std::string> arguments{

@@ -89,6 +89,7 @@ TEST(Session, ScoresTokensAsDecodingDoes) {
   for (Index at = 1; at < 80; ++at) {
     const TokenId id = prompt.ids()[at];
     EXPECT_NEAR(scores[at - 1].log_probability, vlm::log_probability(session.logits(), id), 1e-4);
+    EXPECT_EQ(scores[at - 1].greedy, vlm::Sampler({}).choose(session.logits(), {}));
     session.append(id);
   }
 
@@ -97,6 +98,21 @@ TEST(Session, ScoresTokensAsDecodingDoes) {
   EXPECT_THAT(session.read(greedy, {.scored = 2}).scores,
               ::testing::ElementsAre(::testing::Field(&vlm::TokenScore::likeliest, false),
                                      ::testing::Field(&vlm::TokenScore::likeliest, true)));
+}
+
+TEST(Session, TakesTheTypesOfAttentionAndOfTheCacheApart) {
+  const vlm::Model model = tiny_model("llama");
+  const auto logits_with = [&](const vlm::SessionOptions& options, Type cache_type) {
+    vlm::Session session(model, options);
+    session.read(counting(model, 200));
+    EXPECT_EQ(session.cache().options().type, cache_type);
+    return std::vector(session.logits().begin(), session.logits().end());
+  };
+  const std::vector<float> exact = logits_with({}, Type::kF32);
+  EXPECT_THAT(logits_with({.attention_type = Type::kBf16}, Type::kF32), AllNear(exact, 0.2));
+  EXPECT_THAT(logits_with({.cache_type = Type::kInt8}, Type::kInt8),
+              ::testing::AllOf(AllNear(exact, 0.2), ::testing::Ne(exact)));
+  EXPECT_THAT([&] { vlm::Session(model, {.attention_type = Type::kF16}); }, Refuses("attention_type is f16"));
 }
 
 TEST(Session, ALongPromptGivesTheSameInSeveralPasses) {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cli/program.h"
-#include "polyrope/vlm/model.h"
+#include "polyrope/vlm/session.h"
 
 namespace polyrope::cli {
 
@@ -31,7 +31,7 @@ class ProgressLine {
 struct LoadFlags {
   std::string model;
   vlm::ModelOptions options;
-  std::optional<Type> cache;
+  vlm::SessionOptions session;
   bool quiet = false;
   bool json = false;
 
@@ -41,7 +41,9 @@ struct LoadFlags {
     command.add_option("--model", model, "A checkpoint's folder, or its Hugging Face id")->required();
     add_choice(command, "--precision", options.precision, types,
                "The weights' type. Default: the checkpoint's");
-    add_choice(command, "--cache", cache, types,
+    add_choice(command, "--attention", session.attention_type, types,
+               "The type of attention's products. Default: f32 with f32 weights, else bf16");
+    add_choice(command, "--cache", session.cache_type, types,
                "The KV cache's type. Default: f32 with f32 weights, else bf16");
     add_threads_option(command, options.cpu);
     command.add_flag("--quiet", quiet, "Show no progress or timing");

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <random>
 
 #include "io/mapped_file.h"
@@ -62,7 +64,19 @@ struct Trial {
 struct Result {
   double perplexity = 0;
   std::vector<bool> found;
+  Ids greedy;  // in place of each scored token of the text
 };
+
+/// One trial as the flags ask for it and, if wanted, with everything in f32.
+struct Results {
+  Result asked;
+  std::optional<Result> f32;
+};
+
+double share_alike(const Ids& a, const Ids& b) {
+  const double alike = std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus(), std::equal_to());
+  return alike / static_cast<double>(a.size());
+}
 
 class Measure {
  public:
@@ -86,6 +100,8 @@ class Measure {
         ->check(CLI::Range(0, static_cast<int>(std::size(kDoors))))
         ->capture_default_str();
     program.add_option("--seed", seed_, "Chooses the keys")->capture_default_str();
+    program.add_flag("--against-f32", against_f32_,
+                     "Run again with weights, attention and cache in f32, and compare the greedy tokens");
     program.callback([this] { run(); });
   }
 
@@ -98,8 +114,9 @@ class Measure {
   }
 
   void run() {
-    const vlm::Model model =
-        load_.load(vlm::locate_checkpoint(load_.model, vlm::Hub::from_environment(), load_.progress()));
+    const std::string folder =
+        vlm::locate_checkpoint(load_.model, vlm::Hub::from_environment(), load_.progress());
+    const vlm::Model model = load_.load(folder);
     const double trained = model.convention().trained_length;
     require(trained > 0, "{} does not state its trained length (max_position_embeddings)", load_.model);
     if (lengths_.empty()) {
@@ -119,13 +136,16 @@ class Measure {
       }
     }
 
+    if (against_f32_) {
+      f32_model_ = model.precision() == Type::kF32
+                       ? model
+                       : vlm::Model::load(folder, {.precision = Type::kF32, .cpu = load_.options.cpu});
+    }
+
     Json rows = Json::array();
-    if (!load_.json)
-      fmt::print(
-          "| Tokens | x trained | Scaling | Perplexity | Keys found | Earliest to latest "
-          "|\n|--:|--:|---|--:|--:|---|\n");
+    if (!load_.json) print_heading();
     for (const Trial& trial : trials) {
-      std::vector<std::pair<RotaryTable, Result>> done;  // scalings that come to the same table run once
+      std::vector<std::pair<RotaryTable, Results>> done;  // scalings that come to the same table run once
       for (const std::string& scaling : scalings_) {
         const vlm::Model& variant = scaled[rows.size()];
         const RotaryTable table = variant.convention().table({.length = trial.ids.size()});
@@ -182,44 +202,69 @@ class Measure {
     return trial;
   }
 
-  Result measure(const vlm::Model& model, const Trial& trial) const {
+  Results measure(const vlm::Model& model, const Trial& trial) const {
+    Results results{.asked = score(model, load_.session, trial)};
+    if (f32_model_) results.f32 = score(f32_model_->with_convention(model.convention()), {}, trial);
+    return results;
+  }
+
+  Result score(const vlm::Model& model, const vlm::SessionOptions& types, const Trial& trial) const {
     vlm::Prompt prompt(model.convention());
     prompt.add_tokens(trial.ids);
     const Index first = trial.scored_text.begin;
     const vlm::Reading reading =
-        vlm::Session(model, load_.cache)
+        vlm::Session(model, types)
             .read(prompt, {.scored = prompt.tokens() - first, .progress = load_.progress()});
     const auto scores_of = [&](Span slots) {
       return std::span(reading.scores).subspan(slots.begin - first, slots.size());
     };
 
+    Result result;
     double total = 0;
-    for (const vlm::TokenScore& score : scores_of(trial.scored_text)) total += score.log_probability;
-    Result result{.perplexity = std::exp(-total / static_cast<double>(scored_))};
+    for (const vlm::TokenScore& token : scores_of(trial.scored_text)) {
+      total += token.log_probability;
+      result.greedy.push_back(token.greedy);
+    }
+    result.perplexity = std::exp(-total / static_cast<double>(scored_));
     for (const Span slots : trial.answers) {
       const auto answer = scores_of(slots);
       result.found.push_back(std::all_of(answer.begin(), answer.end(),
-                                         [](const vlm::TokenScore& score) { return score.likeliest; }));
+                                         [](const vlm::TokenScore& token) { return token.likeliest; }));
     }
     return result;
   }
 
+  void print_heading() const {
+    fmt::print("| Tokens | x trained | Scaling | Perplexity | Keys found | Earliest to latest |{}\n",
+               against_f32_ ? " Perplexity in f32 | Greedy tokens as in f32 |" : "");
+    fmt::print("|--:|--:|---|--:|--:|---|{}\n", against_f32_ ? "--:|--:|" : "");
+  }
+
   /// Prints a row of the table as soon as it is known, and returns it as JSON.
-  Json report(Index length, double trained, const std::string& scaling, const Result& result) const {
+  Json report(Index length, double trained, const std::string& scaling, const Results& results) const {
+    const Result& result = results.asked;
     const auto found = std::count(result.found.begin(), result.found.end(), true);
+    Json row{{"length", length},
+             {"scaling", scaling},
+             {"perplexity", result.perplexity},
+             {"keys_found", found},
+             {"found", result.found}};
+    std::string comparison;
+    if (results.f32) {
+      const double agreement = share_alike(result.greedy, results.f32->greedy);
+      row["f32_perplexity"] = results.f32->perplexity;
+      row["greedy_agreement"] = agreement;
+      comparison = fmt::format(" {:.2f} | {:.1f}% |", results.f32->perplexity, 100 * agreement);
+    }
     if (!load_.json) {
       std::string each;
       for (const bool one : result.found) each += one ? '+' : '-';
-      fmt::print("| {} | {:.3g} | {} | {:.2f} | {} of {} | `{}` |\n", length,
+      fmt::print("| {} | {:.3g} | {} | {:.2f} | {} of {} | `{}` |{}\n", length,
                  static_cast<double>(length) / trained, printable(scaling), result.perplexity, found,
-                 key_count_, each);
+                 key_count_, each, comparison);
       std::fflush(stdout);
     }
-    return {{"length", length},
-            {"scaling", scaling},
-            {"perplexity", result.perplexity},
-            {"keys_found", found},
-            {"found", result.found}};
+    return row;
   }
 
   LoadFlags load_;
@@ -229,6 +274,8 @@ class Measure {
   Index scored_ = 512;
   int key_count_ = 5;
   std::uint64_t seed_ = 0;
+  bool against_f32_ = false;
+  std::optional<vlm::Model> f32_model_;
 };
 
 }  // namespace

@@ -136,7 +136,8 @@ class Ask {
     answering_.sampling = sampling_.over(load_.json ? vlm::Sampling{} : model.sampling());
     answering_.progress = load_.progress();
     if (!load_.json) answering_.on_text = show;
-    chat_.cache_type = load_.cache;
+    chat_.attention_type = load_.session.attention_type;
+    chat_.cache_type = load_.session.cache_type;
 
     vlm::Chat chat(model, chat_);
     if (prompt_) answer(model, chat, *prompt_);

@@ -56,7 +56,7 @@ void complete(Session& session, const Tokenizer& tokenizer, Sampler& sampler,
 Chat::Chat(const Model& model, ChatOptions options)
     : model_(model),
       options_(std::move(options)),
-      session_(model, options_.cache_type),
+      session_(model, {.attention_type = options_.attention_type, .cache_type = options_.cache_type}),
       history_(model.convention()) {
   require(options_.raw || model.parts().chat_format,
           "{}: the chat format is missing or unknown (ChatML, Llama 3 and SmolVLM are known); a raw prompt "

@@ -21,7 +21,8 @@ struct Model::Parts {
   std::size_t weight_bytes = 0;
   ContextOptions cpu;
 
-  Type attention_type() const { return precision == Type::kF32 ? Type::kF32 : Type::kBf16; }
+  /// Of attention and the cache, unless a session chooses.
+  Type usual_type() const { return precision == Type::kF32 ? Type::kF32 : Type::kBf16; }
 };
 
 }  // namespace polyrope::vlm

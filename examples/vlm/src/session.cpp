@@ -43,6 +43,7 @@ class Ticker {
 struct Session::State {
   Model model;
   const Model::Parts& parts;
+  Type attention_type;
   Context cpu;
   Prompt prompt;
   KvCache cache;
@@ -55,13 +56,16 @@ struct Session::State {
   TokenMatrix<> hidden;
   TokenMatrix<> logits;
 
-  State(const Model& source, std::optional<Type> cache_type)
+  State(const Model& source, const SessionOptions& options)
       : model(source),
         parts(model.parts()),
+        attention_type(options.attention_type.value_or(parts.usual_type())),
         cpu(parts.cpu),
         prompt(model.convention()),
         cache(model.convention(),
-              cache_options(parts.architecture.decoder, cache_type.value_or(parts.attention_type()))) {}
+              cache_options(parts.architecture.decoder, options.cache_type.value_or(parts.usual_type()))) {
+    require(attention_type != Type::kF16, "attention_type is f16, but must be f32, bf16 or int8");
+  }
 
   void require_known(TokenId id) const {
     require(id >= 0 && id < parts.architecture.vocabulary,
@@ -78,8 +82,8 @@ struct Session::State {
     Ticker tick(progress, "encoding pictures", std::ssize(wanted) * parts.tower->depth());
     for (const auto& [digest, picture] : wanted) {
       const Patches patches = cut_patches(picture->frames, model.convention().pictures);
-      features.emplace(digest, parts.tower->encode(cpu, patches.values, patches.grid, parts.attention_type(),
-                                                   std::ref(tick)));
+      features.emplace(
+          digest, parts.tower->encode(cpu, patches.values, patches.grid, attention_type, std::ref(tick)));
     }
     return std::ssize(wanted);
   }
@@ -112,7 +116,7 @@ struct Session::State {
     prompt.sequence().angles(slots, angles);
     const AttendOptions causal{.mask = Mask::causal(),
                                .scale = model.convention().score_gain / std::sqrt(shape.head_dim),
-                               .precision = parts.attention_type()};
+                               .precision = attention_type};
     const Index unwanted = std::clamp<Index>(first_wanted - slots.begin, 0, slots.size());
     Index layer = 0;
     const Block::Attention attention = [&](const Qkv& qkv, View out) {
@@ -141,7 +145,11 @@ struct Session::State {
         if (next == prompt.tokens()) break;
         const std::span<const float> all(&logits(row, 0), logits.cols());
         const TokenId id = prompt.ids()[next];
-        scores.push_back({log_probability(all, id), all[id] == largest(all)});
+        const float top = largest(all);
+        scores.push_back(
+            {.log_probability = log_probability(all, id),
+             .likeliest = all[id] == top,
+             .greedy = static_cast<TokenId>(std::find(all.begin(), all.end(), top) - all.begin())});
       }
     }
   }
@@ -168,8 +176,8 @@ struct Session::State {
   }
 };
 
-Session::Session(const Model& model, std::optional<Type> cache_type)
-    : state_(std::make_unique<State>(model, cache_type)) {}
+Session::Session(const Model& model, const SessionOptions& options)
+    : state_(std::make_unique<State>(model, options)) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;

@@ -13,7 +13,8 @@ struct ChatOptions {
   std::optional<std::string> system;
   /// No chat format: the model continues the text as it is.
   bool raw = false;
-  /// As Session takes it.
+  /// As in SessionOptions.
+  std::optional<Type> attention_type;
   std::optional<Type> cache_type;
 };
 

@@ -13,7 +13,7 @@ namespace polyrope::vlm {
 
 struct ModelOptions {
   /// How the weights are kept: f32, bf16 or int8. Default: bf16 if the checkpoint's are, else f32.
-  /// With f32, attention and the cache are f32 too; otherwise they are bf16.
+  /// SessionOptions has the types of attention and the cache.
   std::optional<Type> precision;
   /// The threads that load the model and run it.
   ContextOptions cpu;

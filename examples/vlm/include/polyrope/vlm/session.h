@@ -11,6 +11,13 @@
 
 namespace polyrope::vlm {
 
+/// Each type is f32, bf16 or int8, and by default f32 with f32 weights, else bf16.
+struct SessionOptions {
+  /// Of attention's products, in the tower and the language model: AttendOptions::precision.
+  std::optional<Type> attention_type;
+  std::optional<Type> cache_type;
+};
+
 struct ReadOptions {
   /// How many of the prompt's last tokens to score. The first token cannot be.
   Index scored = 0;
@@ -21,6 +28,8 @@ struct ReadOptions {
 struct TokenScore {
   double log_probability = 0;
   bool likeliest = false;
+  /// The token that greedy decoding would have put there.
+  TokenId greedy = 0;
 };
 
 struct Reading {
@@ -34,8 +43,7 @@ struct Reading {
 /// A model at work on one prompt at a time: tokens and pictures in, logits out. It has one caller at a time.
 class Session {
  public:
-  /// `cache_type` is f32, bf16 or int8. By default it follows the model's precision.
-  explicit Session(const Model& model, std::optional<Type> cache_type = {});
+  explicit Session(const Model& model, const SessionOptions& options = {});
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
