@@ -98,7 +98,7 @@ struct Attend {
   void run() const {
     require(precision != Type::kInt8, "--precision int8 is not supported: use f32 or bf16");
     require(chunk.value_or(1) > 0, "--chunk is {}, but must be at least 1", chunk.value_or(1));
-    const TensorInput input(flags);
+    const TensorInput input(flags.model, flags.in);
     const Qkv in{input.rotatable("q", true), input.rotatable("k"), input.file.view("v")};
     require(in.v.tokens() == in.k.tokens() && in.v.heads() == in.k.heads() && in.v.channels() <= kMaxHeadDim,
             "{}: 'v' has the shape [{}, {}, {}], but must be [{}, {}, at most {}] to go with 'k'", flags.in,

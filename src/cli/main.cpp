@@ -12,6 +12,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   cli::add_positions(program);
   cli::add_rotate(program);
   cli::add_attend(program);
+  cli::add_diagnose(program);
   cli::add_layout(program);
   cli::add_bench(program);
   return cli::run(program, argc, argv);

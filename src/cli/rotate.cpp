@@ -17,7 +17,7 @@ struct Rotate {
   }
 
   void run() const {
-    const TensorInput input(flags);
+    const TensorInput input(flags.model, flags.in);
     const Angles angles = input.angles(input.all());
     Context cpu(flags.context);
 

@@ -44,11 +44,26 @@ void FileFlags::write(const std::map<std::string, StoredTensor>& tensors) const 
   if (json) fmt::print("{}\n", to_text(summary));
 }
 
-TensorInput::TensorInput(const FileFlags& flags)
-    : convention(flags.model.load()),
-      file(flags.in),
+TokenMatrix<> as_floats(ConstView tensor) {
+  TokenMatrix<> values(tensor.tokens(), tensor.heads() * tensor.channels());
+  copy(tensor, {values.data(), tensor.shape()});
+  return values;
+}
+
+void require_finite(const Safetensors& file, const std::string& name) {
+  const ConstView tensor = file.view(name);
+  for (Index token = 0; token < tensor.tokens(); ++token) {
+    require(as_floats(tensor.tokens({token, token + 1})).allFinite(),
+            "{}: '{}' must be finite, but token {} has a NaN or an infinity", file.file().string(), name,
+            token);
+  }
+}
+
+TensorInput::TensorInput(const ModelFlags& model, const std::string& name)
+    : convention(model.load()),
+      file(name),
       positions(read_positions(file, convention.axes())),
-      table{.layer = flags.model.layer, .length = positions.size() > 0 ? positions.maxCoeff() + 1 : 0} {}
+      table{.layer = model.layer, .length = positions.size() > 0 ? positions.maxCoeff() + 1 : 0} {}
 
 ConstView TensorInput::rotatable(const std::string& name, bool may_be_fewer) const {
   const ConstView x = file.view(name);

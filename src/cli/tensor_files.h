@@ -21,9 +21,15 @@ struct FileFlags {
   void write(const std::map<std::string, StoredTensor>& tensors) const;
 };
 
+/// A copy in f32, a row for each token.
+TokenMatrix<> as_floats(ConstView tensor);
+
+/// Throws, naming the first token that is not.
+void require_finite(const Safetensors& file, const std::string& name);
+
 /// An input file, checked against the model that it is meant for.
 struct TensorInput {
-  explicit TensorInput(const FileFlags& flags);
+  TensorInput(const ModelFlags& model, const std::string& name);
 
   /// Queries or keys: as wide as the model's heads, with one token for each position unless `may_be_fewer`.
   ConstView rotatable(const std::string& name, bool may_be_fewer = false) const;

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "polyrope/convention.h"
+
+namespace polyrope::cli {
+
+/// The steps from positions to cosines and sines whose results an engine rounds to a 16-bit type.
+struct Rounding {
+  Type type = Type::kF32;
+  bool frequencies = false;
+  bool positions = false;
+  bool angles = false;
+  bool cos_sin = false;
+
+  bool operator==(const Rounding&) const = default;
+};
+
+/// What an engine makes of its positions before it uses them.
+struct Reading {
+  /// For each axis, the column that it reads.
+  std::vector<Index> columns;
+  /// If set, every axis counts tokens from here instead.
+  std::optional<double> count_from;
+  double offset = 0;
+  double factor = 1;
+  bool truncated = false;
+
+  bool operator==(const Reading&) const = default;
+};
+
+/// One way to rotate one layer's queries: the model's own, or that with mistakes in it.
+struct Engine {
+  /// The model's own way.
+  Engine(const Convention& convention, const TableOptions& options);
+
+  /// Nothing if the fields contradict each other, as two mistakes together may.
+  std::optional<RotaryTable> table() const;
+  Eigen::RowVectorXd position(const Coordinates& given, Index token) const;
+
+  Rotary rotary;
+  Scaling scaling;
+  Lengths lengths;
+  /// In place of the scaling's.
+  std::optional<double> gain;
+  Reading reading;
+  Rounding rounding;
+};
+
+}  // namespace polyrope::cli
