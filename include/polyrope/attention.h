@@ -25,8 +25,8 @@ struct AttendOptions {
   Mask mask;
   /// Multiplies the scores. Default: 1 / sqrt(channels of q).
   std::optional<double> scale;
-  /// The type of the matrix products' inputs, f32 or bf16. Default: bf16 if q, k and v all are, else f32.
-  /// For bf16, a CPU without those instructions uses 16-bit integers or f32, whichever is faster.
+  /// The type of the matrix products' inputs: f32, bf16 or int8. Default: bf16 if q, k and v all are, else
+  /// f32. A finer type runs wherever it is faster, and for blocks of keys whose scores int8 would blur.
   std::optional<Type> precision;
   /// If not empty, receives ln(sum of exp(score)) as [query, head]: -infinity for a row with no keys.
   std::span<float> log_sum_exp;

@@ -9,10 +9,6 @@
 namespace polyrope {
 namespace {
 
-/// The packed keys and values of the heads that are in flight together: they should stay in the last-level
-/// cache, yet give every thread many tiles.
-constexpr Index kWaveBytesPerThread = 4 << 20;
-
 /// One key head of one segment.
 struct HeadOfSegment {
   Index segment;
@@ -90,9 +86,18 @@ class Prefill {
   void attend_head(Worker& worker, HeadOfSegment head, kernels::Upcoming& upcoming) const {
     KeyBlock block = block_for(mask_.keys_of_segment(head.segment));
     pack(worker, head.key_head, worker.packed.reserve(block.bytes()), block);
+    const Tile whole{
+        &queries_, mask_.queries_of_segment(head.segment), head.key_head, std::span(&block, 1), {},
+        &upcoming};
     const Index step = tile_tokens(queries_, block.lanes.size());
-    for_each_piece(mask_.queries_of_segment(head.segment), step, [&](Span tokens) {
-      const Tile tile{&queries_, tokens, head.key_head, std::span(&block, 1), &upcoming};
+    Tile tile = whole;
+    std::optional<BlockCodes> codes;
+    if (const auto coding = shared_coding(worker.multiplier, whole, step)) {
+      tile.codes = std::span(&codes.emplace(*coding, block), 1);
+      codes->place(worker.codes.reserve(codes->bytes()));
+    }
+    for_each_piece(whole.tokens, step, [&](Span tokens) {
+      tile.tokens = tokens;
       attend_tile(worker, tile, tile.results());
     });
   }

@@ -10,6 +10,12 @@ KeyBlock KeyBlock::layout(Type type, Span slots, Index key_width, Index value_wi
           .first_slot = slots.begin};
 }
 
+BlockCodes::BlockCodes(kernels::Coding coding, const KeyBlock& block)
+    : keys(coding, kernels::Role::kKeys, block.keys, {0, block.keys.depth}, block.lanes) {
+  if (block.values.width > 0)
+    values.emplace(coding, kernels::Role::kValues, block.values, block.lanes, Span{0, block.values.width});
+}
+
 void pack_keys(Worker& worker, kernels::ConstRows keys, kernels::Turn turn, const kernels::Panels& to,
                Index first_lane) {
   // A strip fills whole cache lines of the panel and stays in the first-level cache.

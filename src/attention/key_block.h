@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "kernels/code_slot.h"
 #include "kernels/panels.h"
 #include "kernels/turn.h"
 #include "support/workers.h"
@@ -32,6 +35,20 @@ struct KeyBlock {
   }
 
   Span slots() const { return {first_slot, first_slot + lanes.size()}; }
+};
+
+/// Room for a block's keys and values as integers, which its tiles share.
+struct BlockCodes {
+  BlockCodes(kernels::Coding coding, const KeyBlock& block);
+
+  Index bytes() const { return keys.bytes() + (values ? values->bytes() : 0); }
+  void place(std::byte* memory) {
+    keys.place(memory);
+    if (values) values->place(memory + keys.bytes());
+  }
+
+  kernels::CodeSlot keys;
+  std::optional<kernels::CodeSlot> values;
 };
 
 /// Rotates keys, a row for each token, on their way into the lanes from `first_lane` on.

@@ -78,9 +78,8 @@ void require_shapes(const Qkv& in, View out, const AttendOptions& options) {
             "ALiBi has {} slopes, but needs a finite one for each of q's {} heads", slopes.size(),
             in.q.heads());
   }
-  const Type precision = options.precision.value_or(Type::kF32);
-  require(precision == Type::kF32 || precision == Type::kBf16,
-          "precision {} is not supported: attention computes in f32 or bf16", name_of(precision));
+  require(options.precision != Type::kF16,
+          "precision f16 is not supported: attention computes in f32, bf16 or int8");
 }
 
 }  // namespace polyrope

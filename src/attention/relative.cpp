@@ -15,16 +15,16 @@ TileRelative::TileRelative(Worker& worker, const Tile& tile, const kernels::Meth
     : worker_(worker), tile_(tile), method_(method), tables_(tile.queries->relative->tables()) {}
 
 void TileRelative::prepare_queries(kernels::Rows q, const float* scales) {
-  q_ = method_.matrix(worker_.relative_rows, Type::kF32, q.width);
-  kernels::convert(q, q_);
+  const kernels::Rows copy = method_.matrix(worker_.relative_rows, Type::kF32, q.width);
+  kernels::convert(q, copy);
   const Span heads = tile_.queries->group_of(tile_.key_head);
   for (Index row = 0; row < q.count && tables_.content_bias.rows() > 0; ++row) {
     const Index head = heads.begin + row % heads.size();
     const float scale = scales[row / heads.size()];
     floats_of(q, row, {0, q.width}) += scale * tables_.content_bias.row(head).transpose().array();
-    floats_of(q_, row, {0, q.width}) += scale * tables_.position_bias.row(head).transpose().array();
+    floats_of(copy, row, {0, q.width}) += scale * tables_.position_bias.row(head).transpose().array();
   }
-  q_ = method_.operand(q_, worker_.narrow_relative_rows);
+  q_ = method_.operand(copy, worker_.narrow_relative_rows);
 }
 
 template <class Visit>

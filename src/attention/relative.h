@@ -36,7 +36,7 @@ class TileRelative {
   const Tile& tile_;
   const kernels::Method& method_;
   const RelativePositions::Tables& tables_;
-  kernels::Rows q_;
+  kernels::ConstRows q_;
 };
 
 }  // namespace polyrope

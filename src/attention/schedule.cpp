@@ -23,23 +23,41 @@ void Schedule::add(const Tile& whole) {
   const Index wanted_parts = std::max<Index>(kWantedTasks / (tiles * whole.queries->key_heads), 1);
   const Index blocks_per_task = std::max(divide_up(blocks, wanted_parts), kLeastBlocksPerTask);
 
+  const Index first_codes = std::ssize(codes_);
+  add_codes(whole, step);
+  const auto codes_of = [&](Span part) {
+    return std::ssize(codes_) == first_codes ? Span{} : moved(part, first_codes);
+  };
+
   // Under a causal mask the last tiles are the longest, and long tasks should start first.
   for (Index index = tiles - 1; index >= 0; --index) {
     Tile tile = whole;
     tile.tokens = piece(whole.tokens, step, index);
     if (blocks <= blocks_per_task) {
-      tasks_.push_back({tile});
+      tasks_.push_back({.tile = tile, .codes = codes_of({0, blocks})});
       continue;
     }
     const Index first_task = tasks();
     for_each_piece({0, blocks}, blocks_per_task, [&](Span part) {
       tile.blocks = whole.blocks.subspan(part.begin, part.size());
-      tasks_.push_back({tile, partial_floats_});
+      tasks_.push_back({tile, partial_floats_, codes_of(part)});
       partial_floats_ +=
           round_up(tile.rows() * (whole.queries->results.out.channels() + 1), kernels::kColumnGroup);
     });
     splits_.push_back({first_task, tasks()});
   }
+  waves_.back().tasks.end = tasks();
+}
+
+void Schedule::add_codes(const Tile& whole, Index tile_tokens) {
+  if (waves_.empty() || waves_.back().bytes >= kWaveBytesPerThread * cpu_.threads()) {
+    waves_.push_back({.tasks = {tasks(), tasks()}, .codes = {std::ssize(codes_), std::ssize(codes_)}});
+  }
+  const auto coding = shared_coding(cpu_.multiplier(), whole, tile_tokens);
+  if (!coding) return;
+  for (const KeyBlock& block : whole.blocks)
+    waves_.back().bytes += codes_.emplace_back(*coding, block).bytes();
+  waves_.back().codes.end = std::ssize(codes_);
 }
 
 Results Schedule::partial_results(const Task& task) const {
@@ -49,15 +67,25 @@ Results Schedule::partial_results(const Task& task) const {
   return {View(memory, shape), memory + task.tile.rows() * shape.channels};
 }
 
+void Schedule::run_task(Worker& worker, Index index) {
+  Task& task = tasks_[index];
+  task.tile.codes = std::span(codes_).subspan(task.codes.begin, task.codes.size());
+  const Results results = task.partial ? partial_results(task) : task.tile.results();
+  attend_tile(worker, task.tile, results);
+  if (task.partial) parts_[index] = {results.out, std::span(results.log_sum_exp, task.tile.rows())};
+}
+
 void Schedule::run() {
   cpu_.partials.reserve<float>(partial_floats_);
   parts_.resize(splits_.empty() ? 0 : tasks_.size());
-  cpu_.run(tasks(), [&](Worker& worker, Index index) {
-    const Task& task = tasks_[index];
-    const Results results = task.partial ? partial_results(task) : task.tile.results();
-    attend_tile(worker, task.tile, results);
-    if (task.partial) parts_[index] = {results.out, std::span(results.log_sum_exp, task.tile.rows())};
-  });
+  for (const Wave& wave : waves_) cpu_.codes.reserve(wave.bytes);
+  for (const Wave& wave : waves_) {
+    std::byte* memory = cpu_.codes.data();
+    for (Index index = wave.codes.begin; index < wave.codes.end; memory += codes_[index++].bytes())
+      codes_[index].place(memory);
+    cpu_.run(wave.tasks.size(),
+             [&](Worker& worker, Index index) { run_task(worker, wave.tasks.begin + index); });
+  }
   cpu_.run(std::ssize(splits_), [&](Worker& worker, Index index) {
     const Span split = splits_[index];
     const Tile& tile = tasks_[split.begin].tile;
@@ -65,6 +93,8 @@ void Schedule::run() {
                  tile.results());
   });
   tasks_.clear();
+  codes_.clear();
+  waves_.clear();
   splits_.clear();
   partial_floats_ = 0;
 }

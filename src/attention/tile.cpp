@@ -19,6 +19,15 @@ using kernels::Rows;
 
 constexpr float kUnseen = -std::numeric_limits<float>::infinity();
 
+/// A block whose scores int8 would blur by more than this, in base 2, is multiplied in 16 bits. It is 5% of a
+/// weight for the block's worst key, which keeps the result within 4%.
+constexpr float kScoreTolerance = 0.05F * std::numbers::log2e_v<float>;
+
+Type precision_for(const Tile& tile) {
+  const Type asked = tile.queries->precision;
+  return asked == Type::kInt8 && tile.codes.empty() ? Type::kBf16 : asked;
+}
+
 double query_gain_at(const QueryGain& gain, double position) {
   if (gain.beta == 0) return 1;
   return 1 + gain.beta * std::log1p(std::floor(std::max(position + gain.offset, 0.0) / gain.period));
@@ -30,13 +39,14 @@ class TileLoop {
       : worker_(worker),
         tile_(tile),
         queries_(*tile.queries),
-        method_(worker.multiplier.method_for(tile.rows(), queries_.q.channels(), queries_.precision)),
+        method_(worker.multiplier.method_for(tile.rows(), queries_.q.channels(), precision_for(tile))),
         visible_(worker.visibility.reserve<Visible>(tile.tokens.size()), tile.tokens.size()) {
     auto* statistics = worker.softmax.reserve<float>(3 * tile.rows());
     softmax_ = {
         .references = statistics,
         .sums = statistics + tile.rows(),
-        .weighted = method_.matrix(worker.weighted, Type::kF32, round_up(value_width(), kColumnGroup))};
+        .weighted = method_.matrix(worker.weighted, Type::kF32, round_up(value_width(), kColumnGroup)),
+        .coarse = queries_.precision != Type::kF32};
     factors_ = statistics + 2 * tile.rows();
     std::fill_n(softmax_.references, tile.rows(), kernels::RunningSoftmax::kNoReference);
     std::fill_n(softmax_.sums, tile.rows(), 0.0F);
@@ -67,6 +77,13 @@ class TileLoop {
  private:
   Index value_width() const { return queries_.results.out.channels(); }
 
+  kernels::CodeSlot* key_codes(Index block) const {
+    return block < std::ssize(tile_.codes) ? &tile_.codes[block].keys : nullptr;
+  }
+  kernels::CodeSlot* value_codes(Index block) const {
+    return tile_.codes.empty() || !tile_.codes[block].values ? nullptr : &*tile_.codes[block].values;
+  }
+
   void attend_slots(Span slots) {
     if (slots.empty()) return;
     const auto blocks = tile_.blocks;
@@ -74,8 +91,7 @@ class TileLoop {
                                       [&](const KeyBlock& b) { return b.slots().end <= slots.begin; });
     for (; block != blocks.end() && block->first_slot < slots.end; ++block) {
       if (!started_ || block->shift != shift_) load_queries(block->shift);
-      attend_block(*block, clamp(slots, block->slots()),
-                   block + 1 == blocks.end() ? nullptr : block[1].keys.data);
+      attend_block(block - blocks.begin(), clamp(slots, block->slots()));
       started_ = true;
     }
   }
@@ -108,7 +124,10 @@ class TileLoop {
     shift_ = shift;
   }
 
-  void attend_block(const KeyBlock& block, Span slots, const std::byte* next) {
+  void attend_block(Index index, Span slots) {
+    const KeyBlock& block = tile_.blocks[index];
+    const std::byte* next =
+        index + 1 < std::ssize(tile_.blocks) ? tile_.blocks[index + 1].keys.data : nullptr;
     const Index slot_to_lane = block.lanes.begin - block.first_slot;
     const Span live = moved(slots, slot_to_lane);
     const Span lanes = widen(live, method_.granule);
@@ -121,7 +140,10 @@ class TileLoop {
                                           .live = channels,
                                           .columns = lanes,
                                           .c = scores,
+                                          .tolerance = kScoreTolerance,
+                                          .slot = key_codes(index),
                                           .next = block.values.data ? block.values.data : next,
+                                          .next_slot = value_codes(index),
                                           .upcoming = tile_.upcoming});
     const Span live_columns = moved(live, -lanes.begin);
     if (alibi_) alibi_->apply(scores.columns(live_columns), slots);
@@ -133,17 +155,18 @@ class TileLoop {
                              ? scores
                              : method_.matrix(worker_.narrow_weights, method_.type, lanes.size());
     kernels::update_softmax(scores, weights, softmax_);
-    // A value that a query does not see must not touch its result, even in the last bit.
-    worker_.multiplier.multiply(all_seen ? method_ : method_.row_by_row(),
-                                {.a = weights,
-                                 .b = block.values.data ? block.values : latent_values(block, live),
-                                 .depth = lanes,
-                                 .live = live,
-                                 .columns = {0, value_width()},
-                                 .c = softmax_.weighted,
-                                 .accumulate = started_,
-                                 .next = next,
-                                 .upcoming = tile_.upcoming});
+    worker_.multiplier.multiply(method_, {.a = weights,
+                                          .b = block.values.data ? block.values : latent_values(block, live),
+                                          .depth = lanes,
+                                          .live = live,
+                                          .columns = {0, value_width()},
+                                          .c = softmax_.weighted,
+                                          .accumulate = started_,
+                                          .hides_rows = !all_seen,
+                                          .slot = value_codes(index),
+                                          .next = next,
+                                          .next_slot = key_codes(index + 1),
+                                          .upcoming = tile_.upcoming});
     if (relative_) relative_->add_values(weights.columns(live_columns), slots, softmax_.weighted);
   }
 
@@ -204,7 +227,7 @@ class TileLoop {
   float* factors_;
   std::optional<TileAlibi> alibi_;
   std::optional<TileRelative> relative_;
-  Rows q_;
+  kernels::ConstRows q_;
   Index shift_ = KeyBlock::kUnshifted;
   bool started_ = false;
 };
@@ -216,6 +239,14 @@ Index tile_tokens(const Queries& queries, Index keys) {
   // Half of each tile on the diagonal is masked, which in a short prompt is much of the work.
   const Index rows = queries.mask.causal() && keys <= 2 * kBlockKeys ? kRows / 2 : kRows;
   return std::max<Index>(rows / queries.group_size, 1);
+}
+
+std::optional<kernels::Coding> shared_coding(const kernels::Multiplier& multiplier, const Tile& whole,
+                                             Index tokens) {
+  // A lone tile has nobody to share with, and too few rows to repay int8's longer preparation.
+  if (whole.tokens.size() <= tokens) return std::nullopt;
+  const Queries& queries = *whole.queries;
+  return multiplier.method_for(tokens * queries.group_size, queries.q.channels(), queries.precision).coding;
 }
 
 void attend_tile(Worker& worker, const Tile& tile, const Results& results) {

@@ -15,6 +15,8 @@ struct Tile {
   Index key_head = 0;
   /// In slot order.
   std::span<const KeyBlock> blocks;
+  /// One for each block, or none.
+  std::span<BlockCodes> codes;
   kernels::Upcoming* upcoming = nullptr;
 
   Index rows() const { return tokens.size() * queries->group_size; }
@@ -24,6 +26,10 @@ struct Tile {
 
 /// How many tokens a tile takes when they face this many keys.
 Index tile_tokens(const Queries& queries, Index keys);
+
+/// The integers that the tiles of `whole`, of this many tokens each, should share its blocks in, if any.
+std::optional<kernels::Coding> shared_coding(const kernels::Multiplier& multiplier, const Tile& whole,
+                                             Index tokens);
 
 /// The tile loop, for every precision, mask and kind of key.
 void attend_tile(Worker& worker, const Tile& tile, const Results& results);

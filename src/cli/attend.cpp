@@ -88,15 +88,13 @@ struct Attend {
         {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}};
     add_choice(command, "--mask", causal, {{"causal", true}, {"none", false}}, "Which keys a query sees")
         ->required();
-    add_choice(
-        command, "--precision", precision, types,
-        "Of the matrix products; int8 is not supported yet. Default: bf16 if the inputs all are, else f32");
+    add_choice(command, "--precision", precision, types,
+               "Of the matrix products. Default: bf16 if the inputs all are, else f32");
     auto* chunk_option = command.add_option("--chunk", chunk, "Feed a KV cache this many tokens at a time");
     add_choice(command, "--cache", cache, types, "The cache's type. Default: f32")->needs(chunk_option);
   }
 
   void run() const {
-    require(precision != Type::kInt8, "--precision int8 is not supported: use f32 or bf16");
     require(chunk.value_or(1) > 0, "--chunk is {}, but must be at least 1", chunk.value_or(1));
     const TensorInput input(flags.model, flags.in);
     const Qkv in{input.rotatable("q", true), input.rotatable("k"), input.file.view("v")};

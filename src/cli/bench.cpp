@@ -24,7 +24,7 @@ struct Bench {
     command.add_option("--only", only, "The names to run")->delimiter(',');
     add_choice(command, "--precision", precision,
                {{"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}},
-               "Of the products or, for decode, of the cache. int8 is for decode alone. Default: f32");
+               "Of the products or, for decode, of the cache. Default: f32");
     add_threads_option(command, context);
     command.add_flag("--always-onednn", context.always_onednn,
                      "Keep the products on oneDNN without AVX-512 too");
@@ -66,8 +66,7 @@ struct Bench {
     if (workload.kind == Workload::kRotate) {
       limit = seconds_to_negate(probe, static_cast<Index>(job.bytes));
     } else {
-      row["peak_gflops"] =
-          peak_operations(probe, rows, precision == Type::kF32 ? Type::kF32 : Type::kBf16) / 1e9;
+      row["peak_gflops"] = peak_operations(probe, rows, precision) / 1e9;
       limit = job.operations / 1e9 / row["peak_gflops"].get<double>();
     }
     if (workload.kind == Workload::kDecode) {

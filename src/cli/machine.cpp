@@ -16,15 +16,20 @@ constexpr Index kProbeRows = 256, kProbeDepth = 384, kProbeColumns = 384;
 
 /// For the engines that have no plain loop to spin: their product on operands that stay in the caches.
 double multiply_tiles(Worker& worker, const kernels::Method& method) {
-  constexpr Index kRepeats = 4;
+  constexpr Index kRepeats = 16;
   kernels::Panels b = kernels::Panels::layout(Type::kBf16, kProbeDepth, kProbeColumns);
   b.data = worker.packed.reserve(b.bytes());
+  const Span depth{0, kProbeDepth}, columns{0, kProbeColumns};
+  kernels::CodeSlot slot(method.coding.value_or(kernels::Coding::kInt16), kernels::Role::kValues, b, depth,
+                         columns);
+  slot.place(worker.codes.reserve(slot.bytes()));
   const kernels::Product product{.a = method.matrix(worker.rows, method.type, kProbeDepth),
                                  .b = b,
-                                 .depth = {0, kProbeDepth},
-                                 .live = {0, kProbeDepth},
-                                 .columns = {0, kProbeColumns},
-                                 .c = method.matrix(worker.scores, Type::kF32, kProbeColumns)};
+                                 .depth = depth,
+                                 .live = depth,
+                                 .columns = columns,
+                                 .c = method.matrix(worker.scores, Type::kF32, kProbeColumns),
+                                 .slot = &slot};
   for (Index repeat = 0; repeat < kRepeats; ++repeat) worker.multiplier.multiply(method, product);
   return 2.0 * kProbeRows * kProbeDepth * kProbeColumns * kRepeats;
 }
@@ -34,7 +39,7 @@ double multiply_tiles(Worker& worker, const kernels::Method& method) {
 double peak_operations(Context& cpu, Index rows, Type precision) {
   kernels::Method method = cpu.state().multiplier().method_for(rows, kProbeDepth, precision);
   method.rows = method.padded_rows = kProbeRows;
-  const bool in_f32 = method.type == Type::kF32 && method.engine != kernels::Method::kFixedPoint;
+  const bool in_f32 = method.type == Type::kF32 && !method.coding;
   std::atomic<double> each = 0;
   const auto work = [&](Worker& worker, Index) {
     each = in_f32 ? kernels::spin_multiply_adds(1 << 19) : multiply_tiles(worker, method);

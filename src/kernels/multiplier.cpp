@@ -1,8 +1,10 @@
 #include "kernels/multiplier.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "kernels/fixed_point.h"
+#include "kernels/integer_product.h"
 
 namespace polyrope::kernels {
 namespace {
@@ -10,7 +12,7 @@ namespace {
 /// Up to here a product waits for memory, and Highway's, which prefetches and never allocates, is the better.
 constexpr Index kFewRows = 16;
 constexpr Index kOneDnnRowUnit = 32;
-/// From here on, it pays to convert b to a faster type first: int8 to f32, or anything to fixed point.
+/// From here on, it pays to convert b to a faster type first: int8 to f32, or anything to codes.
 constexpr Index kRowsToConvertOnce = 32;
 
 bool onednn_reads_in_place(const Product& product, Type type) {
@@ -21,14 +23,25 @@ bool onednn_reads_in_place(const Product& product, Type type) {
          product.columns.begin % b.panel_width == 0;
 }
 
+/// The product of codes that stands for this one.
+Product in_words(Product product, const CodedRows& a, const Codes& b) {
+  const Index rows = b.rows_per_word();
+  product.a = a.words;
+  product.b = b.words;
+  product.depth = {product.depth.begin / rows, divide_up(product.depth.end, rows)};
+  product.live = {b.coding == Coding::kInt16 ? product.live.begin / rows : product.depth.begin,
+                  divide_up(product.live.end, rows)};
+  return product;
+}
+
 }  // namespace
 
 Type packed_type(Type precision, Index depth) {
-  const bool bf16 = precision == Type::kBf16 && depth % 2 == 0 && has_packed_matmul(Type::kBf16);
+  const bool bf16 = precision != Type::kF32 && depth % 2 == 0 && has_packed_matmul(Type::kBf16);
   return bf16 ? Type::kBf16 : Type::kF32;
 }
 
-Rows Method::operand(Rows floats, Buffer& narrow) const {
+ConstRows Method::operand(ConstRows floats, Buffer& narrow) const {
   if (type == Type::kF32) return floats;
   const Rows copy = matrix(narrow, type, floats.width);
   convert(floats, copy);
@@ -36,37 +49,106 @@ Rows Method::operand(Rows floats, Buffer& narrow) const {
 }
 
 Method Multiplier::method_for(Index rows, Index depth, Type precision) const {
-  if (!uses_onednn_) {
-    const bool fixed = precision == Type::kBf16 && rows >= kRowsToConvertOnce && fixed_point_pays();
-    return {.engine = fixed ? Method::kFixedPoint : Method::kLanes, .rows = rows};
+  Method method{.precision = precision, .rows = rows};
+  if (uses_onednn() && rows > kFewRows) {
+    method.onednn = true;
+    method.type = packed_type(precision, depth);
+    method.padded_rows = round_up(rows, kOneDnnRowUnit);
+    method.granule = Method::kLargestGranule;
   }
-  if (rows <= kFewRows) return {.rows = rows};
-  return {.engine = Method::kOneDnn,
-          .type = packed_type(precision, depth),
-          .rows = rows,
-          .padded_rows = round_up(rows, kOneDnnRowUnit),
-          .granule = Method::kLargestGranule};
+  if (precision == Type::kF32 || rows < kRowsToConvertOnce || !has_integer_lanes()) return method;
+  if (precision == Type::kInt8) {
+    method.coding = always_onednn_ || has_packed_matmul(Type::kInt8) ? Coding::kOneDnnInt8 : Coding::kInt8;
+    method.type = Type::kF32;
+    method.granule = kChunk;
+  } else if (!method.onednn) {
+    method.coding = Coding::kInt16;
+  }
+  return method;
 }
 
-void Multiplier::multiply(const Method& method, Product product) {
-  if (method.engine == Method::kFixedPoint) {
-    implementation_ = "Highway AVX2 int16";
-    return multiply_in_fixed_point(product, staged_);
+void Multiplier::multiply(Method method, Product product) {
+  if (method.coding && method.precision == Type::kInt8) {
+    if (product.slot && multiply_slot(method, product)) return;
+    product.slot = nullptr;
+    method = method_for(method.rows, product.a.width, Type::kBf16);
+    product.a = method.operand(product.a, left_);
   }
-  if (method.engine == Method::kLanes) {
-    if (product.b.type == Type::kInt8 && product.a.count >= kRowsToConvertOnce) stage(Type::kF32, product);
-    return multiply_in_lanes(product);
+  if (method.onednn) {
+    if (!onednn_reads_in_place(product, method.type)) stage(method.type, product);
+    product.a.count = product.c.count = method.padded_rows;
+    return note({.library = onednn_.multiply(product)});
   }
-  if (!onednn_reads_in_place(product, method.type)) stage(method.type, product);
-  product.a.count = product.c.count = method.padded_rows;
-  implementation_ = onednn_.multiply(product);
+  // In int16, a column's rows share a step, so one that is hidden would still touch the result's last bits.
+  const bool coded = method.coding && !product.hides_rows;
+  if (coded && product.slot && multiply_slot(method, product)) return;
+  if (product.b.type == Type::kInt8 && method.precision != Type::kF32 && has_integer_lanes())
+    return multiply_stored(product);
+  if (coded) return multiply_in_int16(product);
+  if (product.b.type == Type::kInt8 && product.a.count >= kRowsToConvertOnce) stage(Type::kF32, product);
+  multiply_in_lanes(product);
+}
+
+/// False, with c untouched, if the codes are too coarse.
+bool Multiplier::multiply_slot(const Method& method, const Product& product) {
+  const Codes b = product.slot->codes_of(product.b, staged_, scratch_);
+  CodedRows a = CodedRows::in(left_, b.coding, method.rows, method.padded_rows, product.a.width);
+  encode_rows(product.a, b, product.depth.begin, a);
+  if (!(a.error <= product.tolerance)) return false;
+
+  Product words = in_words(product, a, b);
+  words.next = product.next_slot ? product.next_slot->memory() : nullptr;
+  const bool raised = b.coding != Coding::kInt16 && b.role == Role::kKeys;
+  const SumScales scales{&a, b.steps(), raised ? b.starts() : nullptr, b.columns()};
+  if (b.coding != Coding::kOneDnnInt8) {
+    multiply_integers(b.coding, words, scales);
+    note({.type = b.coding == Coding::kInt8 ? "int8" : "int16"});
+    return true;
+  }
+  // oneDNN reads some of b's rows in place only from a single panel.
+  const bool whole = has_packed_matmul(Type::kInt8) && words.depth.size() == b.words.depth;
+  words.a.count = method.padded_rows;
+  for_each_piece({0, product.c.width}, whole ? product.c.width : b.words.panel_width, [&](Span columns) {
+    words.columns = moved(columns, product.columns.begin);
+    words.c = method.matrix(scratch_, Type::kF32, columns.size());
+    note({.library = onednn_.multiply_bytes(words), .type = "int8"});
+    scale_sums(words.c, scales, words.columns.begin, product.c.columns(columns), product.accumulate);
+  });
+  return true;
+}
+
+/// Codes b a column group at a time, and uses each up while it is in the first-level cache.
+void Multiplier::multiply_in_int16(const Product& product) {
+  Codes b = Codes::layout(Coding::kInt16, {}, product.b.depth, kColumnGroup);
+  b.words.data = staged_.reserve(b.bytes());
+  CodedRows a = CodedRows::in(left_, b.coding, product.a.count, product.a.count, product.a.width);
+  encode_rows(product.a, b, product.depth.begin, a);
+
+  Product words = in_words(product, a, b);
+  words.columns = {0, kColumnGroup};
+  const Span columns = widen(product.columns, kColumnGroup);
+  for_each_piece(columns, kColumnGroup, [&](Span group) {
+    encode(product.b, product.live, group, b, 0, scratch_);
+    words.c = product.c.columns(moved(group, -columns.begin));
+    words.next = group.end < columns.end ? product.b.element(0, group.end) : product.next;
+    multiply_integers(b.coding, words, {&a, b.steps()});
+  });
+  note({.type = "int16"});
+}
+
+void Multiplier::multiply_stored(Product product) {
+  CodedRows a = CodedRows::in(left_, Coding::kStoredInt8, product.a.count, product.a.count, product.a.width);
+  encode_rows(product.a, product.b, product.depth.begin, product.live, a);
+  product.a = a.words;
+  multiply_integers(Coding::kStoredInt8, product, {&a});
+  note({.type = "int16"});
 }
 
 /// Copies the part of b that `product` uses into a whole matrix of the given type, with zeros in dead rows.
 void Multiplier::stage(Type type, Product& product) {
   constexpr Index kStripRows = 8;
   const Span columns = widen(product.columns, kColumnGroup);
-  Panels staged = Panels::layout(type, product.depth.size(), columns.size(), uses_onednn_);
+  Panels staged = Panels::layout(type, product.depth.size(), columns.size(), uses_onednn());
   staged.data = staged_.reserve(staged.bytes());
 
   alignas(kCacheLine) float memory[kStripRows * kMaxSide];
@@ -81,6 +163,16 @@ void Multiplier::stage(Type type, Product& product) {
   product.live = moved(product.live, -product.depth.begin);
   product.depth = {0, staged.depth};
   product.columns = moved(product.columns, -columns.begin);
+}
+
+void Multiplier::note(Ran ran) {
+  if (ran_.type != "int8") ran_ = ran;
+}
+
+std::string Multiplier::implementation() const {
+  const std::string library =
+      ran_.library.empty() ? fmt::format("Highway {}", vector_target()) : std::string(ran_.library);
+  return ran_.type.empty() ? library : fmt::format("{} {}", library, ran_.type);
 }
 
 }  // namespace polyrope::kernels

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
+#include "kernels/code_slot.h"
+#include "kernels/coded_rows.h"
 #include "kernels/onednn.h"
 #include "kernels/product.h"
 #include "support/buffer.h"
@@ -10,11 +14,14 @@ namespace polyrope::kernels {
 
 /// How the products of one tile run.
 struct Method {
-  static constexpr Index kLargestGranule = 64;
+  static constexpr Index kLargestGranule = kChunk;
 
-  enum Engine { kLanes, kFixedPoint, kOneDnn };
-
-  Engine engine = kLanes;
+  /// What was asked for.
+  Type precision = Type::kF32;
+  /// Whether products that are not coded run in oneDNN, or in Highway.
+  bool onednn = false;
+  /// The integers that both sides become first, if that is faster.
+  std::optional<Coding> coding;
   /// What the left-hand side must be made of.
   Type type = Type::kF32;
   Index rows = 0;
@@ -23,14 +30,12 @@ struct Method {
   /// A part of a block begins and ends on a multiple of this.
   Index granule = kColumnGroup;
 
-  /// This method, but with no row of b affecting how finely another is multiplied.
-  Method row_by_row() const { return engine == kFixedPoint ? Method{.rows = rows} : *this; }
   /// Dense scratch for one side or the result of a product.
   Rows matrix(Buffer& buffer, Type of, Index width) const {
     return {buffer.reserve(padded_rows * width * size_of(of)), of, rows, width};
   }
   /// A dense f32 matrix as a left-hand side: itself, or a narrower copy.
-  Rows operand(Rows floats, Buffer& narrow) const;
+  ConstRows operand(ConstRows floats, Buffer& narrow) const;
 };
 
 /// The type to pack for products of this precision and depth: bf16 only if this CPU multiplies it.
@@ -40,25 +45,40 @@ Type packed_type(Type precision, Index depth);
 class Multiplier {
  public:
   /// With `always_onednn`, even where oneDNN has no kernel for packed panels.
-  explicit Multiplier(bool always_onednn) : uses_onednn_(always_onednn || has_packed_matmul(Type::kF32)) {}
+  explicit Multiplier(bool always_onednn) : always_onednn_(always_onednn) {}
 
-  bool uses_onednn() const { return uses_onednn_; }
+  bool uses_onednn() const { return always_onednn_ || has_packed_matmul(Type::kF32); }
   /// The fastest that is at least as precise as asked, for left-hand sides of `rows` by `depth`.
   Method method_for(Index rows, Index depth, Type precision) const;
-  void multiply(const Method& method, Product product);
+  /// int8 needs the product to have a slot, and gives way to bf16 without one or past the product's
+  /// tolerance.
+  void multiply(Method method, Product product);
 
-  /// What last ran since forget(), unless it was multiply_in_lanes().
-  std::string_view implementation() const { return implementation_; }
-  void forget() { implementation_ = {}; }
-  Index scratch_bytes() const { return staged_.bytes(); }
+  /// What ran since forget(): int8 if any product did, or else the last that was not Highway's f32.
+  std::string implementation() const;
+  bool ran_other_than_lanes() const { return !ran_.library.empty() || !ran_.type.empty(); }
+  void forget() { ran_ = {}; }
+  Index scratch_bytes() const { return staged_.bytes() + left_.bytes() + scratch_.bytes(); }
 
  private:
+  struct Ran {
+    /// Empty: Highway.
+    std::string_view library;
+    /// The integers, if any.
+    std::string_view type;
+  };
+
+  void note(Ran ran);
+  bool multiply_slot(const Method& method, const Product& product);
+  void multiply_in_int16(const Product& product);
+  void multiply_stored(Product product);
   void stage(Type type, Product& product);
 
-  bool uses_onednn_;
+  bool always_onednn_;
   OneDnn onednn_;
-  Buffer staged_;
-  std::string_view implementation_;
+  /// b and a in another form, and what is needed on the way.
+  Buffer staged_, left_, scratch_;
+  Ran ran_;
 };
 
 }  // namespace polyrope::kernels

@@ -39,23 +39,29 @@ class SingleThread {
   int found_ = omp_get_max_threads();
 };
 
-Descriptor packed_descriptor(const MatmulShape& shape, dnnl::memory::data_type type) {
+Tag packed_tag(const MatmulShape& shape) {
   constexpr std::array kF32Tags = {Tag::BA16a16b, Tag::BA16a32b, Tag::BA16a48b, Tag::BA16a64b};
   constexpr std::array kBf16Tags = {Tag::BA16a16b2a, Tag::BA16a32b2a, Tag::BA16a48b2a, Tag::BA16a64b2a};
-  const auto& tags = shape.type == Type::kBf16 ? kBf16Tags : kF32Tags;
-  return {{shape.depth, shape.columns}, type, tags.at(shape.panel_width / kColumnGroup - 1)};
+  constexpr std::array kInt8Tags = {Tag::BA16a16b4a, Tag::BA16a32b4a, Tag::BA16a48b4a, Tag::BA16a64b4a};
+  const auto& tags =
+      shape.type == Type::kF32 ? kF32Tags : (shape.type == Type::kBf16 ? kBf16Tags : kInt8Tags);
+  return tags.at(shape.panel_width / kColumnGroup - 1);
 }
 
-/// Returns an empty descriptor if oneDNN has no implementation. Without `packed`, b is a single f32 panel,
-/// which is a plain matrix.
+/// Returns an empty descriptor if oneDNN has no implementation. Without `packed`, b is a plain matrix: a
+/// single f32 panel, or int8 column by column.
 dnnl::matmul::primitive_desc describe(const dnnl::engine& engine, const MatmulShape& shape, bool packed) {
   using DataType = dnnl::memory::data_type;
   using Strides = dnnl::memory::dims;
-  const DataType type = shape.type == Type::kBf16 ? DataType::bf16 : DataType::f32;
-  const Descriptor a({shape.rows, shape.depth}, type, Tag::ab);
-  const Descriptor b = packed ? packed_descriptor(shape, type)
-                              : Descriptor({shape.depth, shape.columns}, type, Strides{shape.panel_width, 1});
-  const Descriptor c({shape.rows, shape.columns}, DataType::f32, Strides{shape.c_stride, 1});
+  const bool bytes = shape.type == Type::kInt8;
+  const DataType floats = shape.type == Type::kBf16 ? DataType::bf16 : DataType::f32;
+  const DataType b_type = bytes ? DataType::s8 : floats;
+  const Descriptor a({shape.rows, shape.depth}, bytes ? DataType::u8 : floats, Tag::ab);
+  const Strides plain = bytes ? Strides{1, shape.depth} : Strides{shape.panel_width, 1};
+  const Descriptor b = packed ? Descriptor({shape.depth, shape.columns}, b_type, packed_tag(shape))
+                              : Descriptor({shape.depth, shape.columns}, b_type, plain);
+  const Descriptor c({shape.rows, shape.columns}, bytes ? DataType::s32 : DataType::f32,
+                     Strides{shape.c_stride, 1});
 
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -122,13 +128,25 @@ bool probe_packed_matmul(Type type) {
 bool has_packed_matmul(Type type) {
   static const bool f32 = probe_packed_matmul(Type::kF32);
   static const bool bf16 = f32 && probe_packed_matmul(Type::kBf16);
-  return type == Type::kBf16 ? bf16 : f32;
+  static const bool int8 = f32 && probe_packed_matmul(Type::kInt8);
+  return type == Type::kF32 ? f32 : (type == Type::kBf16 ? bf16 : int8);
 }
 
 struct OneDnn::Primitives {
   dnnl::engine engine{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream{engine};
   std::map<MatmulShape, Matmul> by_shape;
+  Buffer transposed;
+
+  std::string_view run(const MatmulShape& shape, const void* a, void* b, void* c) {
+    const SingleThread single;
+    auto found = by_shape.find(shape);
+    if (found == by_shape.end()) {
+      found =
+          by_shape.try_emplace(shape, engine, describe(engine, shape, has_packed_matmul(shape.type))).first;
+    }
+    return found->second.run(stream, a, b, c);
+  }
 };
 
 OneDnn::OneDnn() = default;
@@ -136,26 +154,35 @@ OneDnn::OneDnn(OneDnn&&) noexcept = default;
 OneDnn& OneDnn::operator=(OneDnn&&) noexcept = default;
 OneDnn::~OneDnn() = default;
 
-std::string_view OneDnn::multiply(const Product& product) {
-  const SingleThread single;
+OneDnn::Primitives& OneDnn::primitives() {
   if (!primitives_) primitives_ = std::make_unique<Primitives>();
-  const Panels& b = product.b;
-  const bool packed = has_packed_matmul(b.type);
+  return *primitives_;
+}
 
+std::string_view OneDnn::multiply(const Product& product) {
+  const Panels& b = product.b;
   std::string_view name;
-  for_each_piece({0, product.c.width}, packed ? product.c.width : b.panel_width, [&](Span columns) {
-    const MatmulShape shape{b.type,        product.a.count,  b.depth,           columns.size(),
-                            b.panel_width, product.c.stride, product.accumulate};
-    auto found = primitives_->by_shape.find(shape);
-    if (found == primitives_->by_shape.end()) {
-      const dnnl::engine& engine = primitives_->engine;
-      found = primitives_->by_shape.try_emplace(shape, engine, describe(engine, shape, packed)).first;
-    }
-    name = found->second.run(primitives_->stream, product.a.data,
-                             b.element(0, product.columns.begin + columns.begin),
-                             product.c.at(0, columns.begin));
-  });
+  for_each_piece(
+      {0, product.c.width}, has_packed_matmul(b.type) ? product.c.width : b.panel_width, [&](Span columns) {
+        name = primitives().run({b.type, product.a.count, b.depth, columns.size(), b.panel_width,
+                                 product.c.stride, product.accumulate},
+                                product.a.data, b.element(0, product.columns.begin + columns.begin),
+                                product.c.at(0, columns.begin));
+      });
   return name;
+}
+
+std::string_view OneDnn::multiply_bytes(const Product& words) {
+  const Index depth = words.depth.size(), columns = words.columns.size();
+  std::byte* b = words.b.element(words.depth.begin, words.columns.begin);
+  if (!has_packed_matmul(Type::kInt8)) {
+    std::byte* by_column = primitives().transposed.reserve(4 * depth * columns);
+    transpose_words(b, words.b.panel_width, depth, columns, by_column, depth);
+    b = by_column;
+  }
+  return primitives().run(
+      {Type::kInt8, words.a.count, 4 * depth, columns, words.b.panel_width, words.c.stride}, words.a.data, b,
+      words.c.data);
 }
 
 }  // namespace polyrope::kernels

@@ -7,7 +7,7 @@
 
 namespace polyrope::kernels {
 
-/// Whether oneDNN has, on this CPU, a kernel that reads packed panels of f32 or bf16 where they lie.
+/// Whether oneDNN has, on this CPU, a kernel that reads packed panels of this type where they lie.
 bool has_packed_matmul(Type type);
 
 /// oneDNN's matmul for one thread. Each shape's primitive is made once and kept.
@@ -21,9 +21,14 @@ class OneDnn {
   /// Runs on the calling thread alone. a and b are of one type, all of b's rows are live, and the columns
   /// begin on a panel. Returns the name of the implementation that ran.
   std::string_view multiply(const Product& product);
+  /// The same for words of uint8 and int8 codes, into int32. A part of b's rows is taken from one panel
+  /// alone, as is everything where oneDNN has no packed kernel.
+  std::string_view multiply_bytes(const Product& words);
 
  private:
   struct Primitives;
+  Primitives& primitives();
+
   std::unique_ptr<Primitives> primitives_;
 };
 

@@ -50,9 +50,10 @@ class PanelReader {
       const auto words = hn::LoadU(Words(), reinterpret_cast<const std::uint32_t*>(pair));
       return kRow == 0 ? low_bf16(words) : high_bf16(words);
     } else {
-      const auto* codes = reinterpret_cast<const std::int8_t*>(pair + kRow * row_bytes_);
-      const auto wide =
-          hn::PromoteTo(hn::RebindToSigned<Floats>(), hn::LoadU(hn::Rebind<std::int8_t, Floats>(), codes));
+      const auto both = hn::PromoteTo(
+          hn::RebindToSigned<Floats>(),
+          hn::LoadU(hn::Rebind<std::int16_t, Floats>(), reinterpret_cast<const std::int16_t*>(pair)));
+      const auto wide = hn::ShiftRight<24>(hn::ShiftLeft < kRow == 0 ? 24 : 16 > (both));
       const auto range = hn::Set(Words(), std::bit_cast<std::uint32_t>(ranges_[kRow]));
       return hn::MulAdd(hn::ConvertTo(Floats(), wide), low_bf16(range), high_bf16(range));
     }

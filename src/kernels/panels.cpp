@@ -21,7 +21,7 @@ template <class Step>
 HWY_INLINE void for_each_packed_vector(const Panels& panels, Index row, Index width, const Step& step) {
   const Index panel_width = panels.panel_width;
   const Index panel_bytes = panels.panel_bytes();
-  const Index column_bytes = panels.type == Type::kInt8 ? 1 : 4;
+  const Index column_bytes = panels.column_bytes();
   std::byte* to = panels.data + panels.row_offset(row);
   for (Index column = 0; column < width; column += panel_width, to += panel_bytes) {
     for_each_vector(std::min(panel_width, width - column),
@@ -100,12 +100,18 @@ void quantise_rows(ConstRows from, const Panels& to, Index first) {
         .step = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(grid.step) >> 16),
         .middle = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(grid.middle) >> 16)};
     const float inverse = 1 / grid.step;
-    for_each_packed_vector(to, first + row, from.width, [=](auto d, Index column, std::byte* codes) HWY_ATTR {
-      const hn::Rebind<std::int8_t, decltype(d)> bytes;
-      const auto steps =
-          hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, grid.middle)), hn::Set(d, inverse));
-      hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(steps)), bytes, reinterpret_cast<std::int8_t*>(codes));
-    });
+    const int shift = (first + row) % 2 == 0 ? 0 : 8;
+    for_each_packed_vector(
+        to, round_down(first + row, 2), from.width, [=](auto d, Index column, std::byte* place) HWY_ATTR {
+          const hn::Rebind<std::int16_t, decltype(d)> pairs;
+          auto* codes = reinterpret_cast<std::int16_t*>(place);
+          const auto steps =
+              hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, grid.middle)), hn::Set(d, inverse));
+          const auto mine = hn::ShiftLeftSame(hn::Set(pairs, 0xFF), shift);
+          const auto code =
+              hn::And(mine, hn::ShiftLeftSame(hn::DemoteTo(pairs, hn::NearestInt(steps)), shift));
+          hn::StoreU(hn::Or(code, hn::AndNot(mine, hn::LoadU(pairs, codes))), pairs, codes);
+        });
   }
 }
 
@@ -164,7 +170,8 @@ Panels Panels::layout(Type type, Index depth, Index width) {
 }
 
 Panels Panels::layout(Type type, Index depth, Index width, bool for_onednn) {
-  if (!for_onednn) return {nullptr, type, depth, width, kColumnGroup, round_up(depth, 2)};
+  if (!for_onednn || type == Type::kInt8)
+    return {nullptr, type, depth, width, kColumnGroup, round_up(depth, 2)};
   // oneDNN wants wide panels. Of the two widest, take the one that pads less.
   Index panel_width = std::min(round_up(width, kColumnGroup), Index{64});
   if (round_up(width, 48) < round_up(width, panel_width)) panel_width = 48;

@@ -21,8 +21,8 @@ struct RowRange {
 };
 
 /// The right-hand side of a matrix product, `depth` rows by `width` columns, cut into panels of columns that
-/// lie one after another. Within a panel rows are contiguous; bf16 rows are zipped in pairs. These are
-/// oneDNN's layouts BA16a64b and BA16a64b2a, and their narrower kin. int8 adds a RowRange for each row.
+/// lie one after another. Within a panel rows are contiguous; bf16 and int8 rows are zipped in pairs. These
+/// are oneDNN's layouts BA16a64b and BA16a64b2a, and their narrower kin. int8 adds a RowRange for each row.
 ///
 /// Keys are packed with a column for each token, values with a row for each token.
 struct Panels {
@@ -35,7 +35,7 @@ struct Panels {
 
   /// The layout that this CPU multiplies fastest, not yet given memory.
   static Panels layout(Type type, Index depth, Index width);
-  /// The layout that suits oneDNN, or Highway.
+  /// The layout that suits oneDNN, or Highway, which alone reads int8.
   static Panels layout(Type type, Index depth, Index width, bool for_onednn);
   /// Rows of f32, seen as a single panel.
   static Panels plain(Rows rows) {
@@ -50,13 +50,15 @@ struct Panels {
                     kCacheLine);
   }
 
+  Index zipped_rows() const { return type == Type::kF32 ? 1 : 2; }
+  Index column_bytes() const { return zipped_rows() * size_of(type); }
   /// An element lies at data + row_offset + column_offset.
   Index row_offset(Index row) const {
-    if (type == Type::kBf16) return (row / 2 * 2 * panel_width + row % 2) * 2;
-    return row * panel_width * size_of(type);
+    const Index within = row & (zipped_rows() - 1);
+    return ((row - within) * panel_width + within) * size_of(type);
   }
   Index column_offset(Index column) const {
-    return column / panel_width * panel_bytes() + column % panel_width * (type == Type::kInt8 ? 1 : 4);
+    return column / panel_width * panel_bytes() + column % panel_width * column_bytes();
   }
   std::byte* element(Index row, Index column) const { return data + row_offset(row) + column_offset(column); }
   RowRange* ranges() const { return reinterpret_cast<RowRange*>(data + element_bytes()); }

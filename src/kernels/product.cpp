@@ -9,23 +9,10 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/panels-inl.h"
+#include "kernels/patches-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
-
-// A patch of c stays in registers while b is read: 6 rows of 4 vectors out of 32 registers, or of 2 out
-// of 16. Lower patches are wider, or the multiply-adds would wait for each other.
-constexpr int kPatchRows = 6;
-constexpr int patch_vectors(Index rows) {
-  constexpr int kOutOfSixteen[] = {8, 4, 3, 2, 2, 2};
-  return kLanes >= 16 ? 4 : kOutOfSixteen[rows - 1];
-}
-
-/// Fetches the next strip of b evenly while this one is multiplied, so that memory is never idle.
-struct Lookahead {
-  const std::byte* at;
-  Index step;
-};
 
 template <Type kType, int kRows, int kVectors>
 HWY_INLINE void sum_patch(const float* a, Index stride, PanelReader<kType, kVectors> b, Span live,
@@ -62,75 +49,50 @@ HWY_INLINE void sum_patch(const float* a, Index stride, PanelReader<kType, kVect
   if (left == 1) add_row.template operator()<0>();
 }
 
-/// The patches that cover `rows`, from `column` on.
-template <Type kType, int kRows, int kVectors>
-void multiply_patches(const Product& p, Span rows, Index column, Lookahead& shared_lookahead) {
-  const Floats d;
-  const PanelReader<kType, kVectors> b(p.b, p.live.begin, column);
-  const Span live = p.live;
-  const Index a_stride = p.a.stride;
-  const Index c_stride = p.c.stride;
-  const bool accumulate = p.accumulate;
-  const auto* a = static_cast<const float*>(p.a.at(rows.begin, live.begin - p.depth.begin));
-  auto* c = static_cast<float*>(p.c.at(rows.begin, column - p.columns.begin));
-  Lookahead lookahead = shared_lookahead;
+template <Type kType>
+struct FloatKernel {
+  // A patch of c stays in registers while b is read: 6 rows of 4 vectors out of 32 registers, or of 2 out
+  // of 16. Lower patches are wider, or the multiply-adds would wait for each other.
+  static constexpr int kPatchRows = 6;
+  static constexpr bool kWholeGroups = false;
+  static constexpr int patch_vectors(Index rows) {
+    constexpr int kOutOfSixteen[] = {8, 4, 3, 2, 2, 2};
+    return kLanes >= 16 ? 4 : kOutOfSixteen[rows - 1];
+  }
 
-  for (Index row = rows.begin; row < rows.end; row += kRows, a += kRows * a_stride) {
-    if (p.upcoming) p.upcoming->fetch_some();
-    Vector sums[kRows][kVectors];
-    HWY_UNROLL(24)
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
-    sum_patch(a, a_stride, b, live, lookahead, sums);
-    HWY_UNROLL(6)
-    for (int r = 0; r < kRows; ++r, c += c_stride) {
-      HWY_UNROLL(8)
-      for (int v = 0; v < kVectors; ++v) {
-        store(accumulate ? hn::Add(sums[r][v], load(d, c + v * kLanes)) : sums[r][v], d, c + v * kLanes);
+  template <int kRows, int kVectors>
+  static void multiply(const Product& p, Span rows, Index column, Lookahead& shared_lookahead) {
+    const Floats d;
+    const PanelReader<kType, kVectors> b(p.b, p.live.begin, column);
+    const Span live = p.live;
+    const Index a_stride = p.a.stride;
+    const Index c_stride = p.c.stride;
+    const bool accumulate = p.accumulate;
+    const auto* a = static_cast<const float*>(p.a.at(rows.begin, live.begin - p.depth.begin));
+    auto* c = static_cast<float*>(p.c.at(rows.begin, column - p.columns.begin));
+    Lookahead lookahead = shared_lookahead;
+
+    for (Index row = rows.begin; row < rows.end; row += kRows, a += kRows * a_stride) {
+      if (p.upcoming) p.upcoming->fetch_some();
+      Vector sums[kRows][kVectors];
+      HWY_UNROLL(24)
+      for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
+      sum_patch(a, a_stride, b, live, lookahead, sums);
+      HWY_UNROLL(6)
+      for (int r = 0; r < kRows; ++r, c += c_stride) {
+        HWY_UNROLL(8)
+        for (int v = 0; v < kVectors; ++v) {
+          store(accumulate ? hn::Add(sums[r][v], load(d, c + v * kLanes)) : sums[r][v], d, c + v * kLanes);
+        }
       }
     }
+    shared_lookahead = lookahead;
   }
-  shared_lookahead = lookahead;
-}
-
-/// Picks the patches of the given size, counting down from the largest.
-template <Type kType, int kRows = kPatchRows, int kVectors = patch_vectors(kRows)>
-constexpr auto patches_of(Index rows, Index vectors) {
-  if constexpr (kRows > 1) {
-    if (rows < kRows) return patches_of<kType, kRows - 1>(rows, vectors);
-  }
-  if constexpr (kVectors > 1) {
-    if (vectors < kVectors) return patches_of<kType, kRows, kVectors - 1>(rows, vectors);
-  }
-  return &multiply_patches<kType, kRows, kVectors>;
-}
-
-template <Type kType>
-void multiply_as(const Product& p) {
-  // Rows are dealt evenly to patches: eight are 4 + 4, not 6 + 2.
-  const Index patches = divide_up(p.a.count, kPatchRows);
-  const Index height = divide_up(p.a.count, patches);
-  const Index tall_rows = (p.a.count - patches * (height - 1)) * height;
-  const Index strip_width = patch_vectors(height) * kLanes;
-
-  // The lookahead runs through b as it lies in memory, one strip's panels ahead, and then on to p.next.
-  const Index lead = round_up(strip_width, p.b.panel_width);
-  const Index first_row = round_down(p.live.begin, 2);
-  const Index end = round_up(p.columns.end, p.b.panel_width);
-  for_each_piece(p.columns, strip_width, [&](Span strip) HWY_ATTR {
-    const Index vectors = divide_up(strip.size(), kLanes);
-    const Index ahead = strip.begin + lead;
-    const std::byte* start = ahead < end || !p.next ? p.b.data + p.b.row_offset(first_row) : p.next;
-    const Index columns_on = ahead < end ? ahead : (p.next ? ahead - end : strip.begin);
-    Lookahead lookahead{.at = start + columns_on * p.b.panel_depth * size_of(kType),
-                        .step = 2 * vectors * kLanes * size_of(kType) / patches};
-    patches_of<kType>(height, vectors)(p, {0, tall_rows}, strip.begin, lookahead);
-    if (tall_rows == p.a.count) return;
-    patches_of<kType>(height - 1, vectors)(p, {tall_rows, p.a.count}, strip.begin, lookahead);
-  });
-}
+};
 
 void multiply_in_lanes(const Product& product) {
-  with_packed_type(product.b.type, [&](auto type) HWY_ATTR { multiply_as<type>(product); });
+  with_packed_type(product.b.type,
+                   [&](auto type) HWY_ATTR { cover_with_patches<FloatKernel<type>>(product); });
 }
 
 }  // namespace polyrope::kernels::HWY_NAMESPACE

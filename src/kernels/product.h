@@ -1,10 +1,14 @@
 #pragma once
 
+#include <limits>
+
 #include "kernels/panels.h"
 #include "kernels/rows.h"
 #include "kernels/upcoming.h"
 
 namespace polyrope::kernels {
+
+class CodeSlot;
 
 /// c = a b, or c += a b, for a part of a packed matrix b.
 struct Product {
@@ -19,8 +23,16 @@ struct Product {
   /// f32 and dense, with the columns rounded up to a group.
   Rows c;
   bool accumulate = false;
-  /// Memory that the caller reads next, to fetch meanwhile.
+  /// Whether zeros in a hide live rows of b from some rows of c. Unless in int8, they then leave no trace
+  /// there.
+  bool hides_rows = false;
+  /// The error that int8 may be expected to leave in an element of c.
+  float tolerance = std::numeric_limits<float>::infinity();
+  /// Where b's codes are kept, if other products share them.
+  CodeSlot* slot = nullptr;
+  /// What the caller reads next, to fetch meanwhile.
   const std::byte* next = nullptr;
+  const CodeSlot* next_slot = nullptr;
   Upcoming* upcoming = nullptr;
 };
 

@@ -68,24 +68,26 @@ HWY_INLINE void raise_reference(const RunningSoftmax& softmax, Index row, float 
 }
 
 /// Writes a row's weights and returns their sum by lane.
+template <const auto& kFit>
 HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, float* weights) {
   const Floats d;
   Vector sum = hn::Zero(d);
   HWY_UNROLL(2)
   for (Index i = 0; i < count; i += kLanes) {
-    const Vector weight = exp2<kFineFit>(hn::Sub(load(d, scores + i), reference));
+    const Vector weight = exp2<kFit>(hn::Sub(load(d, scores + i), reference));
     store(weight, d, weights + i);
     sum = hn::Add(sum, weight);
   }
   return sum;
 }
 
+template <const auto& kFit>
 HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, Bf16Bits* weights) {
   const Floats d;
   Vector sum = hn::Zero(d);
   for (Index i = 0; i < count; i += 2 * kLanes) {
-    const Vector first = exp2<kCoarseFit>(hn::Sub(load(d, scores + i), reference));
-    const Vector second = exp2<kCoarseFit>(hn::Sub(load(d, scores + i + kLanes), reference));
+    const Vector first = exp2<kFit>(hn::Sub(load(d, scores + i), reference));
+    const Vector second = exp2<kFit>(hn::Sub(load(d, scores + i + kLanes), reference));
     sum = hn::Add(sum, hn::Add(first, second));
 #if HWY_TARGET == HWY_SCALAR
     store(first, d, weights + i);
@@ -103,7 +105,7 @@ HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, Bf16
   return sum;
 }
 
-template <class Weight>
+template <class Weight, const auto& kFit>
 void update_softmax_as(ConstRows scores, Rows weights, const RunningSoftmax& softmax) {
   const Floats d;
   for (Index row = 0; row < scores.count; ++row) {
@@ -112,15 +114,16 @@ void update_softmax_as(ConstRows scores, Rows weights, const RunningSoftmax& sof
     if (!hn::AllFalse(d, hn::Gt(largest, hn::Set(d, softmax.references[row] + kHeadroom)))) {
       raise_reference(softmax, row, hn::GetLane(hn::MaxOfLanes(d, largest)));
     }
-    const Vector sum = weigh(in, scores.width, hn::Set(d, softmax.references[row]),
-                             static_cast<Weight*>(weights.data) + row * weights.stride);
+    const Vector sum = weigh<kFit>(in, scores.width, hn::Set(d, softmax.references[row]),
+                                   static_cast<Weight*>(weights.data) + row * weights.stride);
     softmax.sums[row] += hn::GetLane(hn::SumOfLanes(d, sum));
   }
 }
 
 void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax) {
-  if (weights.type == Type::kF32) return update_softmax_as<float>(scores, weights, softmax);
-  update_softmax_as<Bf16Bits>(scores, weights, softmax);
+  if (weights.type == Type::kBf16) return update_softmax_as<Bf16Bits, kCoarseFit>(scores, weights, softmax);
+  if (softmax.coarse) return update_softmax_as<float, kCoarseFit>(scores, weights, softmax);
+  update_softmax_as<float, kFineFit>(scores, weights, softmax);
 }
 
 /// Covers `kAxes` axes from `axis` on, with their coordinates in registers.

@@ -17,12 +17,14 @@ struct RunningSoftmax {
   float* sums = nullptr;
   /// f32, a whole number of column groups wide.
   Rows weighted;
+  /// Whether f32 weights need be no finer than bf16 ones.
+  bool coarse = false;
 };
 
 /// Turns f32 scores into weights, which may take their place, and adds them to the sums. Where a row's
 /// reference has to rise, its totals are rescaled. The caller then adds weights x values to `weighted`.
-/// The width is a multiple of 16, or of 32 for bf16 weights. Relative error: 2e-7 in f32, 1e-4 before
-/// rounding to bf16.
+/// The width is a multiple of 16, or of 32 for bf16 weights. Relative error: 2e-7, or 1e-4 if coarse or
+/// before rounding to bf16.
 void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax);
 
 /// Subtracts slope x distance from each score. `queries` has a row of coordinates for each token, `keys` a

@@ -16,7 +16,7 @@ Index Worker::scratch_bytes() const {
   Index bytes = multiplier.scratch_bytes();
   for (const Buffer* buffer : {&rows, &narrow_rows, &scores, &narrow_weights, &weighted, &softmax,
                                &visibility, &positions, &relative_rows, &narrow_relative_rows,
-                               &relative_scores, &narrow_relative_scores, &unpacked, &packed}) {
+                               &relative_scores, &narrow_relative_scores, &unpacked, &packed, &codes}) {
     bytes += buffer->bytes();
   }
   return bytes;
@@ -64,16 +64,16 @@ void Context::for_each(Index count, const std::function<void(Index)>& task) {
 }
 
 std::size_t Context::scratch_bytes() const {
-  Index bytes = state_->packed.bytes() + state_->partials.bytes();
+  Index bytes = state_->packed.bytes() + state_->codes.bytes() + state_->partials.bytes();
   for (const Worker& worker : state_->workers) bytes += worker.scratch_bytes();
   return bytes;
 }
 
 std::string Context::implementation() const {
   for (const Worker& worker : state_->workers) {
-    if (const auto name = worker.multiplier.implementation(); !name.empty()) return std::string(name);
+    if (worker.multiplier.ran_other_than_lanes()) return worker.multiplier.implementation();
   }
-  return fmt::format("Highway {}", kernels::vector_target());
+  return state_->multiplier().implementation();
 }
 
 }  // namespace polyrope

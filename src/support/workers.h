@@ -20,15 +20,15 @@ struct alignas(kCacheLine) Worker {
   /// The same for ALiBi and relative positions.
   Buffer positions, relative_rows, narrow_relative_rows, relative_scores, narrow_relative_scores;
   /// Keys or values on their way into or out of panels, and panels that no other thread reads.
-  Buffer unpacked, packed;
+  Buffer unpacked, packed, codes;
 
   Index scratch_bytes() const;
 };
 
 struct Context::State {
   std::vector<Worker> workers;
-  /// Packed operands that all threads read, and results that wait to be merged.
-  Buffer packed, partials;
+  /// Packed operands that all threads read, their codes, and results that wait to be merged.
+  Buffer packed, codes, partials;
   /// Recycles the small lists that plan a call, so that a steady loop allocates nothing.
   Recycler lists;
 

@@ -279,7 +279,7 @@ TEST(Attend, RefusesBadInputAndWritesNothing) {
   EXPECT_THAT(call({q, k, v}, View(out.view().data(), Type::kF32, q.shape(), {32, 32})),
               Refuses("overlaps itself"));
   EXPECT_THAT(call({q, k, v}, out, {.scale = NAN}), Refuses("finite"));
-  EXPECT_THAT(call({q, k, v}, out, {.precision = Type::kInt8}), Refuses("int8"));
+  EXPECT_THAT(call({q, k, v}, out, {.precision = Type::kF16}), Refuses("f16"));
   EXPECT_THAT(call({q, k, v}, out, {.log_sum_exp = three}), Refuses("log_sum_exp has 3"));
   EXPECT_TRUE(out == test.blank_out());
 }

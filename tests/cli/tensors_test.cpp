@@ -113,6 +113,7 @@ TEST_F(TensorCommand, RotateRefusesTensorsThatDoNotFit) {
 TEST_F(TensorCommand, AttendMatchesThePlainFormulaInEachPrecision) {
   const std::pair<Words, double> cases[] = {{{}, 1e-5},
                                             {{"--precision", "bf16", "--threads", "1"}, 1e-2},
+                                            {{"--precision", "int8"}, 4e-2},
                                             {{"--chunk", "1", "--cache", "bf16"}, 1e-2},
                                             {{"--chunk", "100", "--cache", "int8"}, 2e-2}};
   for (const auto& [flags, tolerance] : cases) {
@@ -136,7 +137,6 @@ TEST_F(TensorCommand, AttendKeepsToSegmentsWithOrWithoutACache) {
 TEST_F(TensorCommand, AttendRefusesWhatItCannotDo) {
   const Words attend{"attend", "--mask", "causal"};
   expect_no_output({"attend"}, "--mask");
-  expect_no_output(attend + Words{"--precision", "int8"}, "int8 is not supported");
   expect_no_output(attend + Words{"--cache", "bf16"}, "--chunk");
   expect_no_output(attend + Words{"--chunk", "0"}, "at least 1");
   const std::vector<std::int64_t> boundaries{0, 5};

@@ -12,7 +12,8 @@ inline const bool kVectorsCapped = [] {
   const char* cap = std::getenv("POLYROPE_TEST_VECTORS");
   if (cap == nullptr) return false;
   const std::int64_t best = std::string_view(cap) == "AVX2" ? HWY_AVX2 : HWY_EMU128;
-  hwy::DisableTargets(best - 1);  // better targets have lower bits
+  // Better targets have lower bits. DisableTargets() would be undone by the next SupportedTargets().
+  hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() & ~(best - 1));
   return true;
 }();
 

@@ -1,0 +1,224 @@
+#include "kernels/coded_rows.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/coded_rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/length-inl.h"
+#include "kernels/panels-inl.h"
+#include "kernels/x86-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+#ifdef POLYROPE_X86
+
+/// What a's elements become.
+enum class Target { kInt16, kScaledInt16, kQueries, kWeights };
+
+/// Weights round up from thresholds that are spread evenly over [0, 1). From 1/2 always, the many small
+/// weights beside a large one would all be lost, and the result would lean to the large one's value.
+alignas(kCacheLine) constexpr auto kDither = [] {
+  std::array<float, kMaxSide> dither{};
+  double turn = 0.5;
+  for (float& value : dither) {
+    value = static_cast<float>(turn);
+    turn += std::numbers::phi - (turn + std::numbers::phi < 2 ? 1 : 2);
+  }
+  return dither;
+}();
+
+/// Codes rows against b's scales and middles, which are padded with zeros to whole chunks.
+template <Target kTarget>
+class RowCoder {
+ public:
+  RowCoder(ConstRows a, const float* scales, const float* middles, CodeLimits limits)
+      : a_(a), scales_(scales), middles_(middles), limits_(limits) {}
+
+  /// Returns the sum over the rows of each one's squares, and of its step's square.
+  HWY_FLATTEN std::array<float, 2> encode(const CodedRows to) const {
+    const Floats d;
+    Vector squares = hn::Zero(d), step_squares = hn::Zero(d);
+    // A lane for each row, so that they share the root and the division.
+    for_each_piece({0, a_.count}, kLanes, [&](Span rows) HWY_ATTR {
+      Length lengths;
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        const Length length = measure(row, to.offsets[row], squares);
+        const auto earlier = hn::FirstN(d, row - rows.begin);
+        lengths.squares = hn::IfThenElse(earlier, lengths.squares, length.squares);
+        lengths.largest = hn::IfThenElse(earlier, lengths.largest, length.largest);
+      }
+      const Vector steps = lengths.step(kBytes ? kChunk / 2 : a_.width, limits_);
+      step_squares = hn::MulAdd(steps, hn::IfThenElseZero(hn::FirstN(d, rows.size()), steps), step_squares);
+      HWY_ALIGN float inverses[kLanes];
+      store(steps, d, to.steps + rows.begin);
+      store(hn::Div(hn::Set(d, 1.0F), steps), d, inverses);
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        write(row, hn::Set(d, inverses[row - rows.begin]),
+              static_cast<std::int32_t*>(to.words.data) + row * to.words.stride);
+      }
+    });
+    return {hn::GetLane(hn::SumOfLanes(d, squares)), hn::GetLane(hn::SumOfLanes(d, step_squares))};
+  }
+
+ private:
+  static constexpr bool kBytes = kTarget == Target::kQueries || kTarget == Target::kWeights;
+  static constexpr bool kHasMiddles = kTarget == Target::kQueries || kTarget == Target::kScaledInt16;
+  /// The vectors that fill one of codes.
+  static constexpr int kVectors = kBytes ? 4 : 2;
+  using Vectors = Vector[kVectors];
+
+  /// Calls `visit(column, vectors)` along these columns of a row, the last vectors padded with zeros.
+  template <class Visit>
+  HWY_INLINE void for_each_vectors(Index row, Span columns, const Visit& visit) const {
+    const Floats d;
+    const float* in = static_cast<const float*>(a_.data) + row * a_.stride;
+    Vectors x;
+    Index i = columns.begin;
+    for (; i + kVectors * kLanes <= columns.end; i += kVectors * kLanes) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) x[v] = load(d, in + i + v * kLanes);
+      visit(i, x);
+    }
+    if (i == columns.end) return;
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) {
+      const Index left = std::max<Index>(columns.end - i - v * kLanes, 0);
+      x[v] = hn::MaskedLoad(hn::FirstN(d, left), d, in + columns.end - left);
+    }
+    visit(i, x);
+  }
+
+  HWY_INLINE Vector scaled(Vector x, Index column) const {
+    if constexpr (kTarget == Target::kInt16) return x;
+    return hn::Mul(x, load(Floats(), scales_ + column));
+  }
+
+  /// The row's length, or for bytes its longest half of a chunk, in every lane.
+  HWY_INLINE Length measure(Index row, float& offset, Vector& squares) const {
+    const Floats d;
+    Length longest;
+    Vector offsets[2] = {hn::Zero(d), hn::Zero(d)};
+    for_each_piece({0, a_.width}, kBytes ? kChunk : a_.width, [&](Span chunk) HWY_ATTR {
+      Length lengths[2];
+      for_each_vectors(row, chunk, [&](Index column, const Vectors& x) HWY_ATTR {
+        HWY_UNROLL(4)
+        for (int v = 0; v < kVectors; ++v) {
+          lengths[v % 2].template add<kTarget != Target::kWeights>(scaled(x[v], column + v * kLanes));
+          if constexpr (kHasMiddles)
+            offsets[v % 2] = hn::MulAdd(x[v], load(d, middles_ + column + v * kLanes), offsets[v % 2]);
+        }
+      });
+      lengths[0].add(lengths[1]);
+      squares = hn::Add(squares, lengths[0].squares);
+      lengths[0].squares = kBytes ? sum_by_half(lengths[0].squares) : hn::SumOfLanes(d, lengths[0].squares);
+      longest.cover(lengths[0]);
+    });
+    offset = kHasMiddles ? hn::GetLane(hn::SumOfLanes(d, hn::Add(offsets[0], offsets[1]))) : 0;
+    if constexpr (kBytes) longest.squares = hn::Max(longest.squares, hn::Shuffle1032(longest.squares));
+    longest.largest = hn::MaxOfLanes(d, longest.largest);
+    return longest;
+  }
+
+  /// It may write a vector past the row's end.
+  HWY_INLINE void write(Index row, Vector inverse, std::int32_t* words) const {
+    const Floats d;
+    for_each_vectors(row, {0, a_.width}, [&](Index column, const Vectors& x) HWY_ATTR {
+      IntegerVector codes[kVectors];
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) {
+        const Vector value = scaled(x[v], column + v * kLanes);
+        if constexpr (kBytes) {
+          const Vector lift =
+              kTarget == Target::kQueries ? hn::Set(d, 128.5F) : load(d, &kDither[column + v * kLanes]);
+          codes[v] = truncated(hn::MulAdd(value, inverse, lift));
+        } else {
+          codes[v] = nearest(hn::Mul(value, inverse));
+        }
+      }
+      if constexpr (kBytes) {
+        hn::StoreU(to_uint8(codes), Integers(), words);
+      } else {
+        hn::StoreU(to_int16(codes[0], codes[1]), Integers(), words);
+      }
+      words += kLanes;
+    });
+  }
+
+  const ConstRows a_;
+  const float* const scales_;
+  const float* const middles_;
+  const CodeLimits limits_;
+};
+
+void encode_against_codes(ConstRows a, const Codes& b, Index first, CodedRows& to) {
+  if (b.coding == Coding::kInt16) {
+    RowCoder<Target::kInt16>(a, nullptr, nullptr, kInt16Limits).encode(to);
+    return;
+  }
+  const float length = b.coding == Coding::kInt8 ? kHalfChunkLengthOfA : kAnyLength;
+  const float *scales = b.scales() + first, *middles = b.middles() + first;
+  const auto [squares, step_squares] =
+      b.role == Role::kKeys ? RowCoder<Target::kQueries>(a, scales, middles, {127, length}).encode(to)
+                            : RowCoder<Target::kWeights>(a, scales, middles, {254, length}).encode(to);
+  // Rounding to a step has a variance of step^2 / 12.
+  const Codes::Coarseness worst = b.coarseness();
+  to.error = std::sqrt((step_squares * worst.squares + squares * worst.step * worst.step) /
+                       static_cast<float>(12 * a.count));
+}
+
+void encode_against_panels(ConstRows a, const Panels& b, Index first, Span live, CodedRows& to) {
+  const Floats d;
+  HWY_ALIGN float scales[kMaxSide], middles[kMaxSide];
+  const auto* ranges = reinterpret_cast<const std::uint32_t*>(b.ranges());
+  for (Index i = 0; i < round_up(a.width, 2 * kLanes); i += kLanes) {
+    const Span part = moved(clamp(live, moved({0, kLanes}, first + i)), -first - i);
+    const auto lanes = hn::AndNot(hn::FirstN(Words(), part.begin), hn::FirstN(Words(), part.end));
+    const auto range = hn::MaskedLoad(lanes, Words(), ranges + first + i);
+    store(low_bf16(range), d, scales + i);
+    store(high_bf16(range), d, middles + i);
+  }
+  RowCoder<Target::kScaledInt16>(a, scales, middles, kInt16Limits).encode(to);
+}
+
+#else
+
+// NOLINTBEGIN(*-named-parameter): never called
+void encode_against_codes(ConstRows, const Codes&, Index, CodedRows&) {}
+void encode_against_panels(ConstRows, const Panels&, Index, Span, CodedRows&) {}
+// NOLINTEND(*-named-parameter)
+
+#endif
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace polyrope::kernels {
+
+HWY_EXPORT(encode_against_codes);
+HWY_EXPORT(encode_against_panels);
+
+CodedRows CodedRows::in(Buffer& memory, Coding coding, Index rows, Index padded_rows, Index depth) {
+  const bool bytes = coding == Coding::kInt8 || coding == Coding::kOneDnnInt8;
+  const Index words = divide_up(depth, bytes ? 4 : 2);
+  const Index slots = round_up(padded_rows, kColumnGroup);
+  auto* steps = memory.reserve<float>(slots * (2 + words) + kColumnGroup);
+  return {.words = {steps + 2 * slots, Type::kF32, rows, words}, .steps = steps, .offsets = steps + slots};
+}
+
+void encode_rows(ConstRows a, const Codes& b, Index first, CodedRows& to) {
+  HWY_DYNAMIC_DISPATCH(encode_against_codes)(a, b, first, to);
+}
+
+void encode_rows(ConstRows a, const Panels& b, Index first, Span live, CodedRows& to) {
+  HWY_DYNAMIC_DISPATCH(encode_against_panels)(a, b, first, live, to);
+}
+
+}  // namespace polyrope::kernels
+#endif

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "kernels/codes.h"
+
+namespace polyrope::kernels {
+
+/// The left-hand side of a product in codes: c[i][j] = offsets[i] + steps[i] x b's steps[j] x the codes'
+/// product.
+struct CodedRows {
+  /// Dense. Two codes a word, or four.
+  Rows words;
+  float* steps = nullptr;
+  float* offsets = nullptr;
+  /// For int8: what rounding both sides is expected to add to an element of c, as a root mean square.
+  float error = 0;
+
+  /// Room for `rows` of that depth, and for as many spare ones as oneDNN reads.
+  static CodedRows in(Buffer& memory, Coding coding, Index rows, Index padded_rows, Index depth);
+};
+
+/// Codes f32 rows whose first column meets b's row `first`, which begins a chunk unless b is kInt16.
+void encode_rows(ConstRows a, const Codes& b, Index first, CodedRows& to);
+
+/// The same against panels that are stored in int8, of which only the `live` rows count.
+void encode_rows(ConstRows a, const Panels& b, Index first, Span live, CodedRows& to);
+
+}  // namespace polyrope::kernels

@@ -1,0 +1,213 @@
+#include "kernels/codes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
+
+#include "kernels/onednn.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/codes.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/length-inl.h"
+#include "kernels/panels-inl.h"
+#include "kernels/x86-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+#ifdef POLYROPE_X86
+
+constexpr int kGroupVectors = kColumnGroup / kLanes;
+
+HWY_INLINE void store_words(IntegerVector words, const Panels& to, std::byte* top, Index row) {
+  hn::StoreU(words, Integers(), reinterpret_cast<std::int32_t*>(top) + row * to.panel_width);
+}
+
+/// One column group of b, from `column` on, into the one from `first` on.
+template <Type kType>
+HWY_FLATTEN void encode_int16(const Panels& b, const Span rows, Index column, const Codes& to, Index first) {
+  const Floats d;
+  // Calls `visit(pair, vector, first row, second row)`, with zeros for a row outside `rows`.
+  const auto for_each_pair = [&](const auto& visit) HWY_ATTR {
+    PanelReader<kType, kGroupVectors> reader(b, rows.begin, column);
+    const auto visit_pair = [&](Index pair, bool has_first, bool has_second) HWY_ATTR {
+      HWY_UNROLL(2)
+      for (int v = 0; v < kGroupVectors; ++v) {
+        visit(pair, v, has_first ? reader.template read<0>(v) : hn::Zero(d),
+              has_second ? reader.template read<1>(v) : hn::Zero(d));
+      }
+      reader.next_pair();
+    };
+    if (rows.begin % 2 == 1) visit_pair(rows.begin / 2, false, true);
+    for (Index pair = divide_up(rows.begin, 2); pair < rows.end / 2; ++pair) visit_pair(pair, true, true);
+    if (rows.end % 2 == 1) visit_pair(rows.end / 2, true, false);
+  };
+
+  Length lengths[kGroupVectors][2];
+  for_each_pair([&](Index, int v, Vector upper, Vector lower) HWY_ATTR {
+    lengths[v][0].add(upper);
+    lengths[v][1].add(lower);
+  });
+  Vector inverses[kGroupVectors];
+  for (int v = 0; v < kGroupVectors; ++v) {
+    lengths[v][0].add(lengths[v][1]);
+    const Vector steps = lengths[v][0].step(rows.size(), kInt16Limits);
+    store(steps, d, to.steps() + first + v * kLanes);
+    inverses[v] = hn::Div(hn::Set(d, 1.0F), steps);
+  }
+  const Panels words = to.words;
+  std::byte* top = words.element(0, first);
+  for_each_pair([&](Index pair, int v, Vector upper, Vector lower) HWY_ATTR {
+    // Adding this leaves the rounded value in the low half of the word.
+    const auto coded = [&](Vector x) HWY_ATTR {
+      return hn::BitCast(Integers(), hn::MulAdd(x, inverses[v], hn::Set(d, 0x1.8p23F)));
+    };
+    const hn::Repartition<std::int16_t, Floats> halves;
+    const auto both =
+        hn::OddEven(hn::BitCast(halves, hn::ShiftLeft<16>(coded(lower))), hn::BitCast(halves, coded(upper)));
+    store_words(hn::BitCast(Integers(), both), words, top + v * kLanes * 4, pair);
+  });
+}
+
+/// Takes a middle and a scale out of a row, whose dead part first copies a live element. False unless it is
+/// finite.
+bool balance_row(std::span<float> row, Span live, Role role, float& middle, float& scale) {
+  const Floats d;
+  std::fill(row.begin(), row.begin() + live.begin, row[live.begin]);
+  std::fill(row.begin() + live.end, row.end(), row[live.begin]);
+  Vector least = load(d, row.data()), most = least, sums = hn::Zero(d);
+  for (Index i = 0; i < std::ssize(row); i += kLanes) {
+    const Vector x = load(d, &row[i]);
+    least = hn::Min(least, x);
+    most = hn::Max(most, x);
+    sums = hn::Add(sums, x);
+  }
+  const Vector mean = hn::Mul(hn::SumOfLanes(d, sums), hn::Set(d, 1 / static_cast<float>(row.size())));
+  const Vector middles = role == Role::kKeys ? mean : hn::Zero(d);
+  const float reach =
+      hn::GetLane(hn::MaxOfLanes(d, hn::Max(hn::Sub(most, middles), hn::Sub(middles, least))));
+  middle = hn::GetLane(middles);
+  scale = std::max(role == Role::kKeys ? std::sqrt(reach) : reach, std::numeric_limits<float>::min());
+  const Vector inverse = hn::Set(d, 1 / scale);
+  for (Index i = 0; i < std::ssize(row); i += kLanes)
+    store(hn::Mul(hn::Sub(load(d, &row[i]), middles), inverse), d, &row[i]);
+  return std::isfinite(hn::GetLane(mean));
+}
+
+/// One vector of columns of the balanced rows, which begin on a chunk and fill whole words.
+HWY_FLATTEN void encode_int8(const float* top, Index stride, Span rows, const Codes& to, Index first) {
+  const Floats d;
+  const bool bounded = to.coding == Coding::kInt8;
+  Length longest;
+  Vector squares = hn::Zero(d);
+  for_each_piece({0, rows.size()}, kChunk, [&](Span chunk) HWY_ATTR {
+    Length halves[2];
+    for (Index row = chunk.begin; row < chunk.end; row += 4) {
+      HWY_UNROLL(4)
+      for (int i = 0; i < 4; ++i) halves[i / 2].add(load(d, top + (row + i) * stride));
+    }
+    for (const Length& half : halves) longest.cover(half);
+    squares = hn::Add(squares, hn::Add(halves[0].squares, halves[1].squares));
+  });
+  const Vector steps =
+      longest.step(kChunk / 2, {.element = !bounded && has_packed_matmul(Type::kInt8) ? 127.0F : 63.0F,
+                                .length = bounded ? kHalfChunkLengthOfB : kAnyLength});
+  store(steps, d, to.steps() + first);
+  Codes::Coarseness& worst = to.coarseness();
+  worst = {.step = std::max(worst.step, hn::GetLane(hn::MaxOfLanes(d, steps))),
+           .squares = std::max(worst.squares, hn::GetLane(hn::MaxOfLanes(d, squares)))};
+
+  const Vector inverse = hn::Div(hn::Set(d, 1.0F), steps);
+  const Panels words = to.words;
+  std::byte* codes = words.element(0, first);
+  const IntegerVector ones = hn::Set(Integers(), 0x01010101), lowest = hn::Set(Integers(), 0xFF);
+  IntegerVector total = hn::Zero(Integers());
+  for_each_piece(rows, kChunk, [&](Span chunk) HWY_ATTR {
+    IntegerVector sums = hn::Zero(Integers());
+    for (Index row = chunk.begin; row < chunk.end; row += 4) {
+      IntegerVector word = hn::Zero(Integers());
+      HWY_UNROLL(4)
+      for (int i = 3; i >= 0; --i) {
+        const IntegerVector code = nearest(hn::Mul(load(d, top + (row + i - rows.begin) * stride), inverse));
+        word = hn::Or(hn::ShiftLeft<8>(word), hn::And(code, lowest));
+      }
+      store_words(word, words, codes, row / 4);
+      sums = add_halves(sums, dot_int8(ones, word));
+    }
+    const hn::Repartition<std::int16_t, Floats> halves;
+    const auto lowered = hn::Mul(hn::BitCast(halves, sums), hn::Set(halves, -128));
+    hn::StoreU(hn::BitCast(Integers(), lowered), Integers(),
+               to.starts() + chunk.begin / kChunk * to.columns() + first);
+    total = hn::Add(total, dot_int16(sums, hn::BitCast(Integers(), hn::Set(halves, -128))));
+  });
+  if (!bounded) hn::StoreU(total, Integers(), to.starts() + first);
+}
+
+void encode(const Panels& b, Span rows, Span columns, const Codes& to, Index first, Buffer& scratch) {
+  const Span groups = widen(columns, kColumnGroup);
+  first = round_down(first, kColumnGroup);
+  if (to.coding == Coding::kInt16) {
+    return with_packed_type(b.type, [&](auto type) HWY_ATTR {
+      for (Index i = 0; i < groups.size(); i += kColumnGroup)
+        encode_int16<type>(b, rows, groups.begin + i, to, first + i);
+    });
+  }
+
+  // An odd count of cache lines, so that a column spreads over the cache's sets.
+  const Index stride = groups.size() | kColumnGroup;
+  const Span words{round_down(rows.begin, kChunk), round_up(rows.end, 4)};
+  auto* balanced = scratch.reserve<float>(words.size() * stride);
+  const auto row_at = [&](Index row) { return balanced + (row - words.begin) * stride; };
+  std::fill(balanced, row_at(rows.begin), 0.0F);
+  std::fill(row_at(rows.end), row_at(words.end), 0.0F);
+  read_rows(b, rows, groups, {row_at(rows.begin), Type::kF32, rows.size(), groups.size(), stride});
+  std::fill(to.scales(), to.middles() + to.chunks() * kChunk, 0.0F);
+  to.coarseness() = {};
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    if (balance_row(std::span(row_at(row), groups.size()), moved(columns, -groups.begin), to.role,
+                    to.middles()[row], to.scales()[row]))
+      continue;
+    to.coarseness().step = std::numeric_limits<float>::quiet_NaN();
+    return;
+  }
+  for (Index i = 0; i < groups.size(); i += kLanes) encode_int8(balanced + i, stride, words, to, first + i);
+}
+
+bool has_integer_lanes() { return true; }
+
+#else
+
+void encode(const Panels&, Span, Span, const Codes&, Index, Buffer&) {
+}  // NOLINT(*-named-parameter): never called
+
+bool has_integer_lanes() { return false; }
+
+#endif
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace polyrope::kernels {
+
+HWY_EXPORT(has_integer_lanes);
+HWY_EXPORT(encode);
+
+bool has_integer_lanes() { return HWY_DYNAMIC_DISPATCH(has_integer_lanes)(); }
+
+Codes Codes::layout(Coding coding, Role role, Index depth, Index width) {
+  Codes codes{coding, role};
+  codes.words = Panels::layout(Type::kF32, divide_up(depth, codes.rows_per_word()), width,
+                               coding == Coding::kOneDnnInt8);
+  return codes;
+}
+
+void encode(const Panels& b, Span rows, Span columns, const Codes& to, Index first, Buffer& scratch) {
+  HWY_DYNAMIC_DISPATCH(encode)(b, rows, columns, to, first, scratch);
+}
+
+}  // namespace polyrope::kernels
+#endif

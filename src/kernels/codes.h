@@ -1,0 +1,81 @@
+// Matrices as small integers, which multiply faster than floats.
+#pragma once
+
+#include "kernels/panels.h"
+
+namespace polyrope::kernels {
+
+/// Whether this CPU has the instructions for all that follows: x86 from AVX2 on.
+bool has_integer_lanes();
+
+enum class Coding {
+  /// Stands in for bf16 where the CPU has none. Each row of a and column of b is scaled to a length of 2^15,
+  /// so that no sum overflows. For 256 elements of like size, that loses a tenth of what bf16 would.
+  kInt16,
+  /// a as in kInt16, against panels that are stored in int8.
+  kStoredInt8,
+  /// For CPUs without VNNI, which sum bytes' products in 16 bits. b has 7 bits, so that no pair saturates,
+  /// and
+  /// both sides' lengths are bounded in each half of each chunk, so that no sum overflows.
+  kInt8,
+  /// oneDNN sums in 32 bits.
+  kOneDnnInt8,
+};
+
+/// The rows of b whose kInt8 products are summed in 16 bits: rows 4i and 4i + 1 are one half, the rest the
+/// other.
+inline constexpr Index kChunk = 64;
+
+/// What b holds, which decides how int8 spends its few bits.
+enum class Role {
+  /// A row is a channel. Its mean is taken out, and half of an outlier's size, in the logarithm, moves to a.
+  kKeys,
+  /// A row is a token, whose size moves to a. So a sink with a heavy weight and a small value drowns nothing.
+  kValues,
+};
+
+/// The most that one element may be, and the length of all that are summed together, in codes.
+struct CodeLimits {
+  float element;
+  float length;
+};
+
+/// b[i][j] = middles[i] + scales[i] x steps[j] x code[i][j], in memory that it borrows. kInt16 has steps
+/// alone.
+struct Codes {
+  /// The worst column's, for a product's error. NaN if b is not finite.
+  struct Coarseness {
+    float step;
+    float squares;
+  };
+
+  Coding coding = Coding::kInt16;
+  Role role = Role::kKeys;
+  /// A word holds the codes of consecutive rows. For kOneDnnInt8, this is oneDNN's BA16a64b4a or its kin.
+  Panels words;
+
+  /// Not yet given memory.
+  static Codes layout(Coding coding, Role role, Index depth, Index width);
+  Codes at(std::byte* memory) const { return {coding, role, words.at(memory)}; }
+
+  Index rows_per_word() const { return coding == Coding::kInt16 ? 2 : 4; }
+  Index chunks() const { return divide_up(words.depth * rows_per_word(), kChunk); }
+  Index columns() const { return round_up(words.width, kColumnGroup); }
+
+  float* steps() const { return reinterpret_cast<float*>(words.data + words.bytes()); }
+  float* scales() const { return steps() + columns(); }
+  float* middles() const { return scales() + chunks() * kChunk; }
+  /// Against keys, a's codes are raised by 128 to be unsigned. Sums that begin here take that out again: a
+  /// word for each chunk and column in kInt8, and for each column in kOneDnnInt8.
+  std::int32_t* starts() const { return reinterpret_cast<std::int32_t*>(middles() + chunks() * kChunk); }
+  Coarseness& coarseness() const { return *reinterpret_cast<Coarseness*>(starts() + chunks() * columns()); }
+  Index bytes() const {
+    return words.bytes() + 4 * (columns() + chunks() * (2 * kChunk + columns())) + kCacheLine;
+  }
+};
+
+/// Codes that part of b, whose first column goes to the column `first` of `to`. Both begin their column
+/// groups together. Codes outside the part may be anything.
+void encode(const Panels& b, Span rows, Span columns, const Codes& to, Index first, Buffer& scratch);
+
+}  // namespace polyrope::kernels

@@ -1,0 +1,206 @@
+#include "kernels/integer_product.h"
+
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/integer_product.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/patches-inl.h"
+#include "kernels/x86-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+#ifdef POLYROPE_X86
+
+HWY_INLINE IntegerVector load_or_zero(const std::int32_t* words, Index index) {
+  return words ? hn::LoadU(Integers(), words + index) : hn::Zero(Integers());
+}
+
+HWY_INLINE void store_sum(IntegerVector sum, Vector column_steps, float step, float offset, bool accumulate,
+                          float* c) {
+  const Floats d;
+  const Vector value =
+      hn::MulAdd(hn::Mul(hn::ConvertTo(d, sum), hn::Set(d, step)), column_steps, hn::Set(d, offset));
+  store(accumulate ? hn::Add(value, load(d, c)) : value, d, c);
+}
+
+template <Coding kCoding>
+struct IntegerKernel {
+  static constexpr int kPatchRows = kLanes / 2;
+  static constexpr bool kWholeGroups = true;
+  static constexpr int patch_vectors(Index /*rows*/) { return 2; }
+  static constexpr Index kChunkWords = kChunk / 4;
+  static constexpr bool kStored = kCoding == Coding::kStoredInt8;
+
+  static HWY_INLINE IntegerVector read(const std::byte* b) {
+    if constexpr (!kStored) return hn::LoadU(Integers(), reinterpret_cast<const std::int32_t*>(b));
+    const hn::Repartition<std::int16_t, Floats> halves;
+    const hn::Rebind<std::int8_t, decltype(halves)> bytes;
+    return hn::BitCast(Integers(),
+                       hn::PromoteTo(halves, hn::LoadU(bytes, reinterpret_cast<const std::int8_t*>(b))));
+  }
+
+  /// Walks down a patch's rows of a and columns of b, whose panels are one column group wide.
+  template <int kRows, int kVectors>
+  struct Walk {
+    static constexpr Index kWordBytes = kColumnGroup * (kStored ? 2 : 4);
+    using Sums = IntegerVector[kRows][kVectors];
+
+    const std::int32_t* a[kRows];
+    const std::byte* b;
+    /// From b's first vector to its second.
+    Index second;
+
+    HWY_INLINE void add_word(int word, Sums& sums) const {
+      const IntegerVector first_lanes = read(b + word * kWordBytes);
+      const IntegerVector last_lanes =
+          read(b + word * kWordBytes + (kLanes < kColumnGroup ? kWordBytes / 2 : (kVectors - 1) * second));
+      IntegerVector spare = first_lanes;
+      HWY_UNROLL(8)
+      for (int r = 0; r < kRows; ++r) {
+        add_dots<kCoding == Coding::kInt8>(hn::Set(Integers(), a[r][word]), first_lanes, last_lanes,
+                                           sums[r][0], kVectors == 2 ? sums[r][kVectors - 1] : spare);
+      }
+    }
+    HWY_INLINE void skip(Index words) {
+      HWY_UNROLL(8)
+      for (const std::int32_t*& row : a) row += words;
+      b += words * kWordBytes;
+    }
+
+    /// Sums the next `count` words, from `starts` on.
+    HWY_INLINE void sum(Index count, const std::int32_t* starts, Lookahead& lookahead, Sums& sums) {
+      HWY_UNROLL(16)
+      for (int i = 0; i < kRows * kVectors; ++i)
+        sums[i / kVectors][i % kVectors] = load_or_zero(starts, i % kVectors * kLanes);
+      // Stored panels come from memory for few rows; codes come from the caches for many.
+      constexpr int kLines = kStored ? divide_up(4 * kVectors * kLanes * 2, kCacheLine) : 1;
+      const auto add_runs = [&]<int kWords>() HWY_ATTR {
+        for (; count >= kWords; count -= kWords, skip(kWords)) {
+          HWY_UNROLL(16)
+          for (int word = 0; word < kWords; ++word) {
+            if (word % 4 < kLines) hwy::Prefetch(lookahead.at + word % 4 * kCacheLine);
+            if (word % 4 == 3) lookahead.at += (kStored ? 4 : 2) * lookahead.step;
+            add_word(word, sums);
+          }
+        }
+      };
+      if constexpr (kRows == kPatchRows) add_runs.template operator()<kChunkWords>();
+      add_runs.template operator()<4>();
+      for (; count > 0; --count, skip(1)) add_word(0, sums);
+    }
+  };
+
+  template <int kRows, int kVectors>
+  static HWY_FLATTEN void multiply(const Product& p, Span rows, Index column, Lookahead& shared_lookahead,
+                                   const SumScales& scales) {
+    const Span words = kStored ? Span{p.live.begin / 2, divide_up(p.live.end, 2)} : p.live;
+    const std::byte* top = p.b.element(kStored ? 2 * words.begin : words.begin, column);
+    const Index second = p.b.panel_bytes();
+    const Index a_stride = p.a.stride, c_stride = p.c.stride;
+    const auto* a =
+        static_cast<const std::int32_t*>(p.a.at(rows.begin, words.begin - p.depth.begin / (kStored ? 2 : 1)));
+    auto* c = static_cast<float*>(p.c.at(rows.begin, column - p.columns.begin));
+    const float *steps = scales.a->steps, *offsets = scales.a->offsets;
+    const float* column_steps = kStored ? nullptr : scales.steps + column;
+    const Index starts_stride = scales.starts_stride;
+    const bool accumulate = p.accumulate;
+    Lookahead lookahead = shared_lookahead;
+
+    for (Index row = rows.begin; row < rows.end; row += kRows) {
+      if (p.upcoming) p.upcoming->fetch_some();
+      Walk<kRows, kVectors> walk{.b = top, .second = second};
+      HWY_UNROLL(8)
+      for (int r = 0; r < kRows; ++r, a += a_stride) walk.a[r] = a;
+
+      IntegerVector totals[kRows][kVectors];
+      if constexpr (kCoding != Coding::kInt8) {
+        walk.sum(words.size(), nullptr, lookahead, totals);
+      } else {
+        const std::int32_t* starts = scales.starts ? scales.starts + column : nullptr;
+        const auto add_chunk = [&](Index count, bool first) HWY_ATTR {
+          IntegerVector halves[kRows][kVectors];
+          walk.sum(count, starts, lookahead, halves);
+          if (starts) starts += starts_stride;
+          HWY_UNROLL(16)
+          for (int i = 0; i < kRows * kVectors; ++i) {
+            IntegerVector& total = totals[i / kVectors][i % kVectors];
+            const IntegerVector sum =
+                dot_int16(halves[i / kVectors][i % kVectors], hn::Set(Integers(), 0x00010001));
+            total = first ? sum : hn::Add(total, sum);
+          }
+        };
+        Index left = words.size() - kChunkWords;
+        left >= 0 ? add_chunk(kChunkWords, true) : add_chunk(words.size(), true);
+        for (; left >= kChunkWords; left -= kChunkWords) add_chunk(kChunkWords, false);
+        if (left > 0) add_chunk(left, false);
+      }
+
+      HWY_UNROLL(8)
+      for (int r = 0; r < kRows; ++r, c += c_stride) {
+        const float step = steps[row + r], offset = offsets[row + r];
+        HWY_UNROLL(2)
+        for (int v = 0; v < kVectors; ++v) {
+          store_sum(totals[r][v],
+                    kStored ? hn::Set(Floats(), 1.0F) : load(Floats(), column_steps + v * kLanes), step,
+                    offset, accumulate, c + v * kLanes);
+        }
+      }
+    }
+    shared_lookahead = lookahead;
+  }
+};
+
+void multiply_integers(Coding coding, const Product& product, const SumScales& scales) {
+  if (coding == Coding::kInt16) return cover_with_patches<IntegerKernel<Coding::kInt16>>(product, scales);
+  if (coding == Coding::kInt8) return cover_with_patches<IntegerKernel<Coding::kInt8>>(product, scales);
+  cover_with_patches<IntegerKernel<Coding::kStoredInt8>>(product, scales);
+}
+
+void scale_sums(const ConstRows sums, const SumScales& shared_scales, Index first, const Rows c,
+                bool accumulate) {
+  const SumScales scales = shared_scales;
+  for (Index row = 0; row < sums.count; ++row) {
+    const auto* in = static_cast<const std::int32_t*>(sums.data) + row * sums.stride;
+    float* out = static_cast<float*>(c.data) + row * c.stride;
+    const float step = scales.a->steps[row], offset = scales.a->offsets[row];
+    for (Index i = 0; i < sums.width; i += kLanes) {
+      const IntegerVector sum =
+          hn::Add(hn::LoadU(Integers(), in + i), load_or_zero(scales.starts, first + i));
+      store_sum(sum, load(Floats(), scales.steps + first + i), step, offset, accumulate, out + i);
+    }
+  }
+}
+
+#else
+
+// NOLINTBEGIN(*-named-parameter): never called
+void multiply_integers(Coding, const Product&, const SumScales&) {}
+void scale_sums(ConstRows, const SumScales&, Index, Rows, bool) {}
+// NOLINTEND(*-named-parameter)
+
+#endif
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace polyrope::kernels {
+
+HWY_EXPORT(multiply_integers);
+HWY_EXPORT(scale_sums);
+
+void multiply_integers(Coding coding, const Product& product, const SumScales& scales) {
+  HWY_DYNAMIC_DISPATCH(multiply_integers)(coding, product, scales);
+}
+
+void scale_sums(ConstRows sums, const SumScales& scales, Index first, Rows c, bool accumulate) {
+  HWY_DYNAMIC_DISPATCH(scale_sums)(sums, scales, first, c, accumulate);
+}
+
+}  // namespace polyrope::kernels
+#endif

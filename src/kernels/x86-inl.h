@@ -1,0 +1,101 @@
+// The integer instructions of AVX2 and AVX-512 that Highway 1.0 lacks. Highway includes this once for each
+// target.
+#if defined(POLYROPE_KERNELS_X86_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef POLYROPE_KERNELS_X86_INL_H
+#undef POLYROPE_KERNELS_X86_INL_H
+#else
+#define POLYROPE_KERNELS_X86_INL_H
+#endif
+
+#include <array>
+
+#include "kernels/vectors-inl.h"
+
+#undef POLYROPE_X86
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+#define POLYROPE_X86(instruction) _mm256_##instruction
+#elif HWY_ARCH_X86 && HWY_TARGET < HWY_AVX2
+#define POLYROPE_X86(instruction) _mm512_##instruction
+#endif
+
+#ifdef POLYROPE_X86
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+/// A word is one integer, two of 16 bits or four of 8.
+using Integers = hn::RebindToSigned<Floats>;
+using IntegerVector = hn::Vec<Integers>;
+
+HWY_INLINE IntegerVector nearest(Vector x) { return {POLYROPE_X86(cvtps_epi32)(x.raw)}; }
+HWY_INLINE IntegerVector truncated(Vector x) { return {POLYROPE_X86(cvttps_epi32)(x.raw)}; }
+
+/// In each word, the sum of its two int16 products.
+HWY_INLINE IntegerVector dot_int16(IntegerVector a, IntegerVector b) {
+  return {POLYROPE_X86(madd_epi16)(a.raw, b.raw)};
+}
+/// In each half of a word, the sum of its two products of a's uint8 and b's int8. It saturates.
+HWY_INLINE IntegerVector dot_int8(IntegerVector a, IntegerVector b) {
+  return {POLYROPE_X86(maddubs_epi16)(a.raw, b.raw)};
+}
+/// Adds each half of a word apart, modulo 2^16.
+HWY_INLINE IntegerVector add_halves(IntegerVector a, IntegerVector b) {
+  return {POLYROPE_X86(add_epi16)(a.raw, b.raw)};
+}
+
+/// Adds the dots of `a` with two vectors to two sums: dot_int16() in words, or dot_int8() in halves. It is
+/// written out for its order, two products and then two sums, which Zen 3 runs 15% faster than any other.
+template <bool kInt8>
+HWY_INLINE void add_dots(IntegerVector a, IntegerVector b0, IntegerVector b1, IntegerVector& sum0,
+                         IntegerVector& sum1) {
+  auto first = sum0.raw, second = sum1.raw, word = a.raw;
+  decltype(word) dot;
+#define POLYROPE_ADD_DOTS(multiply, add)                                                      \
+  asm(multiply " %4, %2, %3\n" multiply " %5, %2, %2\n" add " %3, %0, %0\n" add " %2, %1, %1" \
+      : "+v"(first), "+v"(second), "+&v"(word), "=&v"(dot)                                    \
+      : "v"(b0.raw), "v"(b1.raw))
+  if constexpr (kInt8) {
+    POLYROPE_ADD_DOTS("vpmaddubsw", "vpaddw");
+  } else {
+    POLYROPE_ADD_DOTS("vpmaddwd", "vpaddd");
+  }
+#undef POLYROPE_ADD_DOTS
+  sum0 = {first};
+  sum1 = {second};
+}
+
+/// x86 narrows `kVectors` vectors 128 bits at a time. This puts the words back in order.
+template <int kVectors>
+HWY_INLINE IntegerVector in_order(IntegerVector narrowed) {
+  static constexpr auto kSources = [] {
+    constexpr int kRun = 4 / kVectors;
+    std::array<std::int32_t, kLanes> sources{};
+    for (int word = 0; word < kLanes; ++word) {
+      const int vector = word / (kLanes / kVectors), place = word % (kLanes / kVectors);
+      sources[word] = place / kRun * 4 + vector * kRun + place % kRun;
+    }
+    return sources;
+  }();
+  return hn::TableLookupLanes(narrowed, hn::SetTableIndices(Integers(), kSources.data()));
+}
+
+HWY_INLINE IntegerVector to_int16(IntegerVector a, IntegerVector b) {
+  return in_order<2>({POLYROPE_X86(packs_epi32)(a.raw, b.raw)});
+}
+HWY_INLINE IntegerVector to_uint8(const IntegerVector (&x)[4]) {
+  return in_order<4>({POLYROPE_X86(packus_epi16)(POLYROPE_X86(packs_epi32)(x[0].raw, x[1].raw),
+                                                 POLYROPE_X86(packs_epi32)(x[2].raw, x[3].raw))});
+}
+
+/// In each lane, the sum of the lanes whose bytes to_uint8() puts in the same half of a word.
+HWY_INLINE Vector sum_by_half(Vector x) {
+  x = hn::Add(x, hn::Shuffle2301(x));
+  x = hn::Add(x, hn::SwapAdjacentBlocks(x));
+  if constexpr (kLanes > 8) x = hn::Add(x, hn::ConcatLowerUpper(Floats(), x, x));
+  return x;
+}
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#endif
