@@ -4,6 +4,8 @@ project(polyrope VERSION 0.1.0 DESCRIPTION "Multi-axis rotary position embedding
 
 option(POLYROPE_CORE_ONLY "Build polyrope::core alone: no OpenCV, programs, examples or tests" OFF)
 option(POLYROPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(POLYROPE_PYTHON "Build the Python package too. The interpreter needs nanobind" OFF)
+option(POLYROPE_MPI "Build the example that runs on several machines too" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -17,6 +19,9 @@ include(cmake/install.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(src)
+if(POLYROPE_PYTHON)
+  add_subdirectory(src/python)
+endif()
 
 if(NOT POLYROPE_CORE_ONLY)
   add_subdirectory(modalities)
@@ -29,3 +34,6 @@ if(NOT POLYROPE_CORE_ONLY)
 endif()
 
 polyrope_install_package()
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/deb.cmake)
+endif()

@@ -5,6 +5,12 @@ function(polyrope_defaults target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
                                              UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # A parent project may name no build type, which would leave the kernels unoptimised.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O3>)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE AND NOT PROJECT_IS_TOP_LEVEL AND NOT POLYROPE_TESTS)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 endfunction()
 
 # Adds every .cpp file of each folder to a target. A folder compiles as one unit: the libraries' headers cost

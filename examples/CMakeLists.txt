@@ -18,6 +18,12 @@ polyrope_example(streaming_video polyrope::core)
 polyrope_example(gui_screenshot polyrope::modalities)
 polyrope_example(ocr_page polyrope::modalities)
 
+if(POLYROPE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)  # it uses the C interface
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  polyrope_example(sharded_video "polyrope::core;MPI::MPI_CXX")
+endif()
+
 add_executable(polyrope-demo)
 polyrope_defaults(polyrope-demo)
 polyrope_folders(polyrope-demo demo)

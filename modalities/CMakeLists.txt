@@ -1,6 +1,7 @@
-polyrope_needs(modalities OpenCVModules COMPONENTS core imgcodecs imgproc videoio)
-polyrope_needs(modalities TextLibraries)
-polyrope_needs(modalities pugixml CONFIG)
+polyrope_needs(modalities OpenCVModules COMPONENTS core imgcodecs imgproc videoio
+               DEBIAN libopencv-core-dev libopencv-imgcodecs-dev libopencv-imgproc-dev libopencv-videoio-dev)
+polyrope_needs(modalities TextLibraries DEBIAN pkgconf libpcre2-dev libutf8proc-dev)
+polyrope_needs(modalities pugixml CONFIG DEBIAN libpugixml-dev)
 
 add_library(polyrope_modalities)
 add_library(polyrope::modalities ALIAS polyrope_modalities)

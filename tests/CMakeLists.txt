@@ -50,6 +50,18 @@ add_test(NAME Install.BuildsAndRunsTheReadmesProgram
                  -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/install/check.cmake)
 
+if(POLYROPE_PYTHON)
+  add_test(NAME Python COMMAND Python::Interpreter -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(Python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+
+if(POLYROPE_MPI)
+  polyrope_test(mpi)
+  add_dependencies(test_mpi example_sharded_video)
+  target_compile_definitions(test_mpi PRIVATE POLYROPE_MPIRUN="${MPIEXEC_EXECUTABLE}"
+                                              POLYROPE_SHARDED_VIDEO="$<TARGET_FILE:example_sharded_video>")
+endif()
+
 polyrope_test(text polyrope::modalities nlohmann_json::nlohmann_json)
 polyrope_test(layout polyrope::modalities fmt::fmt)
 polyrope_test(video polyrope::modalities OpenCV::imgcodecs OpenCV::videoio)

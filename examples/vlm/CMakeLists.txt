@@ -1,5 +1,5 @@
-polyrope_needs(vlm CURL 7.85)
-polyrope_needs(vlm OpenSSL COMPONENTS Crypto)
+polyrope_needs(vlm CURL 7.85 DEBIAN "libcurl4-openssl-dev | libcurl4-gnutls-dev" ca-certificates)
+polyrope_needs(vlm OpenSSL COMPONENTS Crypto DEBIAN libssl-dev)
 
 add_library(polyrope_vlm)
 add_library(polyrope::vlm ALIAS polyrope_vlm)
@@ -21,5 +21,5 @@ foreach(program vlm measure)
   polyrope_defaults(polyrope-${program})
   target_compile_options(polyrope-${program} PRIVATE -O1)  # the work is done in the libraries
   target_link_libraries(polyrope-${program} PRIVATE polyrope_program polyrope::vlm)
-  install(TARGETS polyrope-${program})
+  polyrope_install_program(polyrope-${program})
 endforeach()

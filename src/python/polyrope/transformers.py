@@ -1,0 +1,134 @@
+"""polyrope as an attention implementation of transformers.
+
+Call `register()`, then load a model with `attn_implementation="polyrope"`. The model rotates its queries and keys
+and keeps its own cache, as it does for any implementation. The masks are those that it would give to SDPA.
+"""
+
+import functools
+import sys
+import threading
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import sdpa_mask
+
+from polyrope._core import Angles, Context, Convention, Error, Mask, Type, attend
+
+__all__ = ["register"]
+
+# Arguments that would change the result, and what they ask for.
+_UNSUPPORTED = {
+    "softcap": "soft-capped scores",
+    "s_aux": "learned attention sinks",
+    "sinks": "learned attention sinks",
+    "position_bias": "a bias on the scores",
+    "head_mask": "masked heads",
+    "indices": "sparse attention",
+    "block_indices": "sparse attention",
+    "cache": "a paged cache",
+}
+
+
+def register(name: str = "polyrope", *, precision: Type | None = None) -> None:
+    """Makes `name` an attn_implementation. By default the products are in bf16 for a bf16 model, else in f32."""
+    AttentionInterface.register(name, _Attention(precision))
+    AttentionMaskInterface.register(name, _make_mask)
+
+
+def _refuse(what: str, remedy: str = 'use attn_implementation="eager"') -> Error:
+    return Error(f"polyrope's attention does not support {what}: {remedy}")
+
+
+def _make_mask(*arguments: Any, config: Any = None, **options: Any) -> torch.Tensor | None:
+    # A model with attention of its own would never call ours, and would misread this mask without a word.
+    model_code = sys.modules.get(type(config).__module__.replace(".configuration_", ".modeling_"))
+    if model_code and ".modeling_" in model_code.__name__ and not hasattr(model_code, "ALL_ATTENTION_FUNCTIONS"):
+        raise _refuse(f"{config.model_type}, whose attention cannot be replaced")
+    return sdpa_mask(*arguments, config=config, **options)
+
+
+@functools.lru_cache(maxsize=16)
+def _no_rotation(tokens: int, head_dim: int) -> Angles:
+    text = f'{{"polyrope_convention": 1, "rotary": {{"head_dim": {head_dim}, "width": 0}}}}'
+    return Convention.from_json(text).angles(np.zeros((tokens, 1)))
+
+
+def _seen(mask: torch.Tensor) -> torch.Tensor:
+    """A boolean or additive [batch, 1, query, key] mask as booleans."""
+    if mask.dim() != 4 or mask.shape[1] != 1:
+        raise _refuse(f"an attention_mask of shape {list(mask.shape)}", "give [batch, 1, query, key], for all heads")
+    if mask.dtype == torch.bool:
+        return mask[:, 0]
+    seen = mask == 0
+    if not mask.is_floating_point() or not (seen | (mask <= torch.finfo(mask.dtype).min)).all():
+        raise _refuse("an attention_mask that biases the scores", "give booleans, or 0 and -inf")
+    return seen[:, 0]
+
+
+def _token_major(x: torch.Tensor, batch: int) -> tuple[torch.Tensor, ...]:
+    """[batch, head, token, channel] as a [token, head, channel] view of each sequence."""
+    rows = (x if x.stride(-1) == 1 else x.contiguous()).transpose(1, 2).unbind()
+    return rows * batch if len(rows) == 1 else rows
+
+
+class _Attention(threading.local):
+    """Has a context for each calling thread, of as many threads as PyTorch uses."""
+
+    def __init__(self, precision: Type | None) -> None:
+        self._precision = precision
+        self._cpu = Context(threads=1)
+
+    def __call__(
+        self,
+        module: torch.nn.Module,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        attention_mask: torch.Tensor | None,
+        dropout: float = 0.0,
+        scaling: float | None = None,
+        is_causal: bool | None = None,
+        **options: Any,
+    ) -> tuple[torch.Tensor, None]:
+        _require_supported(dropout, options)
+        if self._cpu.threads != torch.get_num_threads():
+            self._cpu = Context(threads=torch.get_num_threads())
+        batch, (_, heads, queries, head_dim) = max(len(query), len(key)), query.shape
+
+        if attention_mask is not None:
+            masks = [
+                Mask.dense(rows.contiguous()) for rows in _seen(attention_mask).expand(batch, queries, key.shape[2])
+            ]
+        elif queries > 1 and (getattr(module, "is_causal", True) if is_causal is None else is_causal):
+            # transformers leaves the mask out only if the queries come first. Further keys are a static cache's room.
+            key, value = key[:, :, :queries], value[:, :, :queries]
+            masks = [Mask.causal()] * batch
+        else:
+            masks = [Mask.none()] * batch
+        if (boundaries := options.get("cu_seq_lens_k")) is not None:
+            masks = [mask.with_segments(boundaries.tolist()) for mask in masks]
+
+        out = query.new_empty(batch, queries, heads, value.shape[3])
+        angles, query_angles = _no_rotation(key.shape[2], head_dim), _no_rotation(queries, head_dim)
+        sequences = (_token_major(x, batch) for x in (query, key, value))
+        for q, k, v, mask, rows in zip(*sequences, masks, out.unbind(), strict=True):
+            attend(
+                self._cpu, q, k, v, angles,
+                mask=mask, out=rows, scale=scaling, precision=self._precision, query_angles=query_angles,
+            )  # fmt: skip
+        return out, None
+
+
+def _require_supported(dropout: float, options: dict[str, Any]) -> None:
+    if dropout:
+        raise _refuse(f"dropout ({dropout})", "call model.eval()")
+    if options.get("output_attentions"):
+        raise _refuse("output_attentions, as it makes no score matrix")
+    for name, meaning in _UNSUPPORTED.items():
+        if options.get(name) is not None:
+            raise _refuse(f"{name} ({meaning})")
+    of_queries, of_keys = options.get("cu_seq_lens_q"), options.get("cu_seq_lens_k")
+    if of_queries is not of_keys and (of_queries is None or of_keys is None or not torch.equal(of_queries, of_keys)):
+        raise _refuse("cu_seq_lens_q that differ from cu_seq_lens_k", "give an attention_mask")
