@@ -9,7 +9,7 @@ polyrope_folders(polyrope_vlm src)
 target_sources(polyrope_vlm PRIVATE kernels/elementwise.cpp)
 install(DIRECTORY include/ TYPE INCLUDE)
 
-# The models run on the public API. From src/ come only the helpers that report errors and read JSON.
+# The models run on the public API. From src/ come only the helpers that report errors, read JSON and hold scratch.
 target_include_directories(polyrope_vlm PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                         PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(polyrope_vlm

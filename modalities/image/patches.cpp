@@ -1,14 +1,12 @@
 #include "polyrope/patches.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <memory>
 #include <opencv2/core.hpp>
 #include <vector>
 
+#include "support/huge_pages.h"
 #include "support/require.h"
 
 namespace polyrope {
@@ -70,30 +68,24 @@ Levels normalised_levels(const PictureSettings& settings) {
   return levels;
 }
 
-/// A 1080p picture makes 50 MB of values, and faulting those in by small pages takes longer than filling
-/// them.
-void prefer_huge_pages(TokenMatrix<float>& values) {
-  constexpr std::size_t kHugePage = 2 << 20;
-  void* start = values.data();
-  std::size_t bytes = values.size() * sizeof(float);
-  if (std::align(kHugePage, kHugePage, start, bytes) != nullptr) {
-    madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  }
-}
-
 /// Writes one row of Patches::values. A frame that fills several slots of the step is normalised once.
 void cut_patch(std::span<const cv::Mat> step, cv::Point corner, const PictureSettings& settings,
                const Levels& levels, float* out) {
-  const int side = settings.patch;
-  for (int colour = 0; colour < kColours; ++colour) {
-    for (const cv::Mat& frame : step) {
-      for (int y = 0; y < side; ++y) {
-        const auto* bgr = frame.ptr<cv::Vec3b>(corner.y + y, corner.x);
-        for (int x = 0; x < side; ++x) *out++ = levels[colour][bgr[x][kColours - 1 - colour]];
+  const Index side = settings.patch, area = side * side, plane = settings.temporal_patch * area;
+  float* red = out;
+  for (const cv::Mat& frame : step) {
+    for (int y = 0; y < side; ++y, red += side) {
+      const auto* bgr = frame.ptr<cv::Vec3b>(corner.y + y, corner.x);
+      for (Index x = 0; x < side; ++x) {
+        red[x] = levels[0][bgr[x][2]];
+        red[plane + x] = levels[1][bgr[x][1]];
+        red[2 * plane + x] = levels[2][bgr[x][0]];
       }
     }
-    for (int slot = step.size(); slot < settings.temporal_patch; ++slot) {
-      out = std::copy(out - side * side, out, out);
+  }
+  for (; red < out + plane; red += area) {
+    for (int colour = 0; colour < kColours; ++colour) {
+      std::copy_n(red + colour * plane - area, area, red + colour * plane);
     }
   }
 }
@@ -131,7 +123,7 @@ Patches cut_patches(std::span<const cv::Mat> frames, const PictureSettings& sett
   const int side = settings.patch, merge = settings.merge;
   const Levels levels = normalised_levels(settings);
   patches.values.resize(grid.tokens() * merge * merge, kColours * settings.temporal_patch * side * side);
-  prefer_huge_pages(patches.values);
+  prefer_huge_pages(patches.values.data(), patches.values.size());
   cv::parallel_for_(cv::Range(0, grid.steps * grid.rows), [&](const cv::Range& token_rows) {
     for (Index token = token_rows.start * grid.columns; token < token_rows.end * grid.columns; ++token) {
       const auto rest = std::span(bgr).subspan(token / (grid.rows * grid.columns) * settings.temporal_patch);

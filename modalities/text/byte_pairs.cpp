@@ -30,9 +30,10 @@ constexpr auto kByteOfCharacter = [] {
 std::string bytes_spelled(std::string_view spelling) {
   std::string bytes;
   for (std::string_view rest = spelling; !rest.empty();) {
-    utf8proc_int32_t code = 0;
-    const auto length =
-        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(rest.data()), std::ssize(rest), &code);
+    utf8proc_int32_t code = static_cast<unsigned char>(rest[0]);
+    const auto length = code < 0x80 ? 1
+                                    : utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(rest.data()),
+                                                       std::ssize(rest), &code);
     // Special tokens may be listed in the vocabulary as they are.
     if (length < 0 || code >= std::ssize(kByteOfCharacter) || kByteOfCharacter[code] < 0) {
       return std::string(spelling);
@@ -68,6 +69,8 @@ BytePairs::BytePairs(const nlohmann::json& model) : whole_words_first_(model.val
             "model.{} = {} is not supported; only byte-level BPE is", option, text);
   }
 
+  vocabulary_.reserve(model.at("vocab").size());
+  merges_.reserve(model.at("merges").size());
   for (const auto& entry : model.at("vocab").items()) {
     vocabulary_.emplace(bytes_spelled(entry.key()), entry.value().get<TokenId>());
   }

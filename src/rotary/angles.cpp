@@ -6,6 +6,7 @@
 
 #include "kernels/turn.h"
 #include "support/arithmetic.h"
+#include "support/huge_pages.h"
 #include "support/require.h"
 
 namespace polyrope {
@@ -31,7 +32,10 @@ void Angles::assign(std::shared_ptr<const RotaryTable> table,
   // Growing comes first, as it alone can fail.
   cursors_.reserve(origin.cursors.size());
   coordinates_.reserve(coordinates.size());
-  cos_sin_.reserve(2 * coordinates.rows() * columns);
+  if (const std::size_t values = 2 * coordinates.rows() * columns; values > cos_sin_.capacity()) {
+    cos_sin_.reserve(values);
+    prefer_huge_pages(cos_sin_.data(), values);
+  }
   table_ = std::move(table);
   tokens_ = coordinates.rows();
   fingerprint_ = origin.fingerprint;

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "io/json_file.h"
+#include "support/arithmetic.h"
 #include "support/require.h"
 
 namespace polyrope::vlm {
@@ -63,7 +64,12 @@ void Weights::finish() const {
 }
 
 void Weights::move_to(View to, const std::string& name) {
-  copy(checked(name, to.tokens(), to.channels()), to);
+  constexpr Index kRowsAtOnce = 64;
+  const ConstView from = checked(name, to.tokens(), to.channels());
+  cpu_.for_each(divide_up(to.tokens(), kRowsAtOnce), [&](Index task) {
+    const Span rows = piece({0, to.tokens()}, kRowsAtOnce, task);
+    copy(from.tokens(rows), to.tokens(rows));
+  });
   release(name);
 }
 
@@ -93,10 +99,9 @@ Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool 
     options.bias = {biases, 1};
   }
 
-  std::vector<std::byte> memory;
   if (parts.size() > 1) {
-    memory.resize(total * inputs * size_of(stored.type()));
-    const View stacked(memory.data(), stored.type(), {total, 1, inputs});
+    const View stacked(stacking_.reserve(total * inputs * size_of(stored.type())), stored.type(),
+                       {total, 1, inputs});
     for (std::size_t i = 0; i < parts.size(); ++i)
       move_to(stacked.tokens(outputs[i]), parts[i].module + ".weight");
     stored = stacked;

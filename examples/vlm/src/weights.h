@@ -11,6 +11,7 @@
 #include "polyrope/linear.h"
 #include "polyrope/safetensors.h"
 #include "polyrope/vlm/progress.h"
+#include "support/buffer.h"
 
 namespace polyrope::vlm {
 
@@ -59,6 +60,7 @@ class Weights {
   std::optional<Type> type_;
   Progress progress_;
   std::map<std::string, Safetensors> shard_of_;
+  Buffer stacking_;  // where the parts of one projection meet
   Index released_ = 0;
   std::size_t packed_bytes_ = 0;
 };
