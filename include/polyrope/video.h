@@ -23,7 +23,8 @@ struct VideoOptions {
 };
 
 /// The frames that a model sees of a video: spread evenly in time from the first to the last, in whole steps,
-/// and sized by its video limits. Only one step is in memory at a time.
+/// and sized by its video limits. It keeps them if they take at most 256 MB and the file's header
+/// foretold which they would be. Otherwise it decodes them again, a step at a time.
 class VideoClip {
  public:
   /// Opens any file that OpenCV's FFmpeg decodes, or a folder of pictures, in the order of their names with
@@ -42,7 +43,7 @@ class VideoClip {
   const Grid& grid() const { return grid_; }
   Segment segment() const { return video(grid_, seconds_per_step_); }
 
-  /// Decodes the steps in order, and gives `visit` each one's resized frames, ready for cut_patches().
+  /// Gives `visit` each step's resized frames in order, ready for cut_patches().
   void for_each_step(const std::function<void(std::span<const cv::Mat>)>& visit) const;
 
  private:
@@ -52,6 +53,7 @@ class VideoClip {
   double seconds_per_step_ = 0;
   cv::Size size_;
   Grid grid_;
+  std::vector<cv::Mat> kept_;  // one for each of frames_, or none
 };
 
 }  // namespace polyrope

@@ -13,6 +13,8 @@ namespace {
 // The Qwen authors' bounds.
 constexpr Index kMinFrames = 4;
 constexpr Index kMaxFrameTokens = 768;
+/// The most memory that a clip holds to save decoding its file again.
+constexpr double kMaxKeptBytes = 256 << 20;
 
 void validate_options(const VideoOptions& options, Index step) {
   const auto is_rate = [](double fps) { return fps > 0 && std::isfinite(fps); };
@@ -56,6 +58,32 @@ cv::Size capped_size(cv::Size original, Index frames, PictureSettings settings, 
   return image_size(original, settings);
 }
 
+/// Frames at their final size, and which they are.
+struct Foreseen {
+  std::vector<Index> frames;
+  std::vector<cv::Mat> pixels;
+};
+
+/// The frames that will be chosen if the file's header is right, or none.
+Foreseen foresee(FrameSource& reader, cv::Size original, const PictureSettings& settings,
+                 const VideoOptions& options) {
+  const std::optional<Timeline> stated = reader.stated_timeline();
+  if (!stated) return {};
+  try {
+    Foreseen foreseen{.frames = spread_over(*stated, settings.temporal_patch, options)};
+    const cv::Size size = capped_size(original, std::ssize(foreseen.frames), settings, options);
+    if (3.0 * size.area() * static_cast<double>(foreseen.frames.size()) > kMaxKeptBytes) return {};
+    for (const Index index : foreseen.frames) {
+      const cv::Mat frame = reader.frame(index);
+      if (frame.size() != original) return {};
+      foreseen.pixels.push_back(resample(frame, size));
+    }
+    return foreseen;
+  } catch (const Error&) {
+    return {};  // the header promised more than the file holds; any other fault comes up again
+  }
+}
+
 }  // namespace
 
 VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings& settings,
@@ -66,6 +94,7 @@ VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings&
   validate_options(options, step);
   const std::unique_ptr<FrameSource> reader = FrameSource::open(source);
   const cv::Size original = reader->frame(0).size();
+  Foreseen foreseen = foresee(*reader, original, settings, options);
   Timeline timeline = reader->timeline(options.folder_fps.value_or(options.fps));
 
   const Index count = std::ssize(timeline.seconds);
@@ -82,18 +111,22 @@ VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings&
   size_ = capped_size(original, std::ssize(frames_), settings, options);
   grid_ = grid_of(size_, settings, std::ssize(frames_));
   seconds_per_step_ = timeline.duration / static_cast<double>(grid_.steps);
+  if (foreseen.frames == frames_) kept_ = std::move(foreseen.pixels);
 }
 
 void VideoClip::for_each_step(const std::function<void(std::span<const cv::Mat>)>& visit) const {
-  const std::unique_ptr<FrameSource> reader = FrameSource::open(source_);
+  const std::unique_ptr<FrameSource> reader = kept_.empty() ? FrameSource::open(source_) : nullptr;
   cv::Size original;
-  std::vector<cv::Mat> step;
-  for (const Index index : frames_) {
+  const auto decode = [&](Index index) {
     const cv::Mat frame = reader->frame(index);
     if (original.empty()) original = frame.size();
     require(frame.size() == original, "{}: frame {} is {}x{}, but the first is {}x{}", source_.string(),
             index, frame.cols, frame.rows, original.width, original.height);
-    step.push_back(resample(frame, size_));
+    return resample(frame, size_);
+  };
+  std::vector<cv::Mat> step;
+  for (std::size_t at = 0; at < frames_.size(); ++at) {
+    step.push_back(reader ? decode(frames_[at]) : kept_[at].clone());  // a visitor may draw on its frames
     if (std::ssize(step) < std::ssize(frames_) / grid_.steps) continue;
     visit(step);
     step.clear();

@@ -17,11 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Timeline even_timeline(Index frames, double fps) {
-  Timeline timeline{std::vector<double>(frames), static_cast<double>(frames) / fps};
-  for (Index frame = 0; frame < frames; ++frame) timeline.seconds[frame] = static_cast<double>(frame) / fps;
-  return timeline;
-}
+/// Over 9 hours at 30 frames a second. It bounds the memory that is taken on a header's word.
+constexpr double kMaxStatedFrames = 1 << 20;
 
 std::string lower_case(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -69,6 +66,12 @@ class VideoFile : public FrameSource {
     return pixels;
   }
 
+  std::optional<Timeline> stated_timeline() const override {
+    const double frames = capture_->get(cv::CAP_PROP_FRAME_COUNT), fps = capture_->get(cv::CAP_PROP_FPS);
+    const bool sound = frames >= 1 && frames <= kMaxStatedFrames && std::isnormal(fps) && fps > 0;
+    return sound ? std::optional(even_timeline(static_cast<Index>(frames), fps)) : std::nullopt;
+  }
+
   Timeline timeline(double /*folder_fps*/) override {
     const double fps = capture_->get(cv::CAP_PROP_FPS);
     require(fps > 0 && std::isfinite(fps), "{}: the video states no frame rate", file_.string());
@@ -106,6 +109,12 @@ class VideoFile : public FrameSource {
 };
 
 }  // namespace
+
+Timeline even_timeline(Index frames, double fps) {
+  Timeline timeline{std::vector<double>(frames), static_cast<double>(frames) / fps};
+  for (Index frame = 0; frame < frames; ++frame) timeline.seconds[frame] = static_cast<double>(frame) / fps;
+  return timeline;
+}
 
 std::unique_ptr<FrameSource> FrameSource::open(const fs::path& source) {
   if (is_directory(source)) return std::make_unique<PictureFolder>(source);

@@ -48,6 +48,23 @@ TEST(VideoClip, SpreadsFramesFromTheFirstToTheLast) {
   EXPECT_EQ(clip.grid(), (Grid{.rows = 2, .columns = 3, .steps = 3}));
 }
 
+TEST(VideoClip, DecodesAnHonestFileOnceAndLendsCopiesOfItsFrames) {
+  const ScratchFolder folder;
+  const VideoClip clip(write_clip(folder, 100, 30), {});
+  std::filesystem::remove(folder / "clip.mkv");
+  clip.for_each_step([](std::span<const cv::Mat> step) { cv::Mat(step[1]).setTo(255); });
+  EXPECT_THAT(decoded_levels(clip), ElementsAre(0, 20, 40, 59, 79, 99));
+}
+
+TEST(VideoClip, SpreadsOverTheFramesThatAFileHoldsNotThoseThatItStates) {
+  const ScratchFolder folder;
+  const auto file = write_clip(folder, 200, 30);
+  std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
+  const VideoClip clip(file, {});
+  EXPECT_THAT(clip.frames().back(), ::testing::AllOf(::testing::Gt(60), ::testing::Lt(140)));
+  EXPECT_EQ(decoded_levels(clip), clip.frames());
+}
+
 TEST(VideoClip, KeepsTheCountWithinItsBoundsAndInWholeSteps) {
   const ScratchFolder folder;
   EXPECT_THAT(decoded_levels(VideoClip(write_clip(folder, 1, 10), {})), ElementsAre(0, 0));
