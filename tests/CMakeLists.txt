@@ -73,3 +73,10 @@ add_dependencies(test_vlm polyrope-vlm polyrope-measure)
 target_include_directories(test_vlm PRIVATE ${PROJECT_SOURCE_DIR}/examples/vlm)
 target_compile_definitions(test_vlm PRIVATE POLYROPE_VLM="$<TARGET_FILE:polyrope-vlm>"
                                             POLYROPE_MEASURE="$<TARGET_FILE:polyrope-measure>")
+
+add_executable(time_stage benchmarks/stages.cpp)
+polyrope_defaults(time_stage)
+target_compile_options(time_stage PRIVATE -O1)  # the work is done in the libraries
+target_include_directories(time_stage PRIVATE ${PROJECT_SOURCE_DIR}/examples/vlm)
+target_link_libraries(time_stage PRIVATE polyrope_program polyrope::vlm)
+set_target_properties(time_stage PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+"""Times what surrounds attention, beside transformers and tokenizers: positions, pictures, text, loading, start-up.
+
+Needs: pip install torch torchvision transformers Pillow av
+
+A figure is the best of repeated warm calls, on every core. The files are in the system's cache.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import av
+import huggingface_hub
+import numpy as np
+import tokenizers
+import torch
+import transformers
+from PIL import Image
+from transformers.models.qwen3_vl.modeling_qwen3_vl import Qwen3VLTextRotaryEmbedding
+from transformers.video_utils import load_video
+from vlm import PICTURES, ROOT, config_of
+
+MILLION = 1_000_000
+GROUPS = ["positions", "pictures", "videos", "text", "loading", "start-up"]
+QWEN = ["--model", "qwen3-vl"]
+VIDEO_PIXELS = {"shortest_edge": 4096, "longest_edge": 25165824}  # Qwen3-VL's, for all frames together
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    stage: list[object]  # the arguments of time_stage
+    peer: Callable[[], object] | None = None
+
+
+def best_ms(call: Callable[[], object], seconds: float) -> float:
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < seconds:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return 1e3 * min(times)
+
+
+def shown(ms: float) -> str:
+    return f"{ms:.3g}" if ms < 1000 else f"{ms:,.0f}"
+
+
+def positions() -> Iterator[Row]:
+    prompt = [*QWEN, "--count", MILLION]
+    rotary = Qwen3VLTextRotaryEmbedding(transformers.Qwen3VLTextConfig(**config_of(small=True)["text_config"]))
+    coordinates = torch.arange(MILLION).expand(3, 1, MILLION)
+    yield Row("Coordinates of a million tokens", ["coordinates", *prompt])
+    yield Row("Their angles, for heads of 128", ["angles", *prompt], partial(rotary, torch.zeros(1), coordinates))
+    yield Row("The same into memory that is reused", ["angles-again", *prompt])
+
+
+def checkpoint(name: str, *files: str) -> str:
+    return str(huggingface_hub.snapshot_download(name, allow_patterns=["*config.json", *files]))
+
+
+def photo(width: int, height: int) -> Image.Image:
+    return Image.open(ROOT / "examples/cat.jpg").resize((width, height))
+
+
+def saved_photo(scratch: Path, width: int, height: int) -> tuple[Path, torch.Tensor]:
+    """The file, and its pixels as the processors take them fastest: bytes, with a pixel's colours side by side."""
+    photo(width, height).save(file := scratch / "photo.jpg", quality=90)
+    return file, torch.from_numpy(np.array(Image.open(file))).permute(2, 0, 1)
+
+
+def pictures(scratch: Path) -> Iterator[Row]:
+    prepare = partial(transformers.Qwen2VLImageProcessor(**PICTURES), return_tensors="pt")
+    for width, height in (100, 100), (640, 427), (1920, 1080), (4000, 3000):
+        file, pixels = saved_photo(scratch, width, height)
+        yield Row(f"A {width}x{height} picture to patches", ["patches", *QWEN, "--file", file], partial(prepare, pixels))
+    yield Row("The last, from its JPEG file", ["read", *QWEN, "--file", file], lambda: prepare(Image.open(file)))
+
+    smol = checkpoint("HuggingFaceTB/SmolVLM-256M-Instruct")
+    tile = partial(transformers.AutoImageProcessor.from_pretrained(smol), return_tensors="pt")
+    file, pixels = saved_photo(scratch, 1920, 1080)
+    yield Row("1920x1080 to SmolVLM's 13 tiles", ["tiles", "--model", smol, "--file", file], partial(tile, pixels))
+
+
+def write_panning_video(file: Path, seconds: int, width: int, height: int) -> None:
+    wide = np.array(photo(width + 60 * seconds, height))
+    with av.open(str(file), "w") as container:
+        stream = container.add_stream("h264", rate=30, width=width, height=height, options={"preset": "veryfast"})
+        for left in range(0, 60 * seconds, 2):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(wide[:, left : left + width], format="rgb24")))
+        container.mux(stream.encode())
+
+
+def videos(scratch: Path) -> Iterator[Row]:
+    processor = transformers.Qwen3VLVideoProcessor(size=VIDEO_PIXELS, cap_pixels_per_frame=False)
+    prepare = partial(processor, do_sample_frames=False, return_tensors="pt")
+    for count, width, height in (4, 320, 240), (64, 1920, 1080):
+        file, pixels = saved_photo(scratch, width, height)
+        frames = pixels.permute(1, 2, 0).repeat(count, 1, 1, 1).permute(0, 3, 1, 2)
+        stage = ["patches", *QWEN, "--file", file, "--count", count]
+        yield Row(f"{count} frames of {width}x{height} to patches", stage, partial(prepare, frames))
+    write_panning_video(file := scratch / "clip.mp4", 10, 1280, 720)
+    yield Row(
+        "The same from 10 s of 1280x720 H.264, at 2 frames a second",
+        ["video", *QWEN, "--file", file],
+        lambda: prepare(load_video(str(file), fps=2, backend="pyav")[0]),
+    )
+
+
+def text(scratch: Path, model: str, source: Path) -> Iterator[Row]:
+    load = partial(tokenizers.Tokenizer.from_file, f"{model}/tokenizer.json")
+    yield Row("Loading the tokenizer", ["load-tokenizer", "--model", model], load)
+    for characters in 100, MILLION:
+        whole = source.read_text(encoding="utf-8")
+        piece = (whole * (1 + characters // len(whole)))[:characters]
+        (file := scratch / "text.txt").write_text(piece, encoding="utf-8")
+        encode = partial(load().encode_batch_fast, [piece])  # which keeps no offsets
+        yield Row(f"Tokenising {characters:,} characters", ["tokenize", "--model", model, "--file", file], encode)
+
+
+def loading(model: str) -> Iterator[Row]:
+    def load() -> object:
+        return transformers.AutoModelForCausalLM.from_pretrained(model), transformers.AutoTokenizer.from_pretrained(model)
+
+    yield Row("Loading the model and its tokenizer", ["load-model", "--model", model], load)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("text", type=Path, help="some prose to tokenise")
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a language model's hub id")
+    parser.add_argument("--only", nargs="*", choices=GROUPS, default=GROUPS)
+    parser.add_argument("--seconds", type=float, default=0.5, help="how long to repeat each measurement")
+    options = parser.parse_args()
+    transformers.logging.disable_progress_bar()
+    model = checkpoint(options.model, "tokenizer.json", "*.safetensors")
+
+    print("| Stage | polyrope, ms | Python, ms | Ratio |\n|---|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = {
+            "positions": positions(),
+            "pictures": pictures(Path(scratch)),
+            "videos": videos(Path(scratch)),
+            "text": text(Path(scratch), model, options.text),
+            "loading": loading(model),
+        }
+        for row in (row for group in options.only for row in rows.get(group, [])):
+            command = [options.build / "tests/time_stage", *row.stage, "--seconds", options.seconds]
+            ours = float(subprocess.check_output([str(word) for word in command]))
+            theirs = best_ms(row.peer, options.seconds) if row.peer else None
+            print(f"| {row.name} | {shown(ours)} |", f"{shown(theirs)} | {theirs / ours:.1f}x |" if theirs else "| |", flush=True)
+    if "start-up" in options.only:
+        for arguments in ["describe", *QWEN], ["--version"]:
+            start = partial(subprocess.check_output, [options.build / "bin/polyrope", *arguments])
+            print(f"| `polyrope {' '.join(arguments)}` | {shown(best_ms(start, options.seconds))} | | |")
+
+
+if __name__ == "__main__":
+    main()
