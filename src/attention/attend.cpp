@@ -62,14 +62,15 @@ class Prefill {
     cpu_.run(divide_up(all.size(), step), [&](Worker& worker, Index task) {
       const Span heads = piece(all, step, task);
       for (Index index = heads.begin; index < heads.end; ++index) {
+        // The last head's own later rows are all that this thread is sure to need.
         kernels::Upcoming upcoming =
-            index + 1 < heads.end ? rows_of(head_at(segments, index + 1)) : kernels::Upcoming();
+            rows_of(head_at(segments, std::min(index + 1, heads.end - 1)), index + 1 < heads.end);
         attend_head(worker, head_at(segments, index), upcoming);
       }
     });
   }
 
-  kernels::Upcoming rows_of(HeadOfSegment head) const {
+  kernels::Upcoming rows_of(HeadOfSegment head, bool with_keys) const {
     const Span keys = mask_.keys_of_segment(head.segment);
     const Span queries = mask_.queries_of_segment(head.segment);
     const Span group = queries_.group_of(head.key_head);
@@ -78,8 +79,9 @@ class Prefill {
       if (tensor.strides().head == rows.width) rows.width *= group.size();
       return rows;
     };
-    return kernels::Upcoming({rows_of_head(in_.k, head.key_head).rows(keys),
-                              rows_of_head(in_.v, head.key_head).rows(keys), of_group(in_.q),
+    const Span fetched_keys = with_keys ? keys : Span{keys.begin, keys.begin + 1};
+    return kernels::Upcoming({rows_of_head(in_.k, head.key_head).rows(fetched_keys),
+                              rows_of_head(in_.v, head.key_head).rows(fetched_keys), of_group(in_.q),
                               of_group(queries_.results.out)});
   }
 

@@ -23,8 +23,7 @@ void pack_keys(Worker& worker, kernels::ConstRows keys, kernels::Turn turn, cons
   auto* memory = worker.unpacked.reserve<float>(kStrip * keys.width);
   for_each_piece({0, keys.count}, kStrip, [&](Span tokens) {
     const kernels::Rows strip{memory, Type::kF32, tokens.size(), keys.width};
-    kernels::convert(keys.rows(tokens), strip);
-    kernels::turn(strip, turn);
+    kernels::copy_turned(keys.rows(tokens), strip, turn);
     kernels::write_columns(strip, to, first_lane + tokens.begin);
     turn.cos += tokens.size() * turn.stride;
     turn.sin += tokens.size() * turn.stride;

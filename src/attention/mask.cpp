@@ -71,13 +71,20 @@ MaskRows::MaskRows(const Mask& mask, Index queries, Index keys)
   }
 }
 
-Visible MaskRows::visible(Index query) const {
-  const Index slot = slot_of(query);
-  Span segment{0, keys_};
-  if (const auto& boundaries = mask_->boundaries_; boundaries.size() > 1) {
-    const auto end = std::upper_bound(boundaries.begin() + 1, boundaries.end() - 1, slot);
-    segment = {*(end - 1), *end};
+void MaskRows::visible(Span queries, std::span<Visible> to) const {
+  const auto& boundaries = mask_->boundaries_;
+  Span segment{0, boundaries.size() > 1 ? 0 : keys_};
+  for (Index query = queries.begin; query < queries.end; ++query) {
+    if (boundaries.size() > 1 && (query == queries.begin || slot_of(query) >= segment.end)) {
+      const auto end = std::upper_bound(boundaries.begin() + 1, boundaries.end() - 1, slot_of(query));
+      segment = {*(end - 1), *end};
+    }
+    new (&to[query - queries.begin]) Visible(visible(query, segment));
   }
+}
+
+inline Visible MaskRows::visible(Index query, Span segment) const {
+  const Index slot = slot_of(query);
   if (mask_->dense_) {
     const std::uint8_t* seen = mask_->seen_.data() + query * keys_;
     while (!segment.empty() && seen[segment.begin] == 0) ++segment.begin;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "polyrope/mask.h"
 
@@ -23,13 +24,16 @@ class MaskRows {
   bool causal() const { return mask_->causal_; }
   bool hides_the_future() const { return causal() && mask_->bidirectional_.empty(); }
   Index slot_of(Index query) const { return query + keys_ - queries_; }
-  Visible visible(Index query) const;
+  /// Fills memory that has room for each of the queries.
+  void visible(Span queries, std::span<Visible> to) const;
 
   Index segments() const;
   Span keys_of_segment(Index segment) const;
   Span queries_of_segment(Index segment) const;
 
  private:
+  Visible visible(Index query, Span segment) const;
+
   const Mask* mask_;
   Index queries_;
   Index keys_;

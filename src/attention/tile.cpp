@@ -33,6 +33,28 @@ double query_gain_at(const QueryGain& gain, double position) {
   return 1 + gain.beta * std::log1p(std::floor(std::max(position + gain.offset, 0.0) / gain.period));
 }
 
+/// Where a mask cuts through a block, rows go in strips of about this many, each over its own keys alone.
+constexpr Index kStripRows = 24;
+
+/// What some queries see between them, and what each of them sees.
+struct Sight {
+  Span sinks;
+  Span recent;
+  Span by_all{0, std::numeric_limits<Index>::max()};
+
+  bool all_see(Span slots) const { return clamp(slots, by_all) == slots; }
+};
+
+Sight sight_of(std::span<const Visible> queries) {
+  Sight sight;
+  for (const Visible& visible : queries) {
+    sight.sinks = hull(sight.sinks, visible.sinks);
+    sight.recent = hull(sight.recent, visible.recent);
+    sight.by_all = visible.seen ? Span{} : clamp(visible.recent, sight.by_all);
+  }
+  return sight;
+}
+
 class TileLoop {
  public:
   TileLoop(Worker& worker, const Tile& tile)
@@ -55,21 +77,13 @@ class TileLoop {
   }
 
   void run(const Results& results) {
-    Span sinks;
-    Span recent;
-    seen_by_all_ = {0, std::numeric_limits<Index>::max()};
-    for (Index token = 0; token < tile_.tokens.size(); ++token) {
-      const Visible& visible =
-          *new (&visible_[token]) Visible(queries_.mask.visible(tile_.tokens.begin + token));
-      sinks = hull(sinks, visible.sinks);
-      recent = hull(recent, visible.recent);
-      seen_by_all_ = visible.seen ? Span{} : clamp(visible.recent, seen_by_all_);
-    }
-    if (sinks.end < recent.begin) {
-      attend_slots(sinks);
-      attend_slots(recent);
+    queries_.mask.visible(tile_.tokens, visible_);
+    const Sight sight = sight_of(visible_);
+    if (sight.sinks.end < sight.recent.begin) {
+      attend_slots(sight.sinks, sight);
+      attend_slots(sight.recent, sight);
     } else {
-      attend_slots(hull(sinks, recent));
+      attend_slots(hull(sight.sinks, sight.recent), sight);
     }
     finish(results);
   }
@@ -84,16 +98,41 @@ class TileLoop {
     return tile_.codes.empty() || !tile_.codes[block].values ? nullptr : &*tile_.codes[block].values;
   }
 
-  void attend_slots(Span slots) {
+  void attend_slots(Span slots, const Sight& sight) {
     if (slots.empty()) return;
     const auto blocks = tile_.blocks;
     auto block = std::partition_point(blocks.begin(), blocks.end(),
                                       [&](const KeyBlock& b) { return b.slots().end <= slots.begin; });
     for (; block != blocks.end() && block->first_slot < slots.end; ++block) {
       if (!started_ || block->shift != shift_) load_queries(block->shift);
-      attend_block(block - blocks.begin(), clamp(slots, block->slots()));
+      const Span part = clamp(slots, block->slots());
+      if (sight.all_see(part) || !attend_in_strips(block - blocks.begin(), part)) {
+        attend_block(method_, {0, tile_.rows()}, block - blocks.begin(), part, sight);
+      }
       started_ = true;
     }
+  }
+
+  /// False, having done nothing, if strips would not pay: what is prepared for a block must be shared by
+  /// them.
+  bool attend_in_strips(Index block, Span slots) {
+    std::optional<kernels::Method> method = worker_.multiplier.in_strips(method_);
+    if (!method || tile_.rows() <= kStripRows || (method->coding && tile_.codes.empty()) || alibi_ ||
+        relative_ || !tile_.blocks[block].values.data) {
+      return false;
+    }
+    const Index group = queries_.group_size;
+    for_each_piece({0, tile_.tokens.size()}, std::max<Index>(kStripRows / group, 1), [&](Span tokens) {
+      const Span rows{tokens.begin * group, tokens.end * group};
+      const Sight sight = sight_of(visible_.subspan(tokens.begin, tokens.size()));
+      const Span part = hull(clamp(sight.sinks, slots), clamp(sight.recent, slots));
+      method->rows = method->padded_rows = rows.size();
+      if (!part.empty()) return attend_block(*method, rows, block, part, sight);
+      if (!started_)
+        std::fill_n(static_cast<float*>(softmax_.weighted.at(rows.begin)),
+                    rows.size() * softmax_.weighted.width, 0.0F);
+    });
+    return true;
   }
 
   /// Copies the queries in, scaled for a softmax in base 2, and rotated. Keys that have moved by a shift
@@ -108,15 +147,20 @@ class TileLoop {
 
     const Rows q = method_.matrix(worker_.rows, Type::kF32, queries_.q.channels());
     const Span heads = queries_.group_of(tile_.key_head);
-    for (Index head = heads.begin; head < heads.end; ++head) {
-      kernels::convert(rows_of_head(queries_.q, head).rows(tile_.tokens),
-                       q.every(heads.size(), head - heads.begin), {factors_});
-    }
-    if (relative_) relative_->prepare_queries(q, factors_);
     const kernels::Turn turn = queries_.rotator.forward(queries_.first_angle + tile_.tokens.begin,
                                                         tile_.key_head, queries_.key_heads);
-    for (Index member = 0; member < heads.size(); ++member)
-      kernels::turn(q.every(heads.size(), member), turn);
+    const auto input = [&](Index member) {
+      return rows_of_head(queries_.q, heads.begin + member).rows(tile_.tokens);
+    };
+    for (Index member = 0; member < heads.size(); ++member) {
+      kernels::copy_turned(input(member), q.every(heads.size(), member), relative_ ? kernels::Turn{} : turn,
+                           {factors_});
+    }
+    if (relative_) {
+      relative_->prepare_queries(q, factors_);
+      for (Index member = 0; member < heads.size(); ++member)
+        kernels::turn(q.every(heads.size(), member), turn);
+    }
     if (shift != KeyBlock::kUnshifted) {
       kernels::turn(q, queries_.shifts->backward(shift, tile_.key_head, queries_.key_heads, 1));
     }
@@ -124,56 +168,56 @@ class TileLoop {
     shift_ = shift;
   }
 
-  void attend_block(Index index, Span slots) {
+  void attend_block(const kernels::Method& method, Span rows, Index index, Span slots, const Sight& sight) {
     const KeyBlock& block = tile_.blocks[index];
     const std::byte* next =
         index + 1 < std::ssize(tile_.blocks) ? tile_.blocks[index + 1].keys.data : nullptr;
     const Index slot_to_lane = block.lanes.begin - block.first_slot;
     const Span live = moved(slots, slot_to_lane);
-    const Span lanes = widen(live, method_.granule);
+    const Span lanes = method.widened(live);
     const Span channels{0, q_.width};
 
-    const Rows scores = method_.matrix(worker_.scores, Type::kF32, lanes.size());
-    worker_.multiplier.multiply(method_, {.a = q_,
-                                          .b = block.keys,
-                                          .depth = channels,
-                                          .live = channels,
-                                          .columns = lanes,
-                                          .c = scores,
-                                          .tolerance = kScoreTolerance,
-                                          .slot = key_codes(index),
-                                          .next = block.values.data ? block.values.data : next,
-                                          .next_slot = value_codes(index),
-                                          .upcoming = tile_.upcoming});
+    const Rows scores = method.matrix(worker_.scores, Type::kF32, lanes.size());
+    worker_.multiplier.multiply(method, {.a = q_.rows(rows),
+                                         .b = block.keys,
+                                         .depth = channels,
+                                         .live = channels,
+                                         .columns = lanes,
+                                         .c = scores,
+                                         .tolerance = kScoreTolerance,
+                                         .slot = key_codes(index),
+                                         .next = block.values.data ? block.values.data : next,
+                                         .next_slot = value_codes(index),
+                                         .upcoming = tile_.upcoming});
     const Span live_columns = moved(live, -lanes.begin);
     if (alibi_) alibi_->apply(scores.columns(live_columns), slots);
     if (relative_) relative_->add_scores(scores.columns(live_columns), slots);
-    const bool all_seen = clamp(slots, seen_by_all_) == slots;
-    if (!all_seen || live != lanes) hide_unseen(scores, moved(lanes, -slot_to_lane), slots);
+    const bool all_seen = sight.all_see(slots);
+    if (!all_seen || live != lanes) hide_unseen(scores, rows.begin, moved(lanes, -slot_to_lane), slots);
 
-    const Rows weights = method_.type == Type::kF32
-                             ? scores
-                             : method_.matrix(worker_.narrow_weights, method_.type, lanes.size());
-    kernels::update_softmax(scores, weights, softmax_);
-    worker_.multiplier.multiply(method_, {.a = weights,
-                                          .b = block.values.data ? block.values : latent_values(block, live),
-                                          .depth = lanes,
-                                          .live = live,
-                                          .columns = {0, value_width()},
-                                          .c = softmax_.weighted,
-                                          .accumulate = started_,
-                                          .hides_rows = !all_seen,
-                                          .slot = value_codes(index),
-                                          .next = next,
-                                          .next_slot = key_codes(index + 1),
-                                          .upcoming = tile_.upcoming});
-    if (relative_) relative_->add_values(weights.columns(live_columns), slots, softmax_.weighted);
+    const Rows weights =
+        method.type == Type::kF32 ? scores : method.matrix(worker_.narrow_weights, method.type, lanes.size());
+    const kernels::RunningSoftmax softmax = softmax_.rows(rows);
+    kernels::update_softmax(scores, weights, softmax);
+    worker_.multiplier.multiply(method, {.a = weights,
+                                         .b = block.values.data ? block.values : latent_values(block, live),
+                                         .depth = lanes,
+                                         .live = live,
+                                         .columns = {0, value_width()},
+                                         .c = softmax.weighted,
+                                         .accumulate = started_,
+                                         .hides_rows = !all_seen,
+                                         .slot = value_codes(index),
+                                         .next = next,
+                                         .next_slot = key_codes(index + 1),
+                                         .upcoming = tile_.upcoming});
+    if (relative_) relative_->add_values(weights.columns(live_columns), slots, softmax.weighted);
   }
 
   /// The columns of `scores` stand for the slots `columns`, of which only `live` hold keys.
-  void hide_unseen(Rows scores, Span columns, Span live) const {
+  void hide_unseen(Rows scores, Index first_row, Span columns, Span live) const {
     for (Index row = 0; row < scores.count; ++row) {
-      const Visible& visible = visible_[row / queries_.group_size];
+      const Visible& visible = visible_[(first_row + row) / queries_.group_size];
       const auto score = [&](Index slot) {
         return static_cast<float*>(scores.at(row, slot - columns.begin));
       };
@@ -222,7 +266,6 @@ class TileLoop {
   const Queries& queries_;
   const kernels::Method method_;
   std::span<Visible> visible_;
-  Span seen_by_all_;
   kernels::RunningSoftmax softmax_;
   float* factors_;
   std::optional<TileAlibi> alibi_;

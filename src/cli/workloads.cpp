@@ -15,6 +15,9 @@
 namespace polyrope::cli {
 namespace {
 
+/// The tokens that an edit removes.
+constexpr Index kEditTokens = 3;
+
 Workload workload_from(const nlohmann::json& entry) {
   const std::map<std::string, Workload::Kind> kinds = {{"prefill", Workload::kPrefill},
                                                        {"vision", Workload::kVision},
@@ -39,7 +42,10 @@ Workload workload_from(const nlohmann::json& entry) {
           .window = count("window", kDefaultTokenLimit, 0),
           .layers = kinds.at(kind) == Workload::kDecode ? count("layers", 1024, 1) : 1,
           .new_tokens = count("new_tokens", entry.at("tokens"), 1),
-          .encoding = entry.value("encoding", "")};
+          .encoding = entry.value("encoding", ""),
+          .mask = entry.value("mask", ""),
+          .strides = entry.value("strides", ""),
+          .edits = count("edits", entry.at("tokens").get<Index>() / (2 * kEditTokens), 0)};
 }
 
 /// A token-major tensor of seeded normal values.
@@ -108,6 +114,8 @@ struct Inputs {
   Coordinates coordinates;
   Angles angles;
   RandomTensor q, k, v, out;
+  std::optional<RandomTensor> fused;
+  std::vector<std::uint8_t> seen;
 };
 
 void add_encoding(const Workload& w, Type type, AttendOptions& options) {
@@ -127,22 +135,52 @@ void add_encoding(const Workload& w, Type type, AttendOptions& options) {
   }
 }
 
+/// The workload's mask, and the share of a square that it leaves. A dense one borrows `seen`.
+std::pair<Mask, double> mask_of(const Workload& w, std::vector<std::uint8_t>& seen) {
+  const Index quarter = std::max<Index>(w.tokens / 4, 1);
+  if (w.mask.empty())
+    return {w.kind == Workload::kPrefill ? Mask::causal() : Mask::none(),
+            w.kind == Workload::kPrefill ? 0.5 : 1};
+  if (w.mask == "sliding") return {Mask::sliding({.recent = quarter, .sinks = 4}), 7.0 / 32};
+  if (w.mask == "bidirectional")
+    return {Mask::causal().with_bidirectional({{quarter - 1, w.tokens - quarter + 1}}), 5.0 / 8};
+  require(w.mask == "dense", "the mask '{}' is not sliding, bidirectional or dense", w.mask);
+  seen.resize(w.tokens * w.tokens);
+  std::mt19937 random;
+  for (std::uint8_t& byte : seen) byte = random() % 2;
+  return {Mask::dense(seen), 1};
+}
+
+/// Random inputs with the workload's strides.
+Qkv strided(const Workload& w, Inputs& in) {
+  const View q = in.q.view(), k = in.k.view(), v = in.v.view();
+  if (w.strides.empty()) return {q, k, v};
+  if (w.strides == "head-major") {
+    const auto by_head = [](View x) {
+      return View(x.data(), x.type(), x.shape(), Strides::head_major(x.shape()));
+    };
+    return {by_head(q), by_head(k), by_head(v)};
+  }
+  require(w.strides == "fused", "the strides '{}' are not head-major or fused", w.strides);
+  const Index values = w.heads + w.kv_heads, end = values + w.kv_heads;
+  const View all = in.fused.emplace(Shape{w.tokens, end, w.head_dim}, q.type(), in.random).view();
+  return {all.heads({0, w.heads}), all.heads({w.heads, values}), all.heads({values, end})};
+}
+
 Job attention_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& in, Type precision) {
-  const bool causal = w.kind == Workload::kPrefill;
-  AttendOptions options{.mask = causal ? Mask::causal() : Mask::none(), .precision = precision};
+  const std::pair<Mask, double> masked = mask_of(w, in->seen);
+  AttendOptions options{.mask = masked.first, .precision = precision};
   std::vector<Index> boundaries = {0};
   double scores = 0;
   for_each_piece({0, w.tokens}, w.window > 0 ? w.window : w.tokens, [&](Span run) {
     const auto size = static_cast<double>(run.size());
-    scores += causal ? size * (size + 1) / 2 : size * size;
+    scores += masked.second * size * size;
     boundaries.push_back(run.end);
   });
   options.mask = options.mask.with_segments(boundaries);
   add_encoding(w, in->q.view().type(), options);
-  return {.call =
-              [&cpu, in, options] {
-                attend(cpu, {in->q.view(), in->k.view(), in->v.view()}, in->angles, in->out.view(), options);
-              },
+  return {.call = [&cpu, in, options,
+                   qkv = strided(w, *in)] { attend(cpu, qkv, in->angles, in->out.view(), options); },
           .operations = 4 * scores * static_cast<double>(w.heads * w.head_dim)};
 }
 
@@ -152,6 +190,10 @@ Job decode_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& i
       CacheOptions{.layers = w.layers, .heads = w.kv_heads, .head_dim = w.head_dim, .type = precision});
   for (Index layer = 0; layer < w.layers; ++layer) {
     attend(cpu, {.k = in->k.view(), .v = in->v.view()}, in->angles, cache->layer(layer), {});
+  }
+  for (Index edit = w.edits; edit > 0; --edit) {
+    const Index first = (edit - 1) * (w.tokens / w.edits) + 1;
+    cache->remove({first, first + kEditTokens}, Gap::kClose);
   }
   Sequence prompt = cache->sequence();
   const Angles next = prompt.angles(prompt.add(text(w.new_tokens)));
@@ -163,7 +205,7 @@ Job decode_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& i
     for (Index layer = 0; layer < w.layers; ++layer) {
       attend(cpu, token, next, cache->layer(layer), in->out.view(), {.mask = Mask::causal()});
     }
-    cache->truncate(w.tokens + w.new_tokens);
+    cache->truncate(w.tokens - w.edits * kEditTokens + w.new_tokens);
   };
   step();
   const auto bytes = static_cast<double>(2 * w.tokens * w.kv_heads * w.head_dim * size_of(precision));

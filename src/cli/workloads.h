@@ -27,6 +27,12 @@ struct Workload {
   Index new_tokens = 1;
   /// Prefill: alibi, alibi-coordinates, shaw or transformer-xl, on top of the rotation. Empty: none.
   std::string encoding;
+  /// Prefill: sliding, bidirectional or dense, in place of the causal mask.
+  std::string mask;
+  /// head-major or fused. Empty: a token-major tensor each.
+  std::string strides;
+  /// Decode: this many spans are removed from the cache, and the gaps closed.
+  Index edits = 0;
 };
 
 /// workloads.json: the shapes of released Qwen-VL models.

@@ -15,6 +15,7 @@ class CodeSlot {
 
   Index bytes() const { return codes_.bytes(); }
   void place(std::byte* memory) { codes_.words.data = memory; }
+  Span rows() const { return rows_; }
   const std::byte* memory() const { return codes_.words.data; }
 
   /// Any thread may call this. Rather than wait for another, it makes the same codes in `spare`.

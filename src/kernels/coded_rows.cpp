@@ -204,12 +204,11 @@ namespace polyrope::kernels {
 HWY_EXPORT(encode_against_codes);
 HWY_EXPORT(encode_against_panels);
 
-CodedRows CodedRows::in(Buffer& memory, Coding coding, Index rows, Index padded_rows, Index depth) {
+CodedRows CodedRows::at(float* memory, Coding coding, Index rows, Index padded_rows, Index depth) {
   const bool bytes = coding == Coding::kInt8 || coding == Coding::kOneDnnInt8;
   const Index words = divide_up(depth, bytes ? 4 : 2);
   const Index slots = round_up(padded_rows, kColumnGroup);
-  auto* steps = memory.reserve<float>(slots * (2 + words) + kColumnGroup);
-  return {.words = {steps + 2 * slots, Type::kF32, rows, words}, .steps = steps, .offsets = steps + slots};
+  return {.words = {memory + 2 * slots, Type::kF32, rows, words}, .steps = memory, .offsets = memory + slots};
 }
 
 void encode_rows(ConstRows a, const Codes& b, Index first, CodedRows& to) {

@@ -15,7 +15,13 @@ struct CodedRows {
   float error = 0;
 
   /// Room for `rows` of that depth, and for as many spare ones as oneDNN reads.
-  static CodedRows in(Buffer& memory, Coding coding, Index rows, Index padded_rows, Index depth);
+  static CodedRows in(Buffer& memory, Coding coding, Index rows, Index padded_rows, Index depth) {
+    return at(memory.reserve<float>(floats_for(padded_rows, depth)), coding, rows, padded_rows, depth);
+  }
+  static CodedRows at(float* memory, Coding coding, Index rows, Index padded_rows, Index depth);
+  static Index floats_for(Index rows, Index depth) {
+    return round_up(rows, kColumnGroup) * (2 + divide_up(depth, 2)) + kColumnGroup;
+  }
 };
 
 /// Codes f32 rows whose first column meets b's row `first`, which begins a chunk unless b is kInt16.

@@ -15,6 +15,8 @@ constexpr Index kOneDnnRowUnit = 32;
 /// From here on, it pays to convert b to a faster type first: int8 to f32, or anything to codes.
 constexpr Index kRowsToConvertOnce = 32;
 
+constexpr Index kPrefetchedRangeBytes = 1024;
+
 bool onednn_reads_in_place(const Product& product, Type type) {
   const Panels& b = product.b;
   const Panels wanted = Panels::layout(type, b.depth, b.width, true);
@@ -60,11 +62,19 @@ Method Multiplier::method_for(Index rows, Index depth, Type precision) const {
   if (precision == Type::kInt8) {
     method.coding = always_onednn_ || has_packed_matmul(Type::kInt8) ? Coding::kOneDnnInt8 : Coding::kInt8;
     method.type = Type::kF32;
-    method.granule = kChunk;
+    if (method.coding == Coding::kOneDnnInt8) method.granule = Method::kLargestGranule;
   } else if (!method.onednn) {
     method.coding = Coding::kInt16;
   }
   return method;
+}
+
+std::optional<Method> Multiplier::in_strips(Method method) const {
+  if (!method.onednn && method.coding != Coding::kOneDnnInt8) return method;
+  // Highway's f32 is nearly as fast as oneDNN's, and neither pads nor copies the part of a block.
+  if (method.type == Type::kF32 && !method.coding && !always_onednn_)
+    return Method{.precision = method.precision};
+  return std::nullopt;
 }
 
 void Multiplier::multiply(Method method, Product product) {
@@ -81,7 +91,7 @@ void Multiplier::multiply(Method method, Product product) {
   }
   // In int16, a column's rows share a step, so one that is hidden would still touch the result's last bits.
   const bool coded = method.coding && !product.hides_rows;
-  if (coded && product.slot && multiply_slot(method, product)) return;
+  if (coded && product.slot && product.slot->rows() == product.live && multiply_slot(method, product)) return;
   if (product.b.type == Type::kInt8 && method.precision != Type::kF32 && has_integer_lanes())
     return multiply_stored(product);
   if (coded) return multiply_in_int16(product);
@@ -89,11 +99,17 @@ void Multiplier::multiply(Method method, Product product) {
   multiply_in_lanes(product);
 }
 
+CodedRows Multiplier::coded_left(const Product& product, const Codes& b, Index padded_rows) {
+  if (product.coded_a) return *product.coded_a;
+  CodedRows a = CodedRows::in(left_, b.coding, product.a.count, padded_rows, product.a.width);
+  encode_rows(product.a, b, product.depth.begin, a);
+  return a;
+}
+
 /// False, with c untouched, if the codes are too coarse.
 bool Multiplier::multiply_slot(const Method& method, const Product& product) {
   const Codes b = product.slot->codes_of(product.b, staged_, scratch_);
-  CodedRows a = CodedRows::in(left_, b.coding, method.rows, method.padded_rows, product.a.width);
-  encode_rows(product.a, b, product.depth.begin, a);
+  const CodedRows a = coded_left(product, b, method.padded_rows);
   if (!(a.error <= product.tolerance)) return false;
 
   Product words = in_words(product, a, b);
@@ -121,8 +137,7 @@ bool Multiplier::multiply_slot(const Method& method, const Product& product) {
 void Multiplier::multiply_in_int16(const Product& product) {
   Codes b = Codes::layout(Coding::kInt16, {}, product.b.depth, kColumnGroup);
   b.words.data = staged_.reserve(b.bytes());
-  CodedRows a = CodedRows::in(left_, b.coding, product.a.count, product.a.count, product.a.width);
-  encode_rows(product.a, b, product.depth.begin, a);
+  const CodedRows a = coded_left(product, b, product.a.count);
 
   Product words = in_words(product, a, b);
   words.columns = {0, kColumnGroup};
@@ -137,6 +152,10 @@ void Multiplier::multiply_in_int16(const Product& product) {
 }
 
 void Multiplier::multiply_stored(Product product) {
+  // The next matrix is most likely as large as this one, and its ranges are the first thing read.
+  for (Index byte = 0; product.next && byte < kPrefetchedRangeBytes; byte += kCacheLine) {
+    __builtin_prefetch(product.next + product.b.element_bytes() + byte);
+  }
   CodedRows a = CodedRows::in(left_, Coding::kStoredInt8, product.a.count, product.a.count, product.a.width);
   encode_rows(product.a, product.b, product.depth.begin, product.live, a);
   product.a = a.words;

@@ -30,6 +30,11 @@ struct Method {
   /// A part of a block begins and ends on a multiple of this.
   Index granule = kColumnGroup;
 
+  /// The part of a block that a product has to cover, to cover these lanes.
+  Span widened(Span lanes) const {
+    return {round_down(lanes.begin, coding == Coding::kInt8 ? kChunk : granule),
+            round_up(lanes.end, granule)};
+  }
   /// Dense scratch for one side or the result of a product.
   Rows matrix(Buffer& buffer, Type of, Index width) const {
     return {buffer.reserve(padded_rows * width * size_of(of)), of, rows, width};
@@ -50,13 +55,18 @@ class Multiplier {
   bool uses_onednn() const { return always_onednn_ || has_packed_matmul(Type::kF32); }
   /// The fastest that is at least as precise as asked, for left-hand sides of `rows` by `depth`.
   Method method_for(Index rows, Index depth, Type precision) const;
+  /// The method for strips of a tile's rows, if it has one that is as fast on a few rows as on many.
+  std::optional<Method> in_strips(Method method) const;
   /// int8 needs the product to have a slot, and gives way to bf16 without one or past the product's
   /// tolerance.
   void multiply(Method method, Product product);
 
   /// What ran since forget(): int8 if any product did, or else the last that was not Highway's f32.
   std::string implementation() const;
-  bool ran_other_than_lanes() const { return !ran_.library.empty() || !ran_.type.empty(); }
+  /// Among threads, the one with the highest has the most to tell.
+  int rank() const {
+    return ran_.type == "int8" ? 2 : static_cast<int>(!ran_.library.empty() || !ran_.type.empty());
+  }
   void forget() { ran_ = {}; }
   Index scratch_bytes() const { return staged_.bytes() + left_.bytes() + scratch_.bytes(); }
 
@@ -69,6 +79,7 @@ class Multiplier {
   };
 
   void note(Ran ran);
+  CodedRows coded_left(const Product& product, const Codes& b, Index padded_rows);
   bool multiply_slot(const Method& method, const Product& product);
   void multiply_in_int16(const Product& product);
   void multiply_stored(Product product);

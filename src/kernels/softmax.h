@@ -19,6 +19,10 @@ struct RunningSoftmax {
   Rows weighted;
   /// Whether f32 weights need be no finer than bf16 ones.
   bool coarse = false;
+
+  RunningSoftmax rows(Span span) const {
+    return {references + span.begin, sums + span.begin, weighted.rows(span), coarse};
+  }
 };
 
 /// Turns f32 scores into weights, which may take their place, and adds them to the sums. Where a row's

@@ -11,47 +11,72 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-template <class T>
-void turn_strand(Rows x, const Strand strand, const Turn by) {
-  for (Index row = 0; row < x.count; ++row) {
-    T* first = static_cast<T*>(x.data) + row * x.stride + strand.first;
-    T* second = first + (strand.second - strand.first);
+/// Stores a pair that was turned.
+template <class D, class To>
+HWY_INLINE void store_pair(hn::Vec<D> a, hn::Vec<D> b, D d, To* first, To* second) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (std::is_same_v<To, Bf16Bits> && hn::MaxLanes(D()) >= 4) {
+    // Half the instructions of store(). Ties round away from zero, and a NaN that came from bf16 stays one.
+    const hn::Repartition<std::uint16_t, D> halves;
+    const hn::RebindToUnsigned<D> words;
+    const auto rounded = [=](hn::Vec<D> x) HWY_ATTR {
+      return hn::BitCast(halves, hn::Add(hn::BitCast(words, x), hn::Set(words, 0x8000)));
+    };
+    const auto both = hn::ConcatOdd(halves, rounded(b), rounded(a));
+    const hn::Half<decltype(halves)> half;
+    hn::StoreU(hn::LowerHalf(half, both), half, reinterpret_cast<std::uint16_t*>(first));
+    hn::StoreU(hn::UpperHalf(half, both), half, reinterpret_cast<std::uint16_t*>(second));
+    return;
+  }
+#endif
+  store(a, d, first);
+  store(b, d, second);
+}
+
+template <class From, class To>
+void turn_strand(const ConstRows from, const Rows to, const Strand strand, const Turn by,
+                 const RowFactors factors) {
+  const Index apart = strand.second - strand.first;
+  for (Index row = 0; row < from.count; ++row) {
+    const From* in = static_cast<const From*>(from.data) + row * from.stride + strand.first;
+    To* out = static_cast<To*>(to.data) + row * to.stride + strand.first;
     const float* cos = by.cos + row * by.stride + strand.pair;
     const float* sin = by.sin + row * by.stride + strand.pair;
+    const float factor = factors.data ? factors.data[row * factors.stride] : 1.0F;
     const auto turn_pairs = [=](auto d, Index i, auto& a, auto& b) HWY_ATTR {
-      const auto c = hn::Mul(load(d, cos + i), hn::Set(d, by.cos_factor));
-      const auto s = hn::Mul(load(d, sin + i), hn::Set(d, by.sin_factor));
+      const auto c = hn::Mul(load(d, cos + i), hn::Set(d, by.cos_factor * factor));
+      const auto s = hn::Mul(load(d, sin + i), hn::Set(d, by.sin_factor * factor));
       const auto turned = hn::NegMulAdd(b, s, hn::Mul(a, c));
       b = hn::MulAdd(a, s, hn::Mul(b, c));
       a = turned;
     };
     if (!strand.adjacent) {
       for_each_vector(strand.count, [=](auto d, Index i) HWY_ATTR {
-        auto a = load(d, first + i);
-        auto b = load(d, second + i);
+        auto a = load(d, in + i);
+        auto b = load(d, in + apart + i);
         turn_pairs(d, i, a, b);
-        store(a, d, first + i);
-        store(b, d, second + i);
+        store_pair(a, b, d, out + i, out + apart + i);
       });
       continue;
     }
     for_each_vector(strand.count, [=](auto d, Index i) HWY_ATTR {
       const Index lanes = hn::Lanes(d);
       HWY_ALIGN float zipped[2 * kLanes];
-      for (const Index half : {Index{0}, lanes}) store(load(d, first + 2 * i + half), d, zipped + half);
+      for (const Index half : {Index{0}, lanes}) store(load(d, in + 2 * i + half), d, zipped + half);
       hn::Vec<decltype(d)> a;
       hn::Vec<decltype(d)> b;
       hn::LoadInterleaved2(d, zipped, a, b);
       turn_pairs(d, i, a, b);
       hn::StoreInterleaved2(a, b, d, zipped);
-      for (const Index half : {Index{0}, lanes}) store(load(d, zipped + half), d, first + 2 * i + half);
+      store_pair(load(d, zipped), load(d, zipped + lanes), d, out + 2 * i, out + 2 * i + lanes);
     });
   }
 }
 
-void turn(Rows x, const Turn& by) {
-  with_element(x.type, [&]<class T>(T) HWY_ATTR {
-    for (const Strand& strand : by.strands) turn_strand<T>(x, strand, by);
+void turn_strands(ConstRows from, Rows to, const Turn& by, RowFactors factors) {
+  with_element(from.type, [&]<class From>(From) HWY_ATTR {
+    const auto turn_one = to.type == from.type ? turn_strand<From, From> : turn_strand<From, float>;
+    for (const Strand& strand : by.strands) turn_one(from, to, strand, by, factors);
   });
 }
 
@@ -88,10 +113,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace polyrope::kernels {
 
-HWY_EXPORT(turn);
+HWY_EXPORT(turn_strands);
 HWY_EXPORT(cos_sin);
 
-void turn(Rows x, const Turn& by) { HWY_DYNAMIC_DISPATCH(turn)(x, by); }
+void turn(Rows x, const Turn& by) { HWY_DYNAMIC_DISPATCH(turn_strands)(x, x, by, {}); }
+
+void copy_turned(ConstRows from, Rows to, const Turn& by, RowFactors factors) {
+  Index turned = 0;
+  for (const Strand& strand : by.strands) turned += 2 * strand.count;
+  if (turned < from.width) convert(from, to, factors);
+  HWY_DYNAMIC_DISPATCH(turn_strands)(from, to, by, factors);
+}
 
 void cos_sin(const double* angles, Index count, double gain, float* cos, float* sin) {
   HWY_DYNAMIC_DISPATCH(cos_sin)(angles, count, gain, cos, sin);

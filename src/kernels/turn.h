@@ -30,6 +30,9 @@ struct Turn {
 /// Turns the pairs of each row in place, in f32 arithmetic. Other channels are not written.
 void turn(Rows x, const Turn& by);
 
+/// to = factors x from, turned, in one pass. `to` is f32.
+void copy_turned(ConstRows from, Rows to, const Turn& by, RowFactors factors = {});
+
 /// cos and sin of `count` angles, times `gain`. They are computed in double to within 1e-10 (plus 2e-16 of
 /// the angle) and rounded once.
 void cos_sin(const double* angles, Index count, double gain, float* cos, float* sin);

@@ -81,16 +81,31 @@ void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::R
     return cpu.multiplier().method_for(tokens_of(tile).size(), inputs, precision);
   };
 
-  const Index slot_floats = method_of(0).padded_rows * kBlockInputs;
+  // Each block of each tile of x is packed once, in the method's type or as its codes.
+  const Index slot_floats = round_up(method_of(0).padded_rows, kernels::kColumnGroup) * kBlockInputs;
   auto* packed = cpu.packed.reserve<float>(tiles * blocks_per_band() * slot_floats);
-  const auto packed_x = [&](Index tile, Index block) {
-    return kernels::Rows{packed + (tile * blocks_per_band() + block) * slot_floats, method_of(tile).type,
-                         tokens_of(tile).size(), inputs_of(block).size()};
+  const auto memory_of = [&](Index tile, Index block) {
+    return packed + (tile * blocks_per_band() + block) * slot_floats;
   };
-  cpu.run(tiles, [&](Worker&, Index tile) {
-    for (Index block = 0; block < blocks_per_band(); ++block) {
-      kernels::convert(x.rows(tokens_of(tile)).columns(inputs_of(block)), packed_x(tile, block));
-    }
+  const auto packed_x = [&](Index tile, Index block) {
+    return kernels::Rows{memory_of(tile, block), method_of(tile).type, tokens_of(tile).size(),
+                         inputs_of(block).size()};
+  };
+  // Against int8 weights, x's codes take in each block's own ranges.
+  const auto is_coded = [&](Index tile) { return method_of(tile).coding && type != Type::kInt8; };
+  const auto coded_x = [&](Index tile, Index block) {
+    const Index rows = tokens_of(tile).size();
+    return kernels::CodedRows::at(memory_of(tile, block), kernels::Coding::kInt16, rows, rows,
+                                  inputs_of(block).size());
+  };
+  cpu.run(tiles * blocks_per_band(), [&](Worker& worker, Index task) {
+    const Index tile = task / blocks_per_band(), block = task % blocks_per_band();
+    const kernels::ConstRows part = x.rows(tokens_of(tile)).columns(inputs_of(block));
+    if (!is_coded(tile)) return kernels::convert(part, packed_x(tile, block));
+    const kernels::Rows floats = method_of(tile).matrix(worker.rows, Type::kF32, part.width);
+    kernels::convert(part, floats);
+    kernels::CodedRows codes = coded_x(tile, block);
+    kernels::encode_rows(floats, {kernels::Coding::kInt16}, 0, codes);
   });
 
   cpu.run(bands() * tiles, [&](Worker& worker, Index task) {
@@ -101,6 +116,7 @@ void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::R
                              tokens_of(tile).size(), round_up(columns.size(), kernels::kColumnGroup)};
     for (Index index = 0; index < blocks_per_band(); ++index) {
       const kernels::Panels& block = blocks_of(band)[index];
+      const kernels::CodedRows codes = coded_x(tile, index);
       worker.multiplier.multiply(method_of(tile), {.a = packed_x(tile, index),
                                                    .b = block,
                                                    .depth = {0, block.depth},
@@ -108,6 +124,7 @@ void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::R
                                                    .columns = {0, block.width},
                                                    .c = sums,
                                                    .accumulate = index > 0,
+                                                   .coded_a = is_coded(tile) ? &codes : nullptr,
                                                    .next = block.data + block.bytes()});
     }
     if (!bias.empty())

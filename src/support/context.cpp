@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 
@@ -70,10 +71,8 @@ std::size_t Context::scratch_bytes() const {
 }
 
 std::string Context::implementation() const {
-  for (const Worker& worker : state_->workers) {
-    if (worker.multiplier.ran_other_than_lanes()) return worker.multiplier.implementation();
-  }
-  return state_->multiplier().implementation();
+  const auto rank = [](const Worker& worker) { return worker.multiplier.rank(); };
+  return std::ranges::max_element(state_->workers, {}, rank)->multiplier.implementation();
 }
 
 }  // namespace polyrope

@@ -36,8 +36,10 @@ TEST(Rotate, LeavesTheBitsOfChannelsOutsideTheTable) {
                                          .sections = {{"t", 11}, {"h", 11}, {"w", 10}},
                                          .order = Order::kInterleaved,
                                          .width = 64}};
-  const Tensor x({10, 2, 256}, Type::kBf16);  // NaNs whose payload any arithmetic would change
-  const Tensor untouched({10, 2, 256}, Type::kBf16);
+  const Tensor x({10, 2, 256}, Type::kBf16);  // NaNs whose payload a conversion would change
+  std::mt19937 random;
+  copy(Tensor::random(random, {10, 2, 64}), x.view().channels({0, 64}));
+  const Tensor untouched = x;
   Context cpu;
   rotate(cpu, small_prompt(convention).angles(), x);
   EXPECT_FALSE(x == untouched);

@@ -35,10 +35,26 @@ class Workload:
     head_dim: int
     window: int = 0
     layers: int = 1
+    mask: str = ""
+    # These two change polyrope's job alone.
+    strides: str = ""
+    edits: int = 0
 
     @property
     def causal(self) -> bool:
-        return self.kind == "prefill"
+        return self.kind == "prefill" and not self.mask
+
+    def seen(self) -> np.ndarray | None:
+        """The mask as [query, key], unless it is causal or none."""
+        if not self.mask:
+            return None
+        query, key = np.ogrid[: self.tokens, : self.tokens]
+        quarter = self.tokens // 4
+        if self.mask == "sliding":
+            return (key <= query) & ((key > query - quarter) | (key < 4))
+        if self.mask == "bidirectional":
+            return (key <= query) | ((query >= quarter - 1) & (key <= self.tokens - quarter))
+        return np.random.default_rng(0).random((self.tokens, self.tokens)) < 0.5
 
     def tensors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """q, k and v as [batch, head, token, channel]. Windows are a batch; decode folds a group into rows."""
@@ -66,7 +82,8 @@ def pytorch(work: Workload, precision: str, threads: int) -> Call | None:
         return lambda: [x * cos + torch.cat((-x[..., half:], x[..., :half]), -1) * sin for x in (q, k)]
     attend = torch.nn.functional.scaled_dot_product_attention
     layers = [(k.clone(), v.clone()) for _ in range(work.layers)]
-    return lambda: [attend(q, *layer, is_causal=work.causal, enable_gqa=True) for layer in layers]
+    mask = None if (seen := work.seen()) is None else torch.where(torch.from_numpy(seen), 0, -math.inf).to(dtype)
+    return lambda: [attend(q, *layer, mask, is_causal=work.causal, enable_gqa=True) for layer in layers]
 
 
 def openvino(work: Workload, precision: str, threads: int) -> Call | None:
@@ -82,7 +99,8 @@ def openvino(work: Workload, precision: str, threads: int) -> Call | None:
     k, v = (np.repeat(x, q.shape[1] // x.shape[1], axis=1) for x in (k, v))
     element = ov.Type.f32 if precision == "f32" else ov.Type.bf16
     inputs = [ops.parameter(x.shape, element) for x in (q, k, v)]
-    model = ov.Model([ops.scaled_dot_product_attention(*inputs, causal=work.causal)], inputs)
+    mask = None if (seen := work.seen()) is None else ops.constant(seen)
+    model = ov.Model([ops.scaled_dot_product_attention(*inputs, attention_mask=mask, causal=work.causal)], inputs)
     compiled = core.compile_model(
         model, "CPU", {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision}
     )
@@ -128,7 +146,7 @@ def onnx_call(operator: str, feeds: dict[str, np.ndarray], work: Workload, threa
 
 
 def onnx_runtime(work: Workload, precision: str, threads: int) -> Call | None:
-    if work.kind == "rotate" or precision != "f32":
+    if work.kind == "rotate" or precision != "f32" or work.mask not in ("", "sliding"):
         return None
     q, k, v = work.tensors()
 
@@ -149,7 +167,9 @@ def onnx_runtime(work: Workload, precision: str, threads: int) -> Call | None:
         "last_slots": np.full(len(k), k.shape[2] - 1, np.int32),
         "length": np.array(k.shape[2], np.int32),
     }
-    return onnx_call("GroupQueryAttention", feeds, work, threads, num_heads=work.heads, kv_num_heads=work.kv_heads)
+    heads = {"num_heads": work.heads, "kv_num_heads": work.kv_heads}
+    window = work.tokens // 4 if work.mask else -1
+    return onnx_call("GroupQueryAttention", feeds, work, threads, local_window_size=window, **heads)
 
 
 PEERS = {"OpenVINO": openvino, "ONNX Runtime": onnx_runtime, "PyTorch": pytorch}
@@ -163,20 +183,28 @@ def time_peer(peer: str, works: list[Workload], threads: int, seconds: float) ->
             if (call := PEERS[peer](work, precision, threads)) is None:
                 continue
             times: list[float] = []
-            while len(times) < 4 or sum(times) < seconds:
+            while sum(times) < seconds or len(times) < (2 if sum(times) > 2 else 4):
                 start = time.perf_counter()
                 call()
                 times.append(time.perf_counter() - start)
                 # A precision that the CPU has to emulate can take minutes, and cannot be the fastest.
-                if len(times) > 1 and min(times) * 1e3 > 3 * work.layers * results.get((work.name, "f32"), math.inf):
+                if sum(times) > 0.05 and min(times) * 1e3 > 3 * work.layers * results.get((work.name, "f32"), math.inf):
                     break
             results[work.name, precision] = min(times) * 1e3 / work.layers
     return results
 
 
+def time_program(program: str, options: argparse.Namespace, works: list[Workload]) -> dict[tuple[str, str], float]:
+    """A peer of your own. `PROGRAM WORKLOADS SECONDS NAME` prints [{"type": "f32" or a 16-bit one, "ms": ...}]."""
+    results = {}
+    for work in works:
+        if not work.mask:
+            for row in json.loads(subprocess.check_output([program, options.workloads, str(options.seconds), work.name])):
+                results[work.name, "f32" if row["type"] == "f32" else "bf16"] = row["ms"]
+    return results
+
+
 def time_polyrope(options: argparse.Namespace, works: list[Workload], precision: str) -> dict[str, dict]:
-    if not works:
-        return {}
     command = [options.polyrope, "bench", "--json", "--workloads", options.workloads, "--precision", precision]
     command += ["--threads", str(options.threads), "--seconds", str(options.seconds)]
     command += ["--only", ",".join(work.name for work in works)]
@@ -185,7 +213,7 @@ def time_polyrope(options: argparse.Namespace, works: list[Workload], precision:
 
 def print_table(works: list[Workload], ours: dict[str, dict], peers: dict[str, dict]) -> None:
     """f32 is held against the peers in f32; the other precisions against the fastest peer in any type."""
-    print("| Workload | " + " | ".join(f"{peer} f32 / bf16" for peer in peers), end=" | ")
+    print("| Workload | " + " | ".join(f"{peer} f32 / 16-bit" for peer in peers), end=" | ")
     print(" | ".join(f"polyrope {precision}: ms, ratio, of limit" for precision in ours) + " |")
     print("|---" * (1 + len(peers) + len(ours)) + "|")
     for work in works:
@@ -206,6 +234,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", help="the names to run")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=1, help="how long to repeat each measurement")
+    parser.add_argument("--peer", nargs=2, action="append", default=[], metavar=("NAME", "PROGRAM"), help=time_program.__doc__)
     options = parser.parse_args()
 
     works = [Workload(**entry) for entry in json.loads(options.workloads.read_bytes())]
@@ -215,8 +244,10 @@ def main() -> None:
         print(f"timing {peer}", file=sys.stderr)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             peers[peer] = process.submit(time_peer, peer, works, options.threads, options.seconds).result()
-    ours = {precision: time_polyrope(options, works, precision) for precision in ("f32", "bf16")}
-    ours["int8"] = time_polyrope(options, [work for work in works if work.kind == "decode"], "int8")
+    for peer, program in options.peer:
+        print(f"timing {peer}", file=sys.stderr)
+        peers[peer] = time_program(program, options, works)
+    ours = {precision: time_polyrope(options, works, precision) for precision in ("f32", "bf16", "int8")}
     print_table(works, ours, peers)
 
 
