@@ -34,6 +34,10 @@ struct KeyBlock {
     values.data = memory + keys.bytes();
   }
 
+  /// Where reading the keys begins.
+  const std::byte* first_key() const {
+    return lanes.begin == 0 ? keys.data : keys.element(0, round_down(lanes.begin, keys.panel_width));
+  }
   Span slots() const { return {first_slot, first_slot + lanes.size()}; }
 };
 

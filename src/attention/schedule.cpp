@@ -1,6 +1,7 @@
 #include "attention/schedule.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "attention/merge.h"
 
@@ -11,6 +12,8 @@ namespace {
 constexpr Index kWantedTasks = 128;
 /// ...but no finer than this, below which loading the queries and merging would show.
 constexpr Index kLeastBlocksPerTask = 2;
+/// With more tasks than this, a thread that gets a long one last holds nobody up for long.
+constexpr Index kTasksToEvenOut = 6;
 
 }  // namespace
 
@@ -67,6 +70,15 @@ Results Schedule::partial_results(const Task& task) const {
   return {View(memory, shape), memory + task.tile.rows() * shape.channels};
 }
 
+/// Head by head, so that threads share keys in the cache; but with few tasks a thread, all the longest first.
+void Schedule::order(Span tasks) {
+  order_.resize(tasks.size());
+  std::iota(order_.begin(), order_.end(), tasks.begin);
+  if (tasks.size() > kTasksToEvenOut * cpu_.threads()) return;
+  std::ranges::sort(order_, std::less(),
+                    [&](Index task) { return std::pair(-tasks_[task].tile.tokens.end, task); });
+}
+
 void Schedule::run_task(Worker& worker, Index index) {
   Task& task = tasks_[index];
   task.tile.codes = std::span(codes_).subspan(task.codes.begin, task.codes.size());
@@ -78,13 +90,14 @@ void Schedule::run_task(Worker& worker, Index index) {
 void Schedule::run() {
   cpu_.partials.reserve<float>(partial_floats_);
   parts_.resize(splits_.empty() ? 0 : tasks_.size());
+  order_.reserve(tasks_.size());
   for (const Wave& wave : waves_) cpu_.codes.reserve(wave.bytes);
   for (const Wave& wave : waves_) {
     std::byte* memory = cpu_.codes.data();
     for (Index index = wave.codes.begin; index < wave.codes.end; memory += codes_[index++].bytes())
       codes_[index].place(memory);
-    cpu_.run(wave.tasks.size(),
-             [&](Worker& worker, Index index) { run_task(worker, wave.tasks.begin + index); });
+    order(wave.tasks);
+    cpu_.run(wave.tasks.size(), [&](Worker& worker, Index index) { run_task(worker, order_[index]); });
   }
   cpu_.run(std::ssize(splits_), [&](Worker& worker, Index index) {
     const Span split = splits_[index];

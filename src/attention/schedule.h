@@ -20,6 +20,7 @@ class Schedule {
         tasks_(&cpu.lists),
         codes_(&cpu.lists),
         waves_(&cpu.lists),
+        order_(&cpu.lists),
         splits_(&cpu.lists),
         parts_(&cpu.lists) {}
 
@@ -48,6 +49,7 @@ class Schedule {
 
   void add_codes(const Tile& whole, Index tile_tokens);
 
+  void order(Span tasks);
   void run_task(Worker& worker, Index index);
   Results partial_results(const Task& task) const;
 
@@ -55,6 +57,7 @@ class Schedule {
   std::pmr::vector<Task> tasks_;
   std::pmr::vector<BlockCodes> codes_;
   std::pmr::vector<Wave> waves_;
+  std::pmr::vector<Index> order_;
   /// The tasks of each tile whose keys are split.
   std::pmr::vector<Span> splits_;
   std::pmr::vector<Partial> parts_;

@@ -171,24 +171,25 @@ class TileLoop {
   void attend_block(const kernels::Method& method, Span rows, Index index, Span slots, const Sight& sight) {
     const KeyBlock& block = tile_.blocks[index];
     const std::byte* next =
-        index + 1 < std::ssize(tile_.blocks) ? tile_.blocks[index + 1].keys.data : nullptr;
+        index + 1 < std::ssize(tile_.blocks) ? tile_.blocks[index + 1].first_key() : nullptr;
     const Index slot_to_lane = block.lanes.begin - block.first_slot;
     const Span live = moved(slots, slot_to_lane);
     const Span lanes = method.widened(live);
     const Span channels{0, q_.width};
 
     const Rows scores = method.matrix(worker_.scores, Type::kF32, lanes.size());
-    worker_.multiplier.multiply(method, {.a = q_.rows(rows),
-                                         .b = block.keys,
-                                         .depth = channels,
-                                         .live = channels,
-                                         .columns = lanes,
-                                         .c = scores,
-                                         .tolerance = kScoreTolerance,
-                                         .slot = key_codes(index),
-                                         .next = block.values.data ? block.values.data : next,
-                                         .next_slot = value_codes(index),
-                                         .upcoming = tile_.upcoming});
+    worker_.multiplier.multiply(
+        method, {.a = q_.rows(rows),
+                 .b = block.keys,
+                 .depth = channels,
+                 .live = channels,
+                 .columns = lanes,
+                 .c = scores,
+                 .tolerance = kScoreTolerance,
+                 .slot = key_codes(index),
+                 .next = block.values.data ? block.values.data + block.values.row_offset(live.begin) : next,
+                 .next_slot = value_codes(index),
+                 .upcoming = tile_.upcoming});
     const Span live_columns = moved(live, -lanes.begin);
     if (alibi_) alibi_->apply(scores.columns(live_columns), slots);
     if (relative_) relative_->add_scores(scores.columns(live_columns), slots);

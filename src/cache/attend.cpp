@@ -8,6 +8,9 @@
 namespace polyrope {
 namespace {
 
+/// Under this many multiply-adds, handing the new keys from core to core costs more than the work.
+constexpr Index kWorkToShare = 1 << 17;
+
 /// Returns the inputs with the values filled in, where they are a part of the keys.
 Qkv require_batch(Qkv in, std::span<const BatchEntry> batch, const AttendOptions& options) {
   require(!batch.empty(), "a batch needs at least one entry");
@@ -57,6 +60,9 @@ void attend(Context& cpu, const Qkv& in, std::span<const BatchEntry> batch, View
                        results_of(out, options.log_sum_exp).part(queries, {0, out.heads()}), options);
   }
 
+  const Index slots = batch.front().cache.cache->sequence().tokens() + in.k.tokens();
+  const Context::State::Alone alone(
+      state, slots * in.k.tokens() * all.q.heads() * in.k.channels() < kWorkToShare && batch.size() == 1);
   state.forget_implementation();
   Schedule schedule(state);
   for (Step& step : steps) {

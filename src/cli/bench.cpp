@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/machine.h"
+#include "cli/simulation.h"
 #include "cli/timing.h"
 #include "cli/workloads.h"
 #include "support/require.h"
@@ -15,6 +16,7 @@ struct Bench {
   Type precision = Type::kF32;
   ContextOptions context;
   double budget = 1;
+  bool simulated = false;
   bool json = false;
 
   void add_to(CLI::App& command) {
@@ -28,6 +30,7 @@ struct Bench {
     add_threads_option(command, context);
     command.add_flag("--always-onednn", context.always_onednn,
                      "Keep the products on oneDNN without AVX-512 too");
+    command.add_flag("--simulate", simulated, "Simulate how the tasks would divide among --threads cores");
     command.add_option("--seconds", budget, "How long to repeat each workload. Default: 1")
         ->check(CLI::Range(0.0, 3600.0).description(""));
     add_json_flag(command, json);
@@ -79,10 +82,24 @@ struct Bench {
     return row;
   }
 
+  void print_simulation(const std::vector<Workload>& workloads) const {
+    Json rows = Json::array();
+    if (!json) fmt::print("{:<20}{:>8}{:>21}\n", "workload", "tasks", "simulated speed-up");
+    for (const Workload& workload : workloads) {
+      const Balance balance = simulate(workload, precision, context);
+      rows.push_back(
+          {{"name", workload.name}, {"tasks", balance.tasks}, {"simulated_speed_up", balance.speed_up}});
+      if (!json)
+        fmt::print("{:<20}{:>8}{:>21.1f}\n", printable(workload.name), balance.tasks, balance.speed_up);
+    }
+    if (json) fmt::print("{}\n", to_text(rows));
+  }
+
   void run() const {
     const std::vector<Workload> workloads = chosen();
+    if (simulated) return print_simulation(workloads);
     if (!json) {
-      fmt::print("{:<16}{:>10}{:>10}{:>9}{:>12}  implementation\n", "workload", "ms", "first ms", "of peak",
+      fmt::print("{:<20}{:>10}{:>10}{:>9}{:>12}  implementation\n", "workload", "ms", "first ms", "of peak",
                  "scratch MB");
     }
     Json rows = Json::array();
@@ -92,7 +109,7 @@ struct Bench {
       const std::string share = row.contains("share_of_peak")
                                     ? fmt::format("{:.0f}%", 100 * row["share_of_peak"].get<double>())
                                     : "";
-      fmt::print("{:<16}{:>10.3f}{:>10.3f}{:>9}{:>12.1f}  {}\n", printable(workload.name),
+      fmt::print("{:<20}{:>10.3f}{:>10.3f}{:>9}{:>12.1f}  {}\n", printable(workload.name),
                  row["ms"].get<double>(), row["first_ms"].get<double>(), share,
                  row["scratch_mb"].get<double>(), row["implementation"].get<std::string>());
       std::fflush(stdout);

@@ -36,7 +36,9 @@ HWY_INLINE void sum_patch(const float* a, Index stride, PanelReader<kType, kVect
     b.next_pair();
     --left;
   }
-  constexpr Index kLines = divide_up(2 * kVectors * kLanes * size_of(kType), kCacheLine);
+  // With hardly any arithmetic between loads, the CPU's own prefetcher does better alone.
+  constexpr bool kPrefetch = kRows > 2 || kType != Type::kF32;
+  constexpr Index kLines = kPrefetch ? divide_up(2 * kVectors * kLanes * size_of(kType), kCacheLine) : 0;
   for (; left >= 2; left -= 2, lookahead.at += lookahead.step) {
     HWY_UNROLL(8)
     for (Index line = 0; line < kLines; ++line) hwy::Prefetch(lookahead.at + line * kCacheLine);

@@ -24,7 +24,8 @@ Index Worker::scratch_bytes() const {
 }
 
 void Context::State::run(Index count, const void* task, void (*call)(const void*, Worker&, Index)) {
-  if (count <= 1 || threads() == 1) {
+  if (stand_in) return stand_in(count, [&](Index index) { call(task, workers.front(), index); });
+  if (count <= 1 || threads() == 1 || alone_) {
     for (Index index = 0; index < count; ++index) call(task, workers.front(), index);
     return;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "kernels/multiplier.h"
@@ -31,6 +32,8 @@ struct Context::State {
   Buffer packed, codes, partials;
   /// Recycles the small lists that plan a call, so that a steady loop allocates nothing.
   Recycler lists;
+  /// If set, this is given each run's tasks in place of the threads, to simulate them.
+  std::function<void(Index count, const std::function<void(Index)>& task)> stand_in;
 
   Index threads() const { return std::ssize(workers); }
   /// To ask how products will run: all workers agree.
@@ -45,11 +48,25 @@ struct Context::State {
     });
   }
 
+  /// While it lasts, and if `small`, all tasks stay on the calling thread.
+  class Alone {
+   public:
+    Alone(State& cpu, bool small) : cpu_(cpu) { cpu_.alone_ = small; }
+    Alone(const Alone&) = delete;
+    Alone& operator=(const Alone&) = delete;
+    ~Alone() { cpu_.alone_ = false; }
+
+   private:
+    State& cpu_;
+  };
+
   /// Starts the record behind Context::implementation() afresh.
   void forget_implementation();
 
  private:
   void run(Index count, const void* task, void (*call)(const void*, Worker&, Index));
+
+  bool alone_ = false;
 };
 
 }  // namespace polyrope

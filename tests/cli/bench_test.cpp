@@ -24,6 +24,18 @@ TEST(Bench, ReportsEachWorkloadWithItsLimitAndImplementation) {
   EXPECT_THAT(rows[2]["implementation"], ::testing::StartsWith("Highway "));
 }
 
+TEST(Bench, SimulatesEnoughTasksForSixtyFourCoresAtBatchSizeOne) {
+  const ScratchFolder folder;
+  const std::string shape = R"("heads": 16, "kv_heads": 2, "head_dim": 8})";
+  const std::string file = folder.write(
+      "workloads.json",
+      R"([{"name": "a", "kind": "prefill", "tokens": 600, "mask": "sliding", "strides": "fused", )" + shape +
+          R"(, {"name": "b", "kind": "decode", "tokens": 16384, "edits": 2, )" + shape + "]");
+  const Json rows = json_from({"bench", "--workloads", file, "--simulate", "--threads", "64"});
+  ASSERT_EQ(rows.size(), 2);
+  for (const Json& row : rows) EXPECT_GE(row["tasks"], 64) << row;
+}
+
 TEST(Bench, RefusesWorkloadsThatItCannotRun) {
   const ScratchFolder folder;
   const auto refuses = [&](const std::string& text, const std::string& cause) {
