@@ -106,10 +106,10 @@ SameTensor attend_tensors(Cpu& cpu, const SameTensor& q, const Tensor& k, const 
                         .query_angles = query_angles,
                         .relative = relative};
   if (alibi) options.alibi = Alibi{alibi->distance, alibi->slopes};
-  if (mask && mask->seen && layers.size() <= 1) {
-    require(mask->seen->size(0) == in.q.tokens(),
-            "the dense mask has {} rows, but needs one for each of {} queries", mask->seen->size(0),
-            in.q.tokens());
+  const std::optional<Borrowed> seen = mask ? mask->borrow() : std::nullopt;
+  if (seen && layers.size() <= 1) {
+    require(seen->size(0) == in.q.tokens(),
+            "the dense mask has {} rows, but needs one for each of {} queries", seen->size(0), in.q.tokens());
   }
 
   if (cache) {

@@ -11,6 +11,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <memory>
 #include <mutex>
@@ -24,7 +25,26 @@ namespace polyrope::python {
 namespace nb = nanobind;
 using namespace nb::literals;
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+/// Lets go of the GIL for its lifetime. Once the interpreter is ending, Python unwinds a daemon thread that
+/// asks for it back, which would abort the process. Such a thread sleeps here instead.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(thread_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 /// An object with one caller at a time, which Python's threads take turns at. The mutex is only ever taken
 /// and held without the GIL, so the two cannot deadlock.
@@ -35,7 +55,7 @@ struct Guarded {
   /// Returns a copy of `call(value)`: a reference would outlive the turn.
   template <class Call>
   auto with(const Call& call) {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     const std::lock_guard turn(mutex);
     return call(value);
   }

@@ -1,6 +1,4 @@
 // Conventions and angles. Python cannot change either, so threads may share them.
-#include <nanobind/operators.h>
-
 #include "python/bindings.h"
 #include "support/require.h"
 
@@ -83,8 +81,8 @@ void bind_conventions(nb::module_& module) {
           "For your own [token, axis] coordinates. `length` is for the scalings that depend on it.")
       .def("warning_at", &Convention::warning_at, "length"_a,
            "Says so if the tiered scaling is past the length that it can serve without fine-tuning.")
-      .def(nb::self == nb::self,
-           nb::sig("def __eq__(self, other: object, /) -> bool"))  // NOLINT(*-redundant-*)
+      .def("__eq__", &Convention::operator==, nb::is_operator(),
+           nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__hash__", &Convention::fingerprint)
       .def("__repr__", [](const Convention& self) { return fmt::format("<Convention {}>", self.name); })
       .def("__getstate__", &Convention::to_json)

@@ -1,7 +1,11 @@
 #include "python/options.h"
 
+#include "support/require.h"
+
 namespace polyrope::python {
 namespace {
+
+constexpr const char* kDenseMask = "the dense mask";
 
 void bind_mask(nb::module_& module) {
   nb::class_<HeldMask>(module, "Mask", "Which keys each query sees. Masks count slots, never coordinates.")
@@ -17,20 +21,20 @@ void bind_mask(nb::module_& module) {
       .def_static(
           "dense",
           [](const Tensor& seen) {
-            const Borrowed flags(seen, "the dense mask");
-            return HeldMask{Mask::dense(flags.flags()), flags};
+            const auto flags = Borrowed(seen, kDenseMask).flags();
+            return HeldMask{Mask::dense(flags), seen, flags};
           },
           "seen"_a, "Any other pattern: borrows [query, key] booleans, true where the key is seen.")
       .def(
           "with_bidirectional",
           [](const HeldMask& self, std::vector<Span> spans) {
-            return HeldMask{self.mask.with_bidirectional(std::move(spans)), self.seen};
+            return self.with(self.mask.with_bidirectional(std::move(spans)));
           },
           "spans"_a, "This mask, except that the tokens within each span also see each other.")
       .def(
           "with_segments",
           [](const HeldMask& self, std::vector<Index> boundaries) {
-            return HeldMask{self.mask.with_segments(std::move(boundaries)), self.seen};
+            return self.with(self.mask.with_segments(std::move(boundaries)));
           },
           "boundaries"_a, "This mask within each segment, and nothing across. Boundaries rise from 0.");
 }
@@ -65,6 +69,14 @@ void bind_encodings(nb::module_& module) {
 }
 
 }  // namespace
+
+std::optional<Borrowed> HeldMask::borrow() const {
+  if (!seen.is_valid()) return {};
+  Borrowed now(seen, kDenseMask);
+  require(now.flags().data() == flags.data() && now.flags().size() == flags.size(),
+          "the dense mask's tensor has been resized or replaced: make the mask again");
+  return now;
+}
 
 void bind_options(nb::module_& module) {
   bind_mask(module);

@@ -1,7 +1,10 @@
 // Options that borrow memory in C++, here with what keeps that memory alive.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "python/tensor.h"
@@ -10,8 +13,13 @@ namespace polyrope::python {
 
 struct HeldMask {
   Mask mask;
-  /// The flags of a dense mask.
-  std::optional<Borrowed> seen;
+  /// A dense mask's tensor, and where its flags were when the mask was made.
+  nb::object seen;
+  std::span<const std::uint8_t> flags;
+
+  HeldMask with(Mask other) const { return {std::move(other), seen, flags}; }
+  /// Borrows a dense mask's flags for one call. Throws if their tensor has since moved them.
+  std::optional<Borrowed> borrow() const;
 };
 
 struct HeldAlibi {

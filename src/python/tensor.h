@@ -15,11 +15,13 @@ inline bool is_anything(PyObject* /*object*/) { return true; }
 
 /// An argument that is checked as it is borrowed, so that a refusal can say what is wrong with it.
 class Tensor : public nb::object {
+  // NOLINTNEXTLINE(*-redundant-member-init)
   NB_OBJECT_DEFAULT(Tensor, object, "polyrope._types.Tensor", is_anything)
 };
 
 /// The same, where a result is of an argument's kind.
 class SameTensor : public nb::object {
+  // NOLINTNEXTLINE(*-redundant-member-init)
   NB_OBJECT_DEFAULT(SameTensor, object, "polyrope._types.SameTensor", is_anything)
 };
 

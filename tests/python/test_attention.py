@@ -50,6 +50,13 @@ def test_masks_hide_their_keys(mask, seen):
     assert error(pr.attend(CPU, Q, K, V, ANGLES, mask=mask, scale=0.4), attention(Q, K, V, seen, scale=0.4)) < 1e-5
 
 
+@pytest.mark.parametrize(("precision", "tolerance"), [(pr.Type.BF16, 1e-2), (pr.Type.INT8, 3e-2)])
+def test_a_lower_precision_stays_close(precision, tolerance):
+    coordinates = noise(200, 3).astype(float)
+    out = pr.attend(CPU, *qkv(200), CONVENTION.angles(coordinates), precision=precision)
+    assert error(out, attention(*qkv(200), coordinates=coordinates)) < tolerance
+
+
 def test_a_dense_mask_keeps_its_flags_alive():
     mask = pr.Mask.dense(SCATTERED.copy()).with_segments([0, TOKENS])
     gc.collect()

@@ -85,6 +85,7 @@ def test_a_refused_call_leaves_the_cache_as_it_was():
     for each_angles, layers, message in [
         ([angles, angles], [layer, layer], "twice"),
         ([angles], [layer, filled().layer(0)], "1 angles for 2 caches"),
+        ([angles, None], [layer, filled().layer(0)], "needs angles"),
         ([], [], "at least one"),
         (prompt().angles(range(8, 10)), cache.layer(3), "layer"),
     ]:

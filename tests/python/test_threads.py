@@ -1,4 +1,5 @@
 import multiprocessing
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -67,6 +68,21 @@ def test_python_runs_during_a_call():
     finally:
         sys.setswitchinterval(interval)
     assert seen
+
+
+DAEMON = """
+import threading, time, numpy, polyrope as pr
+angles, x = pr.Convention.load("rope").angles(numpy.zeros((64, 1))), numpy.ones((64, 4, 128), "f")
+def work(cpu):
+    while True:
+        pr.attend(cpu, x, x, x, angles)
+threading.Thread(target=work, args=[pr.Context()], daemon=True).start()
+time.sleep(0.05)
+"""
+
+
+def test_the_interpreter_may_end_during_a_call():
+    assert subprocess.run([sys.executable, "-c", DAEMON], check=False).returncode == 0
 
 
 def attend_on_two_threads():

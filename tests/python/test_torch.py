@@ -59,6 +59,14 @@ def test_a_tensor_that_cannot_be_borrowed_is_refused(q, message):
         pr.attend(CPU, q, K, V, ANGLES)
 
 
+def test_a_mask_whose_tensor_has_moved_is_refused():
+    seen = torch.ones(10, 10, dtype=torch.bool)
+    mask = pr.Mask.dense(seen)
+    seen.resize_(1000, 1000)
+    with pytest.raises(pr.Error, match="resized"):
+        pr.attend(CPU, Q, K, V, ANGLES, mask=mask)
+
+
 SIDE_BY_SIDE = """
 import {}, {}, sys
 from pathlib import Path
