@@ -79,7 +79,9 @@ def pictures(scratch: Path) -> Iterator[Row]:
     prepare = partial(transformers.Qwen2VLImageProcessor(**PICTURES), return_tensors="pt")
     for width, height in (100, 100), (640, 427), (1920, 1080), (4000, 3000):
         file, pixels = saved_photo(scratch, width, height)
-        yield Row(f"A {width}x{height} picture to patches", ["patches", *QWEN, "--file", file], partial(prepare, pixels))
+        yield Row(
+            f"A {width}x{height} picture to patches", ["patches", *QWEN, "--file", file], partial(prepare, pixels)
+        )
     yield Row("The last, from its JPEG file", ["read", *QWEN, "--file", file], lambda: prepare(Image.open(file)))
 
     smol = checkpoint("HuggingFaceTB/SmolVLM-256M-Instruct")
@@ -126,7 +128,9 @@ def text(scratch: Path, model: str, source: Path) -> Iterator[Row]:
 
 def loading(model: str) -> Iterator[Row]:
     def load() -> object:
-        return transformers.AutoModelForCausalLM.from_pretrained(model), transformers.AutoTokenizer.from_pretrained(model)
+        return transformers.AutoModelForCausalLM.from_pretrained(model), transformers.AutoTokenizer.from_pretrained(
+            model
+        )
 
     yield Row("Loading the model and its tokenizer", ["load-model", "--model", model], load)
 
@@ -155,7 +159,11 @@ def main() -> None:
             command = [options.build / "tests/time_stage", *row.stage, "--seconds", options.seconds]
             ours = float(subprocess.check_output([str(word) for word in command]))
             theirs = best_ms(row.peer, options.seconds) if row.peer else None
-            print(f"| {row.name} | {shown(ours)} |", f"{shown(theirs)} | {theirs / ours:.1f}x |" if theirs else "| |", flush=True)
+            print(
+                f"| {row.name} | {shown(ours)} |",
+                f"{shown(theirs)} | {theirs / ours:.1f}x |" if theirs else "| |",
+                flush=True,
+            )
     if "start-up" in options.only:
         for arguments in ["describe", *QWEN], ["--version"]:
             start = partial(subprocess.check_output, [options.build / "bin/polyrope", *arguments])

@@ -109,7 +109,9 @@ TEST(Session, TakesTheTypesOfAttentionAndOfTheCacheApart) {
     return std::vector(session.logits().begin(), session.logits().end());
   };
   const std::vector<float> exact = logits_with({}, Type::kF32);
-  EXPECT_THAT(logits_with({.attention_type = Type::kBf16}, Type::kF32), AllNear(exact, 0.2));
+  for (const Type type : {Type::kBf16, Type::kInt8}) {
+    EXPECT_THAT(logits_with({.attention_type = type}, Type::kF32), AllNear(exact, 0.2));
+  }
   EXPECT_THAT(logits_with({.cache_type = Type::kInt8}, Type::kInt8),
               ::testing::AllOf(AllNear(exact, 0.2), ::testing::Ne(exact)));
   EXPECT_THAT([&] { vlm::Session(model, {.attention_type = Type::kF16}); }, Refuses("attention_type is f16"));
