@@ -42,8 +42,11 @@ class Prefill {
     return {segments[index / in_.k.heads()], index % in_.k.heads()};
   }
 
-  KeyBlock block_for(Span slots) const {
-    return KeyBlock::layout(kernels::packed_type(queries_.precision, in_.k.channels()), slots,
+  KeyBlock block_for(Index segment, Span slots) const {
+    const Index step = tile_tokens(queries_, mask_.keys_of_segment(segment).size());
+    const bool coded =
+        shared_coding(cpu_.multiplier(), {&queries_, mask_.queries_of_segment(segment)}, step).has_value();
+    return KeyBlock::layout(kernels::packed_type(tile_precision(queries_, coded), in_.k.channels()), slots,
                             in_.k.channels(), in_.v.channels(), cpu_.multiplier().uses_onednn());
   }
 
@@ -86,7 +89,7 @@ class Prefill {
   }
 
   void attend_head(Worker& worker, HeadOfSegment head, kernels::Upcoming& upcoming) const {
-    KeyBlock block = block_for(mask_.keys_of_segment(head.segment));
+    KeyBlock block = block_for(head.segment, mask_.keys_of_segment(head.segment));
     pack(worker, head.key_head, worker.packed.reserve(block.bytes()), block);
     const Tile whole{
         &queries_, mask_.queries_of_segment(head.segment), head.key_head, std::span(&block, 1), {},
@@ -121,7 +124,7 @@ class Prefill {
       for (; wave.end < head_count(segments) && bytes < kWaveBytesPerThread * cpu_.threads(); ++wave.end) {
         const HeadOfSegment head = head_at(segments, wave.end);
         for_each_piece(mask_.keys_of_segment(head.segment), kBlockKeys, [&](Span slots) {
-          blocks.push_back(block_for(slots));
+          blocks.push_back(block_for(head.segment, slots));
           packings.push_back({head.key_head, bytes});
           bytes += blocks.back().bytes();
         });

@@ -23,11 +23,6 @@ constexpr float kUnseen = -std::numeric_limits<float>::infinity();
 /// weight for the block's worst key, which keeps the result within 4%.
 constexpr float kScoreTolerance = 0.05F * std::numbers::log2e_v<float>;
 
-Type precision_for(const Tile& tile) {
-  const Type asked = tile.queries->precision;
-  return asked == Type::kInt8 && tile.codes.empty() ? Type::kBf16 : asked;
-}
-
 double query_gain_at(const QueryGain& gain, double position) {
   if (gain.beta == 0) return 1;
   return 1 + gain.beta * std::log1p(std::floor(std::max(position + gain.offset, 0.0) / gain.period));
@@ -61,7 +56,8 @@ class TileLoop {
       : worker_(worker),
         tile_(tile),
         queries_(*tile.queries),
-        method_(worker.multiplier.method_for(tile.rows(), queries_.q.channels(), precision_for(tile))),
+        method_(worker.multiplier.method_for(tile.rows(), queries_.q.channels(),
+                                             tile_precision(queries_, !tile.codes.empty()))),
         visible_(worker.visibility.reserve<Visible>(tile.tokens.size()), tile.tokens.size()) {
     auto* statistics = worker.softmax.reserve<float>(3 * tile.rows());
     softmax_ = {
@@ -165,6 +161,7 @@ class TileLoop {
       kernels::turn(q, queries_.shifts->backward(shift, tile_.key_head, queries_.key_heads, 1));
     }
     q_ = method_.operand(q, worker_.narrow_rows);
+    coded_q_ = method_.codes_of(q, worker_.narrow_rows);
     shift_ = shift;
   }
 
@@ -186,6 +183,7 @@ class TileLoop {
                  .columns = lanes,
                  .c = scores,
                  .tolerance = kScoreTolerance,
+                 .coded_a = coded_q_ ? std::optional(coded_q_->rows(rows)) : std::nullopt,
                  .slot = key_codes(index),
                  .next = block.values.data ? block.values.data + block.values.row_offset(live.begin) : next,
                  .next_slot = value_codes(index),
@@ -272,6 +270,7 @@ class TileLoop {
   std::optional<TileAlibi> alibi_;
   std::optional<TileRelative> relative_;
   kernels::ConstRows q_;
+  std::optional<kernels::CodedRows> coded_q_;
   Index shift_ = KeyBlock::kUnshifted;
   bool started_ = false;
 };
@@ -291,6 +290,10 @@ std::optional<kernels::Coding> shared_coding(const kernels::Multiplier& multipli
   if (whole.tokens.size() <= tokens) return std::nullopt;
   const Queries& queries = *whole.queries;
   return multiplier.method_for(tokens * queries.group_size, queries.q.channels(), queries.precision).coding;
+}
+
+Type tile_precision(const Queries& queries, bool shares_codes) {
+  return queries.precision == Type::kInt8 && !shares_codes ? Type::kBf16 : queries.precision;
 }
 
 void attend_tile(Worker& worker, const Tile& tile, const Results& results) {

@@ -31,6 +31,9 @@ Index tile_tokens(const Queries& queries, Index keys);
 std::optional<kernels::Coding> shared_coding(const kernels::Multiplier& multiplier, const Tile& whole,
                                              Index tokens);
 
+/// int8 runs on shared codes alone.
+Type tile_precision(const Queries& queries, bool shares_codes);
+
 /// The tile loop, for every precision, mask and kind of key.
 void attend_tile(Worker& worker, const Tile& tile, const Results& results);
 

@@ -14,6 +14,8 @@ struct CodedRows {
   /// For int8: what rounding both sides is expected to add to an element of c, as a root mean square.
   float error = 0;
 
+  CodedRows rows(Span span) const { return {words.rows(span), steps + span.begin, offsets + span.begin}; }
+
   /// Room for `rows` of that depth, and for as many spare ones as oneDNN reads.
   static CodedRows in(Buffer& memory, Coding coding, Index rows, Index padded_rows, Index depth) {
     return at(memory.reserve<float>(floats_for(padded_rows, depth)), coding, rows, padded_rows, depth);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "kernels/integer_product.h"
 
@@ -39,7 +40,7 @@ Product in_words(Product product, const CodedRows& a, const Codes& b) {
 }  // namespace
 
 Type packed_type(Type precision, Index depth) {
-  const bool bf16 = precision != Type::kF32 && depth % 2 == 0 && has_packed_matmul(Type::kBf16);
+  const bool bf16 = precision == Type::kBf16 && depth % 2 == 0 && has_packed_matmul(Type::kBf16);
   return bf16 ? Type::kBf16 : Type::kF32;
 }
 
@@ -48,6 +49,13 @@ ConstRows Method::operand(ConstRows floats, Buffer& narrow) const {
   const Rows copy = matrix(narrow, type, floats.width);
   convert(floats, copy);
   return copy;
+}
+
+std::optional<CodedRows> Method::codes_of(ConstRows floats, Buffer& memory) const {
+  if (coding != Coding::kInt16) return std::nullopt;
+  CodedRows codes = CodedRows::in(memory, *coding, rows, rows, floats.width);
+  encode_rows(floats, {*coding}, 0, codes);
+  return codes;
 }
 
 Method Multiplier::method_for(Index rows, Index depth, Type precision) const {
@@ -61,7 +69,6 @@ Method Multiplier::method_for(Index rows, Index depth, Type precision) const {
   if (precision == Type::kF32 || rows < kRowsToConvertOnce || !has_integer_lanes()) return method;
   if (precision == Type::kInt8) {
     method.coding = always_onednn_ || has_packed_matmul(Type::kInt8) ? Coding::kOneDnnInt8 : Coding::kInt8;
-    method.type = Type::kF32;
     if (method.coding == Coding::kOneDnnInt8) method.granule = Method::kLargestGranule;
   } else if (!method.onednn) {
     method.coding = Coding::kInt16;
@@ -81,7 +88,9 @@ void Multiplier::multiply(Method method, Product product) {
   if (method.coding && method.precision == Type::kInt8) {
     if (product.slot && multiply_slot(method, product)) return;
     product.slot = nullptr;
-    method = method_for(method.rows, product.a.width, Type::kBf16);
+    // What int8 could not hold, bf16's eight bits may not either. int16 can.
+    const bool keep_f32 = method.onednn && product.b.type == Type::kF32;
+    method = method_for(method.rows, product.a.width, keep_f32 ? Type::kF32 : Type::kBf16);
     product.a = method.operand(product.a, left_);
   }
   if (method.onednn) {
@@ -170,14 +179,29 @@ void Multiplier::stage(Type type, Product& product) {
   Panels staged = Panels::layout(type, product.depth.size(), columns.size(), uses_onednn());
   staged.data = staged_.reserve(staged.bytes());
 
+  // Whole strips of live rows that already have the layout are copied as they are.
+  const Panels& b = product.b;
+  const bool alike =
+      b.type == type && b.panel_width == staged.panel_width && columns.begin % b.panel_width == 0;
+  const Span inner =
+      alike ? clamp({round_up(product.live.begin, kStripRows), round_down(product.live.end, kStripRows)},
+                    product.depth)
+            : Span{product.depth.end, product.depth.end};
+  for (Index column = 0; column < columns.size() && !inner.empty(); column += b.panel_width) {
+    std::memcpy(staged.element(inner.begin - product.depth.begin, column),
+                b.element(inner.begin, columns.begin + column), b.row_offset(inner.size()));
+  }
+
   alignas(kCacheLine) float memory[kStripRows * kMaxSide];
-  for_each_piece(product.depth, kStripRows, [&](Span rows) {
+  const auto convert_strip = [&](Span rows) {
     const Rows strip{memory, Type::kF32, rows.size(), columns.size()};
     const Span live = clamp(product.live, rows);
     if (live != rows) std::fill_n(memory, strip.count * strip.width, 0.0F);
-    read_rows(product.b, live, columns, strip.rows(moved(live, -rows.begin)));
+    read_rows(b, live, columns, strip.rows(moved(live, -rows.begin)));
     write_rows(strip, staged, rows.begin - product.depth.begin);
-  });
+  };
+  for_each_piece({product.depth.begin, inner.begin}, kStripRows, convert_strip);
+  for_each_piece({inner.end, product.depth.end}, kStripRows, convert_strip);
   product.b = staged;
   product.live = moved(product.live, -product.depth.begin);
   product.depth = {0, staged.depth};

@@ -41,9 +41,12 @@ struct Method {
   }
   /// A dense f32 matrix as a left-hand side: itself, or a narrower copy.
   ConstRows operand(ConstRows floats, Buffer& narrow) const;
+  /// Its codes, if they are the same against any b.
+  std::optional<CodedRows> codes_of(ConstRows floats, Buffer& memory) const;
 };
 
-/// The type to pack for products of this precision and depth: bf16 only if this CPU multiplies it.
+/// The type to pack for products of this precision and depth: bf16 only if this CPU multiplies it. int8 is
+/// coded from f32, so that a large mean is out before anything is rounded.
 Type packed_type(Type precision, Index depth);
 
 /// Runs one thread's products.
@@ -57,7 +60,7 @@ class Multiplier {
   Method method_for(Index rows, Index depth, Type precision) const;
   /// The method for strips of a tile's rows, if it has one that is as fast on a few rows as on many.
   std::optional<Method> in_strips(Method method) const;
-  /// int8 needs the product to have a slot, and gives way to bf16 without one or past the product's
+  /// int8 needs the product to have a slot, and gives way to a finer type without one or past the product's
   /// tolerance.
   void multiply(Method method, Product product);
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 
+#include "kernels/coded_rows.h"
 #include "kernels/panels.h"
 #include "kernels/rows.h"
 #include "kernels/upcoming.h"
@@ -9,7 +11,6 @@
 namespace polyrope::kernels {
 
 class CodeSlot;
-struct CodedRows;
 
 /// c = a b, or c += a b, for a part of a packed matrix b.
 struct Product {
@@ -29,8 +30,8 @@ struct Product {
   bool hides_rows = false;
   /// The error that int8 may be expected to leave in an element of c.
   float tolerance = std::numeric_limits<float>::infinity();
-  /// For a method that codes in int16: a's codes, if they are at hand. Only a's shape is then read.
-  const CodedRows* coded_a = nullptr;
+  /// For a method that codes in int16: a's codes, if they are at hand.
+  std::optional<CodedRows> coded_a;
   /// Where b's codes are kept, if other products share them.
   CodeSlot* slot = nullptr;
   /// What the caller reads next, to fetch meanwhile.

@@ -116,16 +116,16 @@ void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::R
                              tokens_of(tile).size(), round_up(columns.size(), kernels::kColumnGroup)};
     for (Index index = 0; index < blocks_per_band(); ++index) {
       const kernels::Panels& block = blocks_of(band)[index];
-      const kernels::CodedRows codes = coded_x(tile, index);
-      worker.multiplier.multiply(method_of(tile), {.a = packed_x(tile, index),
-                                                   .b = block,
-                                                   .depth = {0, block.depth},
-                                                   .live = {0, block.depth},
-                                                   .columns = {0, block.width},
-                                                   .c = sums,
-                                                   .accumulate = index > 0,
-                                                   .coded_a = is_coded(tile) ? &codes : nullptr,
-                                                   .next = block.data + block.bytes()});
+      worker.multiplier.multiply(
+          method_of(tile), {.a = packed_x(tile, index),
+                            .b = block,
+                            .depth = {0, block.depth},
+                            .live = {0, block.depth},
+                            .columns = {0, block.width},
+                            .c = sums,
+                            .accumulate = index > 0,
+                            .coded_a = is_coded(tile) ? std::optional(coded_x(tile, index)) : std::nullopt,
+                            .next = block.data + block.bytes()});
     }
     if (!bias.empty())
       kernels::add_scaled({&bias[columns.begin], Type::kF32, sums.count, columns.size(), 0}, 1, sums);
