@@ -40,7 +40,8 @@ class Field {
       expect(*this && value_->is_string(), "a string");
     } else if constexpr (std::is_integral_v<T>) {
       const double number = as<double>();
-      expect(number == std::floor(number) && std::abs(number) < std::numeric_limits<T>::max(),
+      expect(number == std::floor(number) &&
+                 std::abs(number) < static_cast<double>(std::numeric_limits<T>::max()),
              "a whole number of a usual size");
     } else {
       expect(is_number(), "a number");
