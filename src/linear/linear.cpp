@@ -25,7 +25,8 @@ struct Linear::Packed {
   Index inputs = 0;
   Index outputs = 0;
   Type type = Type::kF32;
-  Buffer memory;
+  std::shared_ptr<std::byte> memory;
+  Index bytes = 0;
   std::vector<kernels::Panels> blocks;
   std::vector<float> bias;
 
@@ -37,20 +38,20 @@ struct Linear::Packed {
     return std::span(blocks).subspan(band * blocks_per_band(), blocks_per_band());
   }
 
-  void allocate();
+  void allocate(Slabs& slabs);
   void pack_band(Worker& worker, kernels::ConstRows weights, Index band) const;
   void apply(Context::State& cpu, kernels::ConstRows x, kernels::Rows y) const;
 };
 
-void Linear::Packed::allocate() {
-  Index bytes = 0;
+void Linear::Packed::allocate(Slabs& slabs) {
   for (Index band = 0; band < bands(); ++band) {
     for (Index block = 0; block < blocks_per_band(); ++block) {
       blocks.push_back(kernels::Panels::layout(type, inputs_of(block).size(), outputs_of(band).size()));
       bytes += blocks.back().bytes();
     }
   }
-  std::byte* next = memory.reserve(bytes);
+  memory = slabs.take(bytes);
+  std::byte* next = memory.get();
   for (kernels::Panels& block : blocks) {
     block.data = next;
     next += block.bytes();
@@ -98,14 +99,16 @@ void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::R
     return kernels::CodedRows::at(memory_of(tile, block), kernels::Coding::kInt16, rows, rows,
                                   inputs_of(block).size());
   };
-  cpu.run(tiles * blocks_per_band(), [&](Worker& worker, Index task) {
-    const Index tile = task / blocks_per_band(), block = task % blocks_per_band();
+  const auto pack_x = [&](Worker& worker, Index tile, Index block) {
     const kernels::ConstRows part = x.rows(tokens_of(tile)).columns(inputs_of(block));
     if (!is_coded(tile)) return kernels::convert(part, packed_x(tile, block));
     const kernels::Rows floats = method_of(tile).matrix(worker.rows, Type::kF32, part.width);
     kernels::convert(part, floats);
     kernels::CodedRows codes = coded_x(tile, block);
     kernels::encode_rows(floats, {kernels::Coding::kInt16}, 0, codes);
+  };
+  cpu.run(tiles, [&](Worker& worker, Index tile) {
+    for (Index block = 0; block < blocks_per_band(); ++block) pack_x(worker, tile, block);
   });
 
   cpu.run(bands() * tiles, [&](Worker& worker, Index task) {
@@ -147,7 +150,7 @@ Linear::Linear(Context& cpu, ConstView weights, const LinearOptions& options) {
     packed->bias.resize(packed->outputs);
     copy(options.bias, View(packed->bias.data(), options.bias.shape()));
   }
-  packed->allocate();
+  packed->allocate(cpu.state().weights);
   cpu.state().run(packed->bands(), [&](Worker& worker, Index band) {
     packed->pack_band(worker, rows_of_head(weights, 0), band);
   });
@@ -158,7 +161,7 @@ Index Linear::inputs() const { return packed_ ? packed_->inputs : 0; }
 
 Index Linear::outputs() const { return packed_ ? packed_->outputs : 0; }
 
-std::size_t Linear::bytes() const { return packed_ ? packed_->memory.bytes() : 0; }
+std::size_t Linear::bytes() const { return packed_ ? packed_->bytes : 0; }
 
 void Linear::apply(Context& cpu, ConstView x, View y) const {
   require(packed_ != nullptr, "this Linear has no weights");

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "polyrope/types.h"
+#include "support/huge_pages.h"
 
 namespace polyrope {
 
@@ -30,7 +31,10 @@ class Buffer {
   template <class T = std::byte>
   T* reserve(Index count) {
     const Index bytes = count * Index{sizeof(T)};
-    if (bytes > bytes_) *this = Buffer(bytes);
+    if (bytes > bytes_) {
+      *this = Buffer(bytes);
+      prefer_huge_pages(data(), bytes);
+    }
     return reinterpret_cast<T*>(data());
   }
 

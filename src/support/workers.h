@@ -7,6 +7,7 @@
 #include "polyrope/context.h"
 #include "support/buffer.h"
 #include "support/recycler.h"
+#include "support/slabs.h"
 
 namespace polyrope {
 
@@ -32,6 +33,8 @@ struct Context::State {
   Buffer packed, codes, partials;
   /// Recycles the small lists that plan a call, so that a steady loop allocates nothing.
   Recycler lists;
+  /// For the Linears that are made with this context.
+  Slabs weights;
   /// If set, this is given each run's tasks in place of the threads, to simulate them.
   std::function<void(Index count, const std::function<void(Index)>& task)> stand_in;
 
