@@ -36,8 +36,8 @@ polyrope_test(coordinates)
 polyrope_test(conventions nlohmann_json::nlohmann_json)
 
 
-polyrope_test(cli nlohmann_json::nlohmann_json)
-add_dependencies(test_cli polyrope)
+polyrope_test(cli nlohmann_json::nlohmann_json pugixml::pugixml)
+add_dependencies(test_cli polyrope polyrope-plot)
 target_compile_definitions(test_cli PRIVATE POLYROPE_PROGRAM="$<TARGET_FILE:polyrope>")
 
 polyrope_test(examples)

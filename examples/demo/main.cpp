@@ -91,9 +91,7 @@ void run(const Settings& settings) {
   const double plain_time = milliseconds([&] { plain = plain_attention(layer, sequence, picture.size()); });
 
   Matrix out(plain.rows(), plain.cols());
-  std::vector<float> log_sum_exp(sequence.tokens() * kHeads);
-  const pr::AttendOptions options{.mask = pr::Mask::causal().with_bidirectional({picture}),
-                                  .log_sum_exp = log_sum_exp};
+  const pr::AttendOptions options{.mask = pr::Mask::causal().with_bidirectional({picture})};
   const auto attend = [&] { pr::attend(cpu, layer.qkv(), angles, {out, kHeads}, options); };
   attend();  // the first call also sets up kernels and scratch
   const double time = milliseconds(attend);
@@ -104,10 +102,8 @@ void run(const Settings& settings) {
 
   const auto cell = [](double share, pr::Index cells) { return std::min<int>(share * cells, cells - 1); };
   const cv::Point query(cell(settings.at[0], photo.grid.columns), cell(settings.at[1], photo.grid.rows));
-  write_overlay(
-      settings.out, pr::resample(original, photo.size),
-      attention_map(cpu, layer, angles, log_sum_exp, photo.grid, query.y * photo.grid.columns + query.x),
-      query);
+  write_overlay(settings.out, pr::resample(original, photo.size),
+                attention_map(cpu, layer, angles, photo.grid, query.y * photo.grid.columns + query.x), query);
   fmt::print("\nWrote {}: where the token in row {}, column {} attends.\n", settings.out, query.y, query.x);
   fmt::print("The projections are seeded, not trained: the map shows nearness and likeness, not meaning.\n");
 }

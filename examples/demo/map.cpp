@@ -1,40 +1,28 @@
 #include "map.h"
 
 #include <fmt/core.h>
+#include <polyrope/attention_weights.h>
 #include <polyrope/overlay.h>
-#include <polyrope/rotate.h>
 
-#include <cmath>
 #include <opencv2/imgproc.hpp>
 
 namespace demo {
 
-cv::Mat_<float> attention_map(pr::Context& cpu, const Layer& layer, const pr::Angles& angles,
-                              std::span<const float> log_sum_exp, pr::Grid grid, pr::Index query) {
-  // attend() keeps no weights, but with its log-sum-exp any one of them is exp(score - log_sum_exp).
-  Matrix keys = layer.keys;
-  pr::rotate(cpu, angles, {keys, kHeads});
-  const int width = angles.table().head_dim;
-  cv::Mat_<float> map = cv::Mat_<float>::zeros(grid.rows, grid.columns);
-  for (int head = 0; head < kHeads; ++head) {
-    const auto rotated = keys.middleCols(head * width, width);
-    for (int cell = 0; cell < grid.tokens(); ++cell) {
-      const double score = rotated.row(query).dot(rotated.row(cell)) / std::sqrt(width);
-      map(cell) += std::exp(score - log_sum_exp[query * kHeads + head]) / kHeads;
-    }
-  }
+cv::Mat_<float> attention_map(pr::Context& cpu, const Layer& layer, const pr::Angles& angles, pr::Grid grid,
+                              pr::Index query) {
+  const pr::Qkv in = layer.qkv();
+  const Matrix weights = pr::attention_weights(cpu, in.q.tokens({query, query + 1}),
+                                               in.k.tokens({0, grid.tokens()}), angles, {.slot = query});
+  cv::Mat_<float> map(grid.rows, grid.columns);
+  Eigen::RowVectorXf::Map(map[0], grid.tokens()) = weights.colwise().mean();
   return map;
 }
 
 void write_overlay(const std::filesystem::path& file, const cv::Mat& photo, const cv::Mat_<float>& map,
                    cv::Point query) {
-  // The photo goes grey, so that all colour is the map's.
-  cv::Mat grey, level, heat, picture;
-  cv::cvtColor(photo, grey, cv::COLOR_BGR2GRAY);
-  cv::normalize(map, level, 0, 255, cv::NORM_MINMAX, CV_8U);
-  cv::resize(level, level, photo.size(), 0, 0, cv::INTER_CUBIC);
-  cv::applyColorMap(level, heat, cv::COLORMAP_INFERNO);
-  cv::addWeighted(pr::to_bgr(grey), 0.5, heat, 0.65, 0, picture);
+  cv::Mat_<float> levels;
+  cv::normalize(map, levels, 0, 1, cv::NORM_MINMAX);
+  cv::Mat picture = pr::draw_heat(photo, levels);
 
   const cv::Scalar white = cv::Scalar::all(255);
   const int cell = photo.cols / map.cols;

@@ -1,16 +1,15 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 
 #include "layer.h"
 
 namespace demo {
 
 /// The share of one token's attention that each cell of the picture gets, averaged over the heads.
-/// `log_sum_exp` is from attend(), and the picture's tokens come first.
-cv::Mat_<float> attention_map(pr::Context& cpu, const Layer& layer, const pr::Angles& angles,
-                              std::span<const float> log_sum_exp, pr::Grid grid, pr::Index query);
+/// The picture's tokens come first.
+cv::Mat_<float> attention_map(pr::Context& cpu, const Layer& layer, const pr::Angles& angles, pr::Grid grid,
+                              pr::Index query);
 
 /// Writes the photo with the map over it and a frame around the query's cell.
 void write_overlay(const std::filesystem::path& file, const cv::Mat& photo, const cv::Mat_<float>& map,

@@ -20,6 +20,9 @@ struct OverlayOptions {
 /// blue.
 cv::Mat draw_layout(const cv::Mat& screenshot, const Layout& layout, const OverlayOptions& options = {});
 
+/// A grey copy of `picture` under a map of `levels`, from 0 (dark) to 1 (bright), which is stretched over it.
+cv::Mat draw_heat(const cv::Mat& picture, const cv::Mat_<float>& levels);
+
 /// Saves a picture in the format that the file's name ends in, completely or not at all.
 void write_image(const std::filesystem::path& file, const cv::Mat& image);
 /// Whether the name ends in a format that write_image() knows.

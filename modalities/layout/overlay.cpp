@@ -57,6 +57,18 @@ cv::Mat draw_layout(const cv::Mat& screenshot, const Layout& layout, const Overl
 
 bool can_write_image(const std::filesystem::path& file) { return codecs::can_encode(file); }
 
+cv::Mat draw_heat(const cv::Mat& picture, const cv::Mat_<float>& levels) {
+  require(!levels.empty() && levels.dims == 2, "the map of levels must have rows and columns");
+  // The picture goes grey, so that all colour is the map's.
+  cv::Mat grey, level, heat, drawn;
+  cv::cvtColor(to_bgr(picture), grey, cv::COLOR_BGR2GRAY);
+  levels.convertTo(level, CV_8U, 255);
+  cv::resize(level, level, grey.size(), 0, 0, cv::INTER_CUBIC);
+  cv::applyColorMap(level, heat, cv::COLORMAP_INFERNO);
+  cv::addWeighted(to_bgr(grey), 0.5, heat, 0.65, 0, drawn);
+  return drawn;
+}
+
 void write_image(const std::filesystem::path& file, const cv::Mat& image) {
   std::vector<uchar> bytes;
   require(can_write_image(file), "{}: the name must end in .png, .jpg or the like", file.string());

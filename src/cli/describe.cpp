@@ -2,47 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <numbers>
 #include <set>
 
 #include "cli/commands.h"
 #include "cli/model_flags.h"
+#include "cli/pair_rows.h"
 
 namespace polyrope::cli {
 namespace {
-
-/// One column of a rotary table.
-struct PairRow {
-  Index head = 0;
-  Index pair = 0;
-  ChannelPair channels;
-  std::vector<std::string> axes;  // those that turn it
-  std::vector<double> frequencies;
-  double frequency = 0;    // along the direction in which it turns fastest
-  bool full_turn = false;  // within the trained length
-
-  std::string axis() const { return axes.empty() ? kNoAxis : fmt::to_string(fmt::join(axes, "+")); }
-  double wavelength() const { return 2 * std::numbers::pi / std::abs(frequency); }
-};
-
-std::vector<PairRow> pair_rows(const Convention& convention, const RotaryTable& table) {
-  const std::vector<std::string> axes = convention.axes();
-  std::vector<PairRow> rows;
-  for (Index column = 0; column < table.frequencies.cols(); ++column) {
-    PairRow& row = rows.emplace_back();
-    row.head = column / std::ssize(table.pairs);
-    row.pair = column % std::ssize(table.pairs);
-    row.channels = table.pairs[row.pair];
-    const auto frequencies = table.frequencies.col(column);
-    row.frequencies.assign(frequencies.begin(), frequencies.end());
-    for (Index axis = 0; axis < table.axes(); ++axis) {
-      if (frequencies[axis] != 0) row.axes.push_back(axes[axis]);
-    }
-    row.frequency = row.axes.size() == 1 ? frequencies.sum() : frequencies.norm();
-    row.full_turn = row.wavelength() <= convention.trained_length;
-  }
-  return rows;
-}
 
 /// Each pair's axis by its initial, or by its name where initials would be ambiguous. A dot does not turn, a
 /// star turns with several axes, and a bar parts the heads.

@@ -30,7 +30,7 @@ bool has_name(const Explanation& explanation, const std::string& name) {
 }
 
 struct Diagnosis {
-  /// All of those with the fewest mistakes.
+  /// All of those with the fewest mistakes, the closest first.
   std::vector<Explanation> explanations;
   /// What the engine may get wrong besides, since it would not show on this input.
   std::vector<Mistake> not_ruled_out;
@@ -54,6 +54,7 @@ class Diagnostician {
     Diagnosis diagnosis{.explanations = simplest_explanations(),
                         .departure = evidence_.departure(model_, Fit::kWithinRounding)};
     if (diagnosis.explanations.size() == 1) diagnosis.not_ruled_out = hidden_by(diagnosis.explanations[0]);
+    if (diagnosis.explanations.size() > 1) sort_by_error(diagnosis.explanations);
     return diagnosis;
   }
 
@@ -95,6 +96,15 @@ class Diagnostician {
                              [](Engine&) {}});
     }
     return best;
+  }
+
+  void sort_by_error(std::vector<Explanation>& explanations) const {
+    std::multimap<double, Explanation> by_error;
+    for (const Explanation& each : explanations) {
+      by_error.emplace(evidence_.departure(with_mistakes(model_, each), Fit::kNone).relative_error, each);
+    }
+    explanations.clear();
+    for (const auto& entry : by_error) explanations.push_back(entry.second);
   }
 
   /// Roundings to one type count as one mistake, whichever steps they touch.

@@ -16,9 +16,7 @@ struct ConventionFlags {
   std::optional<double> trained_length;
 
   void add_to(CLI::App& command) {
-    command.add_option("--sections", sections, "Replace the axis split, counted in pairs: 8,28,28")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+    add_list(command, "--sections", sections, "Replace the axis split, counted in pairs: 8,28,28");
     command.add_option("--scaling", scaling, "Replace the scaling: none, linear:4, yarn:factor=4,axis=t");
     command.add_option("--trained-length", trained_length, "Replace the length that a scaling extends");
   }

@@ -61,6 +61,13 @@ inline void add_threads_option(CLI::App& command, ContextOptions& options) {
       ->check(CLI::Range(1, 1024).description(""));
 }
 
+/// An option whose values are parted by commas.
+template <class Value>
+CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<Value>& values,
+                      const std::string& help) {
+  return command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
+}
+
 /// An option whose value is one of a few words.
 template <class Target, class Value = Target>
 CLI::Option* add_choice(CLI::App& command, const std::string& name, Target& target,

@@ -31,9 +31,11 @@ void Prompt::add_tokens(std::span<const TokenId> ids) {
   ids_.insert(ids_.end(), ids.begin(), ids.end());
 }
 
-void Prompt::add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept) {
+void Prompt::add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept, cv::Point tile) {
+  const std::size_t earlier = pictures_.size();
   add_frames(placeholder, {&image, 1},
              polyrope::image(grid_of(image.size(), sequence_.convention().pictures)), kept);
+  if (pictures_.size() > earlier) pictures_.back().tile = tile;
 }
 
 void Prompt::add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step,

@@ -103,7 +103,7 @@ struct Session::State {
 
   /// Runs `slots` through the layers and into the cache. Leaves the final states of those from `first_wanted`
   /// on in the last rows of `hidden`, and returns them.
-  Rows forward(Span slots, Index first_wanted, Ticker& tick) {
+  Rows forward(Span slots, Index first_wanted, const ReadOptions& options, Ticker& tick) {
     const Decoder& decoder = parts.decoder;
     const StackShape& shape = parts.architecture.decoder;
     hidden.resize(slots.size(), shape.width);
@@ -120,6 +120,7 @@ struct Session::State {
     const Index unwanted = std::clamp<Index>(first_wanted - slots.begin, 0, slots.size());
     Index layer = 0;
     const Block::Attention attention = [&](const Qkv& qkv, View out) {
+      if (options.observe) options.observe(layer, slots, qkv);
       attend(cpu, qkv, angles, cache.layer(layer), out, causal);
     };
     for (; layer < shape.depth; ++layer) {
@@ -166,7 +167,7 @@ struct Session::State {
     std::vector<TokenScore> scores;
     while (cached < prompt.tokens()) {
       const Span slots{cached, std::min(cached + pass_tokens, prompt.tokens())};
-      predict(forward(slots, prompt.tokens() - 1 - options.scored, tick), scores);
+      predict(forward(slots, prompt.tokens() - 1 - options.scored, options, tick), scores);
     }
     return scores;
   }
@@ -196,6 +197,7 @@ Reading Session::read(const Prompt& prompt, const ReadOptions& options) {
       std::min({state.prompt.common_prefix(prompt), state.cached, prompt.tokens() - 1 - options.scored});
   // Under frequencies that follow the length, what a longer prompt left in the cache would change this one.
   if (state.model.convention().depends_on_length() && reused < state.cached) reused = 0;
+  if (options.observe) reused = 0;
   state.cached = reused;
   state.prompt = prompt;
 

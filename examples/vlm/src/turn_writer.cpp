@@ -113,16 +113,17 @@ void TurnWriter::write(const cv::Mat& image, const Layout* layout) {
 }
 
 void TurnWriter::write_tiles(const cv::Mat& image, const Layout* layout) {
-  const auto write_tile = [&](const std::string& label, const cv::Mat& tile, const Layout* elements) {
+  const auto write_tile = [&](const std::string& label, const cv::Mat& tile, const Layout* elements,
+                              cv::Point place = {}) {
     tokens_.markup(markup_.open + label);
-    flushed().add_image(architecture_.image_token, tile, select({&tile, 1}, elements));
+    flushed().add_image(architecture_.image_token, tile, select({&tile, 1}, elements), place);
   };
   const Tiles tiles = cut_tiles(image, settings_, max_pixels_);
   for (std::size_t row = 0; row < tiles.rows.size(); ++row) {
     for (std::size_t column = 0; column < tiles.rows[row].size(); ++column) {
       const Layout own = layout ? within_tile(*layout, tiles, cv::Point(column, row)) : Layout();
       write_tile(fmt::format(fmt::runtime(markup_.tile_label), row + 1, column + 1), tiles.rows[row][column],
-                 layout ? &own : nullptr);
+                 layout ? &own : nullptr, cv::Point(column, row));
     }
     tokens_.markup(row + 1 < tiles.rows.size() ? "\n" : "\n\n");
   }

@@ -30,6 +30,8 @@ class Chat {
   void restart();
 
   const Session& session() const { return session_; }
+  /// Reading another prompt with it leaves the conversation as it is.
+  Session& session() { return session_; }
 
  private:
   Model model_;

@@ -19,6 +19,8 @@ struct Picture {
   Span slots;
   /// For each slot, which of the picture's tokens is there.
   std::vector<Index> tokens;
+  /// If it is a tile of a larger picture, its column and row there.
+  cv::Point tile;
 };
 
 /// The tokens of a picture or a video to keep, as keep() takes them. Unset: all.
@@ -32,7 +34,7 @@ class Prompt {
 
   void add_tokens(std::span<const TokenId> ids);
   /// Pictures and frames have their final size already. Their slots take the id `placeholder`.
-  void add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept = {});
+  void add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept = {}, cv::Point tile = {});
   void add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step,
                  const Kept& kept = {});
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -22,6 +23,9 @@ struct ReadOptions {
   /// How many of the prompt's last tokens to score. The first token cannot be.
   Index scored = 0;
   Progress progress;
+  /// Shown each layer's unrotated queries, keys and values, for a run of slots at a time. With it, all of the
+  /// prompt is read anew, though no picture is encoded twice.
+  std::function<void(Index layer, Span slots, const Qkv&)> observe;
 };
 
 /// What the model expected of a token, given those before it.
