@@ -42,12 +42,15 @@ class Prefill {
     return {segments[index / in_.k.heads()], index % in_.k.heads()};
   }
 
-  KeyBlock block_for(Index segment, Span slots) const {
-    const Index step = tile_tokens(queries_, mask_.keys_of_segment(segment).size());
-    const bool coded =
-        shared_coding(cpu_.multiplier(), {&queries_, mask_.queries_of_segment(segment)}, step).has_value();
-    return KeyBlock::layout(kernels::packed_type(tile_precision(queries_, coded), in_.k.channels()), slots,
-                            in_.k.channels(), in_.v.channels(), cpu_.multiplier().uses_onednn());
+  Tiling tiling_for(Index segment) const {
+    return tiling_of(cpu_.multiplier(), queries_, mask_.queries_of_segment(segment).size(),
+                     mask_.keys_of_segment(segment).size());
+  }
+
+  KeyBlock block_for(const Tiling& tiling, Span slots) const {
+    const Type precision = tile_precision(queries_, tiling.coding.has_value());
+    return KeyBlock::layout(kernels::packed_type(precision, in_.k.channels()), slots, in_.k.channels(),
+                            in_.v.channels(), cpu_.multiplier().uses_onednn());
   }
 
   void pack(Worker& worker, Index key_head, std::byte* memory, KeyBlock& block) const {
@@ -89,19 +92,19 @@ class Prefill {
   }
 
   void attend_head(Worker& worker, HeadOfSegment head, kernels::Upcoming& upcoming) const {
-    KeyBlock block = block_for(head.segment, mask_.keys_of_segment(head.segment));
+    const Tiling tiling = tiling_for(head.segment);
+    KeyBlock block = block_for(tiling, mask_.keys_of_segment(head.segment));
     pack(worker, head.key_head, worker.packed.reserve(block.bytes()), block);
-    const Tile whole{
-        &queries_, mask_.queries_of_segment(head.segment), head.key_head, std::span(&block, 1), {},
-        &upcoming};
-    const Index step = tile_tokens(queries_, block.lanes.size());
-    Tile tile = whole;
+    Tile tile{.queries = &queries_,
+              .key_head = head.key_head,
+              .blocks = std::span(&block, 1),
+              .upcoming = &upcoming};
     std::optional<BlockCodes> codes;
-    if (const auto coding = shared_coding(worker.multiplier, whole, step)) {
-      tile.codes = std::span(&codes.emplace(*coding, block), 1);
+    if (tiling.coding) {
+      tile.codes = std::span(&codes.emplace(*tiling.coding, block), 1);
       codes->place(worker.codes.reserve(codes->bytes()));
     }
-    for_each_piece(whole.tokens, step, [&](Span tokens) {
+    for_each_piece(mask_.queries_of_segment(head.segment), tiling.tokens, [&](Span tokens) {
       tile.tokens = tokens;
       attend_tile(worker, tile, tile.results());
     });
@@ -124,7 +127,7 @@ class Prefill {
       for (; wave.end < head_count(segments) && bytes < kWaveBytesPerThread * cpu_.threads(); ++wave.end) {
         const HeadOfSegment head = head_at(segments, wave.end);
         for_each_piece(mask_.keys_of_segment(head.segment), kBlockKeys, [&](Span slots) {
-          blocks.push_back(block_for(head.segment, slots));
+          blocks.push_back(block_for(tiling_for(head.segment), slots));
           packings.push_back({head.key_head, bytes});
           bytes += blocks.back().bytes();
         });

@@ -21,13 +21,14 @@ void Schedule::add(const Tile& whole) {
   if (whole.tokens.empty()) return;
   const Index blocks = std::ssize(whole.blocks);
   const Index keys = blocks == 0 ? 0 : whole.blocks.back().slots().end - whole.blocks.front().first_slot;
-  const Index step = tile_tokens(*whole.queries, keys);
+  const Tiling tiling = tiling_of(cpu_.multiplier(), *whole.queries, whole.tokens.size(), keys);
+  const Index step = tiling.tokens;
   const Index tiles = divide_up(whole.tokens.size(), step);
   const Index wanted_parts = std::max<Index>(kWantedTasks / (tiles * whole.queries->key_heads), 1);
   const Index blocks_per_task = std::max(divide_up(blocks, wanted_parts), kLeastBlocksPerTask);
 
   const Index first_codes = std::ssize(codes_);
-  add_codes(whole, step);
+  add_codes(whole, tiling.coding);
   const auto codes_of = [&](Span part) {
     return std::ssize(codes_) == first_codes ? Span{} : moved(part, first_codes);
   };
@@ -52,11 +53,10 @@ void Schedule::add(const Tile& whole) {
   waves_.back().tasks.end = tasks();
 }
 
-void Schedule::add_codes(const Tile& whole, Index tile_tokens) {
+void Schedule::add_codes(const Tile& whole, std::optional<kernels::Coding> coding) {
   if (waves_.empty() || waves_.back().bytes >= kWaveBytesPerThread * cpu_.threads()) {
     waves_.push_back({.tasks = {tasks(), tasks()}, .codes = {std::ssize(codes_), std::ssize(codes_)}});
   }
-  const auto coding = shared_coding(cpu_.multiplier(), whole, tile_tokens);
   if (!coding) return;
   for (const KeyBlock& block : whole.blocks)
     waves_.back().bytes += codes_.emplace_back(*coding, block).bytes();

@@ -47,7 +47,7 @@ class Schedule {
     Index bytes = 0;
   };
 
-  void add_codes(const Tile& whole, Index tile_tokens);
+  void add_codes(const Tile& whole, std::optional<kernels::Coding> coding);
 
   void order(Span tasks);
   void run_task(Worker& worker, Index index);

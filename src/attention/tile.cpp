@@ -19,9 +19,8 @@ using kernels::Rows;
 
 constexpr float kUnseen = -std::numeric_limits<float>::infinity();
 
-/// A block whose scores int8 would blur by more than this, in base 2, is multiplied in 16 bits. It is 5% of a
-/// weight for the block's worst key, which keeps the result within 4%.
-constexpr float kScoreTolerance = 0.05F * std::numbers::log2e_v<float>;
+/// Where int8 would blur a tile's worst score by more than this, 4.5% of its weight, a finer type runs.
+constexpr float kScoreTolerance = 0.045F * std::numbers::log2e_v<float>;
 
 double query_gain_at(const QueryGain& gain, double position) {
   if (gain.beta == 0) return 1;
@@ -109,8 +108,7 @@ class TileLoop {
     }
   }
 
-  /// False, having done nothing, if strips would not pay: what is prepared for a block must be shared by
-  /// them.
+  /// False, having done nothing, if each strip would have to prepare the block anew.
   bool attend_in_strips(Index block, Span slots) {
     std::optional<kernels::Method> method = worker_.multiplier.in_strips(method_);
     if (!method || tile_.rows() <= kStripRows || (method->coding && tile_.codes.empty()) || alibi_ ||
@@ -205,6 +203,7 @@ class TileLoop {
                                          .columns = {0, value_width()},
                                          .c = softmax.weighted,
                                          .accumulate = started_,
+                                         .role = kernels::Role::kValues,
                                          .hides_rows = !all_seen,
                                          .slot = value_codes(index),
                                          .next = next,
@@ -277,19 +276,15 @@ class TileLoop {
 
 }  // namespace
 
-Index tile_tokens(const Queries& queries, Index keys) {
+Tiling tiling_of(const kernels::Multiplier& multiplier, const Queries& queries, Index tokens, Index keys) {
   constexpr Index kRows = 128;
   // Half of each tile on the diagonal is masked, which in a short prompt is much of the work.
   const Index rows = queries.mask.causal() && keys <= 2 * kBlockKeys ? kRows / 2 : kRows;
-  return std::max<Index>(rows / queries.group_size, 1);
-}
-
-std::optional<kernels::Coding> shared_coding(const kernels::Multiplier& multiplier, const Tile& whole,
-                                             Index tokens) {
+  const Index step = std::max<Index>(rows / queries.group_size, 1);
   // A lone tile has nobody to share with, and too few rows to repay int8's longer preparation.
-  if (whole.tokens.size() <= tokens) return std::nullopt;
-  const Queries& queries = *whole.queries;
-  return multiplier.method_for(tokens * queries.group_size, queries.q.channels(), queries.precision).coding;
+  if (tokens <= step) return {step};
+  return {step,
+          multiplier.method_for(step * queries.group_size, queries.q.channels(), queries.precision).coding};
 }
 
 Type tile_precision(const Queries& queries, bool shares_codes) {

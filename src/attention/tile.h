@@ -24,12 +24,15 @@ struct Tile {
   Results results() const { return queries->results.part(tokens, queries->group_of(key_head)); }
 };
 
-/// How many tokens a tile takes when they face this many keys.
-Index tile_tokens(const Queries& queries, Index keys);
+/// How one key head's queries are cut into tiles.
+struct Tiling {
+  /// In a tile.
+  Index tokens = 1;
+  /// The integers that the tiles share their blocks in, if any.
+  std::optional<kernels::Coding> coding;
+};
 
-/// The integers that the tiles of `whole`, of this many tokens each, should share its blocks in, if any.
-std::optional<kernels::Coding> shared_coding(const kernels::Multiplier& multiplier, const Tile& whole,
-                                             Index tokens);
+Tiling tiling_of(const kernels::Multiplier& multiplier, const Queries& queries, Index tokens, Index keys);
 
 /// int8 runs on shared codes alone.
 Type tile_precision(const Queries& queries, bool shares_codes);

@@ -20,7 +20,7 @@ double multiply_tiles(Worker& worker, const kernels::Method& method) {
   kernels::Panels b = kernels::Panels::layout(Type::kBf16, kProbeDepth, kProbeColumns);
   b.data = worker.packed.reserve(b.bytes());
   const Span depth{0, kProbeDepth}, columns{0, kProbeColumns};
-  kernels::CodeSlot slot(method.coding.value_or(kernels::Coding::kInt16), kernels::Role::kValues, b, depth,
+  kernels::CodeSlot slot(method.coding.value_or(kernels::Coding::kInt16), kernels::Role::kKeys, b, depth,
                          columns);
   slot.place(worker.codes.reserve(slot.bytes()));
   const kernels::Product product{.a = method.matrix(worker.rows, method.type, kProbeDepth),

@@ -26,6 +26,12 @@ Workload workload_from(const nlohmann::json& entry) {
                                                        {"angles", Workload::kAngles}};
   const std::string kind = entry.at("kind");
   require(kinds.contains(kind), "the kind '{}' is not prefill, vision, decode, rotate or angles", kind);
+  for (const char* key : {"encoding", "mask", "strides", "window"}) {
+    require(!entry.contains(key) || kind == "prefill" || kind == "vision",
+            "{} is for prefill and vision, not {}", key, kind);
+  }
+  for (const char* key : {"edits", "new_tokens"})
+    require(!entry.contains(key) || kind == "decode", "{} is for decode, not {}", key, kind);
   const auto count = [&](const char* key, Index limit, std::optional<Index> fallback = {}) {
     if (fallback && !entry.contains(key)) return *fallback;
     const nlohmann::json& value = entry.at(key);

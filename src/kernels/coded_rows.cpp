@@ -19,7 +19,7 @@ namespace polyrope::kernels::HWY_NAMESPACE {
 #ifdef POLYROPE_X86
 
 /// What a's elements become.
-enum class Target { kInt16, kScaledInt16, kQueries, kWeights };
+enum class Target { kInt16, kInt16Weights, kScaledInt16, kQueries, kWeights };
 
 /// Weights round up from thresholds that are spread evenly over [0, 1). From 1/2 always, the many small
 /// weights beside a large one would all be lost, and the result would lean to the large one's value.
@@ -40,10 +40,10 @@ class RowCoder {
   RowCoder(ConstRows a, const float* scales, const float* middles, CodeLimits limits)
       : a_(a), scales_(scales), middles_(middles), limits_(limits) {}
 
-  /// Returns the sum over the rows of each one's squares, and of its step's square.
+  /// For kQueries, returns the largest sum of a row's squares, and the largest step.
   HWY_FLATTEN std::array<float, 2> encode(const CodedRows to) const {
     const Floats d;
-    Vector squares = hn::Zero(d), step_squares = hn::Zero(d);
+    Vector squares = hn::Zero(d), coarsest = hn::Zero(d);
     // A lane for each row, so that they share the root and the division.
     for_each_piece({0, a_.count}, kLanes, [&](Span rows) HWY_ATTR {
       Length lengths;
@@ -54,7 +54,7 @@ class RowCoder {
         lengths.largest = hn::IfThenElse(earlier, lengths.largest, length.largest);
       }
       const Vector steps = lengths.step(kBytes ? kChunk / 2 : a_.width, limits_);
-      step_squares = hn::MulAdd(steps, hn::IfThenElseZero(hn::FirstN(d, rows.size()), steps), step_squares);
+      coarsest = hn::Max(hn::IfThenElseZero(hn::FirstN(d, rows.size()), steps), coarsest);
       HWY_ALIGN float inverses[kLanes];
       store(steps, d, to.steps + rows.begin);
       store(hn::Div(hn::Set(d, 1.0F), steps), d, inverses);
@@ -63,11 +63,12 @@ class RowCoder {
               static_cast<std::int32_t*>(to.words.data) + row * to.words.stride);
       }
     });
-    return {hn::GetLane(hn::SumOfLanes(d, squares)), hn::GetLane(hn::SumOfLanes(d, step_squares))};
+    return {hn::GetLane(squares), hn::GetLane(hn::MaxOfLanes(d, coarsest))};
   }
 
  private:
   static constexpr bool kBytes = kTarget == Target::kQueries || kTarget == Target::kWeights;
+  static constexpr bool kWeights = kTarget == Target::kWeights || kTarget == Target::kInt16Weights;
   static constexpr bool kHasMiddles = kTarget == Target::kQueries || kTarget == Target::kScaledInt16;
   /// The vectors that fill one of codes.
   static constexpr int kVectors = kBytes ? 4 : 2;
@@ -95,13 +96,14 @@ class RowCoder {
   }
 
   HWY_INLINE Vector scaled(Vector x, Index column) const {
-    if constexpr (kTarget == Target::kInt16) return x;
+    if constexpr (kTarget == Target::kInt16 || kTarget == Target::kInt16Weights) return x;
     return hn::Mul(x, load(Floats(), scales_ + column));
   }
 
   /// The row's length, or for bytes its longest half of a chunk, in every lane.
-  HWY_INLINE Length measure(Index row, float& offset, Vector& squares) const {
+  HWY_INLINE Length measure(Index row, float& offset, Vector& most_squares) const {
     const Floats d;
+    Vector squares = hn::Zero(d);
     Length longest;
     Vector offsets[2] = {hn::Zero(d), hn::Zero(d)};
     for_each_piece({0, a_.width}, kBytes ? kChunk : a_.width, [&](Span chunk) HWY_ATTR {
@@ -109,7 +111,7 @@ class RowCoder {
       for_each_vectors(row, chunk, [&](Index column, const Vectors& x) HWY_ATTR {
         HWY_UNROLL(4)
         for (int v = 0; v < kVectors; ++v) {
-          lengths[v % 2].template add<kTarget != Target::kWeights>(scaled(x[v], column + v * kLanes));
+          lengths[v % 2].template add<!kWeights>(scaled(x[v], column + v * kLanes));
           if constexpr (kHasMiddles)
             offsets[v % 2] = hn::MulAdd(x[v], load(d, middles_ + column + v * kLanes), offsets[v % 2]);
         }
@@ -119,6 +121,8 @@ class RowCoder {
       lengths[0].squares = kBytes ? sum_by_half(lengths[0].squares) : hn::SumOfLanes(d, lengths[0].squares);
       longest.cover(lengths[0]);
     });
+    if constexpr (kTarget == Target::kQueries)
+      most_squares = hn::Max(hn::SumOfLanes(d, squares), most_squares);
     offset = kHasMiddles ? hn::GetLane(hn::SumOfLanes(d, hn::Add(offsets[0], offsets[1]))) : 0;
     if constexpr (kBytes) longest.squares = hn::Max(longest.squares, hn::Shuffle1032(longest.squares));
     longest.largest = hn::MaxOfLanes(d, longest.largest);
@@ -133,7 +137,7 @@ class RowCoder {
       HWY_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) {
         const Vector value = scaled(x[v], column + v * kLanes);
-        if constexpr (kBytes) {
+        if constexpr (kBytes || kWeights) {
           const Vector lift =
               kTarget == Target::kQueries ? hn::Set(d, 128.5F) : load(d, &kDither[column + v * kLanes]);
           codes[v] = truncated(hn::MulAdd(value, inverse, lift));
@@ -158,18 +162,20 @@ class RowCoder {
 
 void encode_against_codes(ConstRows a, const Codes& b, Index first, CodedRows& to) {
   if (b.coding == Coding::kInt16) {
-    RowCoder<Target::kInt16>(a, nullptr, nullptr, kInt16Limits).encode(to);
+    b.role == Role::kValues ? RowCoder<Target::kInt16Weights>(a, nullptr, nullptr, kInt16Limits).encode(to)
+                            : RowCoder<Target::kInt16>(a, nullptr, nullptr, kInt16Limits).encode(to);
     return;
   }
   const float length = b.coding == Coding::kInt8 ? kHalfChunkLengthOfA : kAnyLength;
   const float *scales = b.scales() + first, *middles = b.middles() + first;
-  const auto [squares, step_squares] =
-      b.role == Role::kKeys ? RowCoder<Target::kQueries>(a, scales, middles, {127, length}).encode(to)
-                            : RowCoder<Target::kWeights>(a, scales, middles, {254, length}).encode(to);
+  if (b.role == Role::kValues) {
+    RowCoder<Target::kWeights>(a, scales, middles, {254, length}).encode(to);
+    return;
+  }
+  const auto [squares, step] = RowCoder<Target::kQueries>(a, scales, middles, {127, length}).encode(to);
   // Rounding to a step has a variance of step^2 / 12.
   const Codes::Coarseness worst = b.coarseness();
-  to.error = std::sqrt((step_squares * worst.squares + squares * worst.step * worst.step) /
-                       static_cast<float>(12 * a.count));
+  to.error = std::sqrt((step * step * worst.squares + squares * worst.step * worst.step) / 12);
 }
 
 void encode_against_panels(ConstRows a, const Panels& b, Index first, Span live, CodedRows& to) {

@@ -11,7 +11,7 @@ struct CodedRows {
   Rows words;
   float* steps = nullptr;
   float* offsets = nullptr;
-  /// For int8: what rounding both sides is expected to add to an element of c, as a root mean square.
+  /// Against int8 keys: the deviation that rounding both sides leaves in the worst element of c.
   float error = 0;
 
   CodedRows rows(Span span) const { return {words.rows(span), steps + span.begin, offsets + span.begin}; }

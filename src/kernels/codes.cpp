@@ -72,6 +72,48 @@ HWY_FLATTEN void encode_int16(const Panels& b, const Span rows, Index column, co
   });
 }
 
+/// Whether some row's int16 codes, in the column group from `first` on, are all far below the usual one.
+bool has_faint_row(const Codes& codes, Span rows, Index first) {
+  constexpr float kFaint = 1.0F / 8;
+  const hn::Repartition<std::int16_t, Floats> halves;
+  const auto limit = hn::Set(halves, static_cast<std::int16_t>(kFaint * kInt16Limits.length /
+                                                               std::sqrt(static_cast<float>(rows.size()))));
+  const auto* pair = reinterpret_cast<const std::int16_t*>(codes.words.element(rows.begin / 2, first));
+  for (Index row = round_down(rows.begin, 2); row < rows.end; row += 2, pair += 2 * codes.words.panel_width) {
+    auto largest = hn::Zero(halves);
+    for (int v = 0; v < kGroupVectors; ++v)
+      largest = hn::Max(largest, hn::Abs(hn::LoadU(halves, pair + 2 * v * kLanes)));
+    std::uint64_t plain = 0;
+    hn::StoreMaskBits(halves, hn::Gt(largest, limit), reinterpret_cast<std::uint8_t*>(&plain));
+    if ((row >= rows.begin && (plain & 0x55555555U) == 0) ||
+        (row + 1 < rows.end && (plain & 0xAAAAAAAAU) == 0))
+      return true;
+  }
+  return false;
+}
+
+/// Divides each column of f32 rows by its usual size, which goes to `sizes`. Each row counts alike, however
+/// large.
+void balance_columns(const Rows rows, Index live_columns, float* sizes) {
+  const Floats d;
+  std::fill_n(sizes, rows.width, 1e-12F);
+  for (Index index = 0; index < rows.count; ++index) {
+    auto* row = static_cast<float*>(rows.at(index));
+    std::fill(row + live_columns, row + rows.width, 0.0F);
+    Vector largest = hn::Set(d, 1e-30F);
+    for (Index i = 0; i < rows.width; i += kLanes) largest = hn::Max(largest, hn::Abs(load(d, row + i)));
+    const Vector weight = hn::Div(hn::Set(d, 1 / static_cast<float>(rows.count)), hn::MaxOfLanes(d, largest));
+    for (Index i = 0; i < rows.width; i += kLanes)
+      store(hn::MulAdd(hn::Abs(load(d, row + i)), weight, load(d, sizes + i)), d, sizes + i);
+  }
+  for (Index i = 0; i < rows.width; i += kLanes) {
+    const Vector inverse = hn::Div(hn::Set(d, 1.0F), load(d, sizes + i));
+    auto* column = static_cast<float*>(rows.at(0, i));
+    for (Index row = 0; row < rows.count; ++row, column += rows.stride)
+      store(hn::Mul(load(d, column), inverse), d, column);
+  }
+}
+
 /// Takes a middle and a scale out of a row, whose dead part first copies a live element. False unless it is
 /// finite.
 bool balance_row(std::span<float> row, Span live, Role role, float& middle, float& scale) {
@@ -146,16 +188,10 @@ HWY_FLATTEN void encode_int8(const float* top, Index stride, Span rows, const Co
   if (!bounded) hn::StoreU(total, Integers(), to.starts() + first);
 }
 
-void encode(const Panels& b, Span rows, Span columns, const Codes& to, Index first, Buffer& scratch) {
+/// False if b is not finite. Values begin at their first column.
+bool encode_balanced(const Panels& b, Span rows, Span columns, const Codes& to, Index first,
+                     Buffer& scratch) {
   const Span groups = widen(columns, kColumnGroup);
-  first = round_down(first, kColumnGroup);
-  if (to.coding == Coding::kInt16) {
-    return with_packed_type(b.type, [&](auto type) HWY_ATTR {
-      for (Index i = 0; i < groups.size(); i += kColumnGroup)
-        encode_int16<type>(b, rows, groups.begin + i, to, first + i);
-    });
-  }
-
   // An odd count of cache lines, so that a column spreads over the cache's sets.
   const Index stride = groups.size() | kColumnGroup;
   const Span words{round_down(rows.begin, kChunk), round_up(rows.end, 4)};
@@ -163,17 +199,42 @@ void encode(const Panels& b, Span rows, Span columns, const Codes& to, Index fir
   const auto row_at = [&](Index row) { return balanced + (row - words.begin) * stride; };
   std::fill(balanced, row_at(rows.begin), 0.0F);
   std::fill(row_at(rows.end), row_at(words.end), 0.0F);
-  read_rows(b, rows, groups, {row_at(rows.begin), Type::kF32, rows.size(), groups.size(), stride});
+  const Rows live{row_at(rows.begin), Type::kF32, rows.size(), groups.size(), stride};
+  read_rows(b, rows, groups, live);
+
+  float sizes[kMaxSide];
+  if (to.role == Role::kValues) balance_columns(live, columns.size(), sizes);
   std::fill(to.scales(), to.middles() + to.chunks() * kChunk, 0.0F);
-  to.coarseness() = {};
   for (Index row = rows.begin; row < rows.end; ++row) {
-    if (balance_row(std::span(row_at(row), groups.size()), moved(columns, -groups.begin), to.role,
-                    to.middles()[row], to.scales()[row]))
-      continue;
-    to.coarseness().step = std::numeric_limits<float>::quiet_NaN();
-    return;
+    if (!balance_row(std::span(row_at(row), groups.size()), moved(columns, -groups.begin), to.role,
+                     to.middles()[row], to.scales()[row]))
+      return false;
   }
   for (Index i = 0; i < groups.size(); i += kLanes) encode_int8(balanced + i, stride, words, to, first + i);
+  if (to.role == Role::kKeys) return true;
+
+  // Scales of at most 1 keep the squares of scaled weights within f32.
+  const float largest = *std::max_element(to.scales() + rows.begin, to.scales() + rows.end);
+  for (Index row = rows.begin; row < rows.end; ++row) to.scales()[row] *= 1 / largest;
+  for (Index i = 0; i < groups.size(); ++i) to.steps()[first + i] *= sizes[i] * largest;
+  return true;
+}
+
+void encode(const Panels& b, Span rows, Span columns, const Codes& to, Index first, Buffer& scratch) {
+  first = round_down(first, kColumnGroup);
+  to.coarseness() = {};
+  bool usable = true;
+  if (to.coding == Coding::kInt16) {
+    const Span groups = widen(columns, kColumnGroup);
+    with_packed_type(b.type, [&](auto type) HWY_ATTR {
+      for (Index i = 0; i < groups.size(); i += kColumnGroup)
+        encode_int16<type>(b, rows, groups.begin + i, to, first + i);
+    });
+    usable = to.role == Role::kKeys || !has_faint_row(to, rows, first);
+  } else {
+    usable = encode_balanced(b, rows, columns, to, first, scratch);
+  }
+  if (!usable) to.coarseness().step = std::numeric_limits<float>::quiet_NaN();
 }
 
 bool has_integer_lanes() { return true; }

@@ -1,6 +1,8 @@
 // Matrices as small integers, which multiply faster than floats.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/panels.h"
 
 namespace polyrope::kernels {
@@ -15,22 +17,22 @@ enum class Coding {
   /// a as in kInt16, against panels that are stored in int8.
   kStoredInt8,
   /// For CPUs without VNNI, which sum bytes' products in 16 bits. b has 7 bits, so that no pair saturates,
-  /// and
-  /// both sides' lengths are bounded in each half of each chunk, so that no sum overflows.
+  /// and both sides' lengths are bounded in each half of each chunk, so that no sum overflows.
   kInt8,
-  /// oneDNN sums in 32 bits.
+  /// oneDNN sums in 32 bits. Without VNNI its pairs can saturate too, so b has 7 bits there.
   kOneDnnInt8,
 };
 
-/// The rows of b whose kInt8 products are summed in 16 bits: rows 4i and 4i + 1 are one half, the rest the
-/// other.
+/// The rows of b that kInt8 sums in 16 bits. Rows 4i and 4i + 1 are one half of them.
 inline constexpr Index kChunk = 64;
 
-/// What b holds, which decides how int8 spends its few bits.
+/// What b holds, which decides how its few bits are spent.
 enum class Role {
-  /// A row is a channel. Its mean is taken out, and half of an outlier's size, in the logarithm, moves to a.
+  /// Or any other matrix. In int8, a row is a channel: its mean is taken out, and half of an outlier's
+  /// size, in the logarithm, moves to a.
   kKeys,
-  /// A row is a token, whose size moves to a. So a sink with a heavy weight and a small value drowns nothing.
+  /// A row is a token, and a holds weights. A sink has a heavy weight and a small value, and must not drown
+  /// the rest: int8 moves each row's size to a, and int16 declines such a block.
   kValues,
 };
 
@@ -40,10 +42,9 @@ struct CodeLimits {
   float length;
 };
 
-/// b[i][j] = middles[i] + scales[i] x steps[j] x code[i][j], in memory that it borrows. kInt16 has steps
-/// alone.
+/// b[i][j] = middles[i] + scales[i] x steps[j] x code[i][j]. kInt16 has steps alone. It borrows memory.
 struct Codes {
-  /// The worst column's, for a product's error. NaN if b is not finite.
+  /// The worst column's, for a product's error. The step is NaN if the codes cannot stand for b.
   struct Coarseness {
     float step;
     float squares;
@@ -69,6 +70,7 @@ struct Codes {
   /// word for each chunk and column in kInt8, and for each column in kOneDnnInt8.
   std::int32_t* starts() const { return reinterpret_cast<std::int32_t*>(middles() + chunks() * kChunk); }
   Coarseness& coarseness() const { return *reinterpret_cast<Coarseness*>(starts() + chunks() * columns()); }
+  bool usable() const { return !std::isnan(coarseness().step); }
   Index bytes() const {
     return words.bytes() + 4 * (columns() + chunks() * (2 * kChunk + columns())) + kCacheLine;
   }

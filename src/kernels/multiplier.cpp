@@ -84,28 +84,34 @@ std::optional<Method> Multiplier::in_strips(Method method) const {
   return std::nullopt;
 }
 
-void Multiplier::multiply(Method method, Product product) {
-  if (method.coding && method.precision == Type::kInt8) {
-    if (product.slot && multiply_slot(method, product)) return;
-    product.slot = nullptr;
-    // What int8 could not hold, bf16's eight bits may not either. int16 can.
-    const bool keep_f32 = method.onednn && product.b.type == Type::kF32;
-    method = method_for(method.rows, product.a.width, keep_f32 ? Type::kF32 : Type::kBf16);
-    product.a = method.operand(product.a, left_);
-  }
-  if (method.onednn) {
-    if (!onednn_reads_in_place(product, method.type)) stage(method.type, product);
-    product.a.count = product.c.count = method.padded_rows;
-    return note({.library = onednn_.multiply(product)});
-  }
+void Multiplier::multiply(const Method& method, const Product& product) {
+  if (method.precision != Type::kInt8) return multiply_finely(method, product);
+  if (method.coding && product.slot && multiply_slot(method, product)) return;
+  // What int8 cannot hold, bf16 may not either, so what is still in f32 stays so on oneDNN.
+  const bool keep_f32 = method.onednn && product.b.type == Type::kF32;
+  const Method finer = method_for(method.rows, product.a.width, keep_f32 ? Type::kF32 : Type::kBf16);
+  Product plain = product;
+  plain.a = finer.operand(product.a, left_);
+  plain.slot = nullptr;
+  multiply_finely(finer, plain);
+}
+
+void Multiplier::multiply_finely(const Method& method, const Product& product) {
+  if (method.onednn) return multiply_in_onednn(method, product);
   // In int16, a column's rows share a step, so one that is hidden would still touch the result's last bits.
   const bool coded = method.coding && !product.hides_rows;
-  if (coded && product.slot && product.slot->rows() == product.live && multiply_slot(method, product)) return;
-  if (product.b.type == Type::kInt8 && method.precision != Type::kF32 && has_integer_lanes())
-    return multiply_stored(product);
-  if (coded) return multiply_in_int16(product);
-  if (product.b.type == Type::kInt8 && product.a.count >= kRowsToConvertOnce) stage(Type::kF32, product);
-  multiply_in_lanes(product);
+  const bool shared = coded && product.slot && product.slot->rows() == product.live;
+  const bool stored = product.b.type == Type::kInt8;
+  if (shared && multiply_slot(method, product)) return;
+  if (stored && method.precision != Type::kF32 && has_integer_lanes()) return multiply_stored(product);
+  if (coded && !shared && multiply_in_int16(product)) return;
+  multiply_in_lanes(stored && product.a.count >= kRowsToConvertOnce ? staged(Type::kF32, product) : product);
+}
+
+void Multiplier::multiply_in_onednn(const Method& method, Product product) {
+  if (!onednn_reads_in_place(product, method.type)) product = staged(method.type, product);
+  product.a.count = product.c.count = method.padded_rows;
+  note({.library = onednn_.multiply(product)});
 }
 
 CodedRows Multiplier::coded_left(const Product& product, const Codes& b, Index padded_rows) {
@@ -118,6 +124,7 @@ CodedRows Multiplier::coded_left(const Product& product, const Codes& b, Index p
 /// False, with c untouched, if the codes are too coarse.
 bool Multiplier::multiply_slot(const Method& method, const Product& product) {
   const Codes b = product.slot->codes_of(product.b, staged_, scratch_);
+  if (!b.usable()) return false;
   const CodedRows a = coded_left(product, b, method.padded_rows);
   if (!(a.error <= product.tolerance)) return false;
 
@@ -142,22 +149,27 @@ bool Multiplier::multiply_slot(const Method& method, const Product& product) {
   return true;
 }
 
-/// Codes b a column group at a time, and uses each up while it is in the first-level cache.
-void Multiplier::multiply_in_int16(const Product& product) {
-  Codes b = Codes::layout(Coding::kInt16, {}, product.b.depth, kColumnGroup);
+/// Codes b a column group at a time, and uses each up while it is in the first-level cache. False, with c
+/// untouched, if the first group's codes cannot stand for it.
+bool Multiplier::multiply_in_int16(const Product& product) {
+  Codes b = Codes::layout(Coding::kInt16, product.role, product.b.depth, kColumnGroup);
   b.words.data = staged_.reserve(b.bytes());
+  const Span columns = widen(product.columns, kColumnGroup);
+  encode(product.b, product.live, piece(columns, kColumnGroup, 0), b, 0, scratch_);
+  if (!b.usable()) return false;
   const CodedRows a = coded_left(product, b, product.a.count);
+  b.role = Role::kKeys;  // a faint row is faint in every group, so the first tells
 
   Product words = in_words(product, a, b);
   words.columns = {0, kColumnGroup};
-  const Span columns = widen(product.columns, kColumnGroup);
   for_each_piece(columns, kColumnGroup, [&](Span group) {
-    encode(product.b, product.live, group, b, 0, scratch_);
+    if (group.begin > columns.begin) encode(product.b, product.live, group, b, 0, scratch_);
     words.c = product.c.columns(moved(group, -columns.begin));
     words.next = group.end < columns.end ? product.b.element(0, group.end) : product.next;
     multiply_integers(b.coding, words, {&a, b.steps()});
   });
   note({.type = "int16"});
+  return true;
 }
 
 void Multiplier::multiply_stored(Product product) {
@@ -173,22 +185,22 @@ void Multiplier::multiply_stored(Product product) {
 }
 
 /// Copies the part of b that `product` uses into a whole matrix of the given type, with zeros in dead rows.
-void Multiplier::stage(Type type, Product& product) {
+Product Multiplier::staged(Type type, Product product) {
   constexpr Index kStripRows = 8;
   const Span columns = widen(product.columns, kColumnGroup);
-  Panels staged = Panels::layout(type, product.depth.size(), columns.size(), uses_onednn());
-  staged.data = staged_.reserve(staged.bytes());
+  Panels copy = Panels::layout(type, product.depth.size(), columns.size(), uses_onednn());
+  copy.data = staged_.reserve(copy.bytes());
 
   // Whole strips of live rows that already have the layout are copied as they are.
   const Panels& b = product.b;
   const bool alike =
-      b.type == type && b.panel_width == staged.panel_width && columns.begin % b.panel_width == 0;
+      b.type == type && b.panel_width == copy.panel_width && columns.begin % b.panel_width == 0;
   const Span inner =
       alike ? clamp({round_up(product.live.begin, kStripRows), round_down(product.live.end, kStripRows)},
                     product.depth)
             : Span{product.depth.end, product.depth.end};
   for (Index column = 0; column < columns.size() && !inner.empty(); column += b.panel_width) {
-    std::memcpy(staged.element(inner.begin - product.depth.begin, column),
+    std::memcpy(copy.element(inner.begin - product.depth.begin, column),
                 b.element(inner.begin, columns.begin + column), b.row_offset(inner.size()));
   }
 
@@ -198,14 +210,15 @@ void Multiplier::stage(Type type, Product& product) {
     const Span live = clamp(product.live, rows);
     if (live != rows) std::fill_n(memory, strip.count * strip.width, 0.0F);
     read_rows(b, live, columns, strip.rows(moved(live, -rows.begin)));
-    write_rows(strip, staged, rows.begin - product.depth.begin);
+    write_rows(strip, copy, rows.begin - product.depth.begin);
   };
   for_each_piece({product.depth.begin, inner.begin}, kStripRows, convert_strip);
   for_each_piece({inner.end, product.depth.end}, kStripRows, convert_strip);
-  product.b = staged;
+  product.b = copy;
   product.live = moved(product.live, -product.depth.begin);
-  product.depth = {0, staged.depth};
+  product.depth = {0, copy.depth};
   product.columns = moved(product.columns, -columns.begin);
+  return product;
 }
 
 void Multiplier::note(Ran ran) {

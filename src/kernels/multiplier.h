@@ -62,7 +62,7 @@ class Multiplier {
   std::optional<Method> in_strips(Method method) const;
   /// int8 needs the product to have a slot, and gives way to a finer type without one or past the product's
   /// tolerance.
-  void multiply(Method method, Product product);
+  void multiply(const Method& method, const Product& product);
 
   /// What ran since forget(): int8 if any product did, or else the last that was not Highway's f32.
   std::string implementation() const;
@@ -84,9 +84,11 @@ class Multiplier {
   void note(Ran ran);
   CodedRows coded_left(const Product& product, const Codes& b, Index padded_rows);
   bool multiply_slot(const Method& method, const Product& product);
-  void multiply_in_int16(const Product& product);
+  void multiply_finely(const Method& method, const Product& product);
+  void multiply_in_onednn(const Method& method, Product product);
+  bool multiply_in_int16(const Product& product);
   void multiply_stored(Product product);
-  void stage(Type type, Product& product);
+  Product staged(Type type, Product product);
 
   bool always_onednn_;
   OneDnn onednn_;

@@ -123,12 +123,18 @@ bool probe_packed_matmul(Type type) {
   return name.starts_with("brg") && name.find("avx2") == std::string_view::npos;
 }
 
+/// Without VNNI, 3.x still has a packed int8 kernel, but its sums saturate.
+bool has_vnni() {
+  constexpr auto kVnni = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_vnni);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kVnni) == kVnni;
+}
+
 }  // namespace
 
 bool has_packed_matmul(Type type) {
   static const bool f32 = probe_packed_matmul(Type::kF32);
   static const bool bf16 = f32 && probe_packed_matmul(Type::kBf16);
-  static const bool int8 = f32 && probe_packed_matmul(Type::kInt8);
+  static const bool int8 = f32 && has_vnni() && probe_packed_matmul(Type::kInt8);
   return type == Type::kF32 ? f32 : (type == Type::kBf16 ? bf16 : int8);
 }
 

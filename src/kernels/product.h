@@ -25,8 +25,8 @@ struct Product {
   /// f32 and dense, with the columns rounded up to a group.
   Rows c;
   bool accumulate = false;
-  /// Whether zeros in a hide live rows of b from some rows of c. Unless in int8, they then leave no trace
-  /// there.
+  Role role = Role::kKeys;
+  /// Whether zeros in a hide live rows of b from rows of c. Only int8 then lets them leave a trace.
   bool hides_rows = false;
   /// The error that int8 may be expected to leave in an element of c.
   float tolerance = std::numeric_limits<float>::infinity();

@@ -24,7 +24,7 @@ Index Worker::scratch_bytes() const {
 }
 
 void Context::State::run(Index count, const void* task, void (*call)(const void*, Worker&, Index)) {
-  if (stand_in) return stand_in(count, [&](Index index) { call(task, workers.front(), index); });
+  if (stand_in && !alone_) return stand_in(count, [&](Index index) { call(task, workers.front(), index); });
   if (count <= 1 || threads() == 1 || alone_) {
     for (Index index = 0; index < count; ++index) call(task, workers.front(), index);
     return;

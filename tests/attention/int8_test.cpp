@@ -65,7 +65,9 @@ TEST(Int8Attention, HoldsOnTheKeysAndValuesOfRealModels) {
       {"mild outlier channels", [](auto&, auto& k, auto&) { k.middleCols(40, 2) *= 6; }},
       {"rotated outlier channels", [](auto&, auto& k, auto&) { k.middleCols(3, 4) *= 40; }},
       {"outliers in queries too", [](auto& q, auto& k, auto&) { q.col(50) *= 10, k.col(50) *= 10; }},
-      {"outlier values", [](auto&, auto&, auto& v) { v.col(9) *= 100; }},
+      {"one sharp query", [](auto& q, auto&, auto&) { q.row(70) *= 12; }},
+      {"tiny values", [](auto&, auto&, auto& v) { v *= 1e-20; }},
+      {"huge values", [](auto&, auto&, auto& v) { v *= 1e20; }},
       {"a large mean", [](auto&, auto& k, auto&) { k.rightCols(32).array() += 100; }},
       {"a large mean that turns", [](auto&, auto& k, auto&) { k.array() += 20; }},
       {"a sink with no value", sink(0, 0.01)},
@@ -74,6 +76,45 @@ TEST(Int8Attention, HoldsOnTheKeysAndValuesOfRealModels) {
       {"one long key", [](auto&, auto& k, auto&) { k.row(0) *= 30; }}};
   for (const auto& [name, edit] : edits) {
     EXPECT_LT(int8_error(edited(edit), Mask::causal(), sees_past), kInt8Tolerance) << name;
+  }
+}
+
+TEST(Int8Attention, KeepsEachChannelOfTheValuesBesideAnOutlier) {
+  const Case test = edited([](auto&, auto&, auto& v) { v.col(9) *= 100; });
+  const reference::Matrix out = test.run({.precision = Type::kInt8}).values(),
+                          wanted = test.expected(sees_all).out;
+  EXPECT_LT(reference::error(out.col(9), wanted.col(9)), 2 * kInt8Tolerance);
+  EXPECT_LT(reference::error(out.rightCols(54), wanted.rightCols(54)), kInt8Tolerance);
+}
+
+TEST(Int8Attention, KeepsScoresInBytesDespiteALargeMeanAndMildOutliers) {
+  const Case test = edited([](auto&, auto& k, auto&) {
+    k.col(40) *= 3;
+    k.rightCols(8).array() += 30;
+  });
+  Eigen::VectorXf exact(200), coded(200);
+  test.run({.log_sum_exp = std::span(exact.data(), 200)});
+  test.run({.precision = Type::kInt8, .log_sum_exp = std::span(coded.data(), 200)});
+  // Only the scores reach the log-sum-exp, and any finer type would leave less there.
+  const float error = (coded - exact).cwiseAbs().maxCoeff();
+  EXPECT_EQ(error > 2e-3, has_int8()) << error;
+  EXPECT_LT(error, 3e-2);
+}
+
+TEST(Bf16Attention, KeepsTheSmallWeightsBesideASink) {
+  for (const double value : {0.0, 0.01, 0.3}) {
+    for (const double gap : {10, 12, 14}) {
+      const Case test = edited([=](auto& q, auto& k, auto& v) {
+        q.col(40).setConstant(8);
+        k.col(40).setZero();
+        k(0, 40) = gap;
+        v.array() += 1;
+        v.row(0) *= value;
+      });
+      const reference::Matrix wanted = test.expected(sees_all).out;
+      EXPECT_LT(reference::error(test.run({.precision = Type::kBf16}).values(), wanted), 1e-2)
+          << value << " " << gap;
+    }
   }
 }
 
