@@ -284,7 +284,7 @@ struct AttentionFigure {
                                attended.token.empty() ? "" : fmt::format(", {},", to_text(attended.token)),
                                last_name(image ? *image : *request.video)),
                    attended.caption);
-    const Json numbers = HeatSheets(canvas, attended, layout, logarithmic).draw();
+    Json numbers = HeatSheets(canvas, attended, layout, logarithmic).draw();
     if (layout) warn(layout->warning);
     return numbers;
   }
