@@ -10,8 +10,9 @@
 
 namespace polyrope {
 
-/// A file past either limit is refused.
+/// A file past any of these limits is refused.
 inline constexpr Index kMaxLayoutBytes = Index{512} << 20;
+inline constexpr Index kMaxLayoutElements = 2'000'000;
 inline constexpr int kMaxLayoutDepth = 1000;
 
 /// A widget, a line of a web page's text, or a word.

@@ -41,7 +41,7 @@ class AndroidReader {
 
   LayoutElement element_of(pugi::xml_node node, std::optional<Index> parent) const {
     const std::string_view type = trimmed(node.attribute("class").as_string(node.name()));
-    LayoutElement element{.role = std::string(type.substr(type.rfind('.') + 1)), .parent = parent};
+    LayoutElement element{.role = Xml::whole_characters(type.substr(type.rfind('.') + 1)), .parent = parent};
     // Appium adds a toast without saying where it is.
     if (node.attribute("bounds") || element.role != "Toast") {
       element.box = xml_.box_in(node, "bounds", node.attribute("bounds").value());

@@ -41,7 +41,7 @@ Field read_keys(const Field& entry, Draft& draft, LayoutElement& element) {
   for (const std::string_view key : keys) {
     if (draft.warning.empty() &&
         std::find(std::begin(kEntryKeys), std::end(kEntryKeys), key) == std::end(kEntryKeys)) {
-      draft.warning = fmt::format("{:.80} is not read, nor is any other key but {}", entry[key].path(),
+      draft.warning = fmt::format("{:.80} is not read, nor is any other key but {}", entry[key],
                                   fmt::join(kEntryKeys, ", "));
     }
   }
@@ -94,7 +94,9 @@ Draft read_box_list(const Field& document, const Screenshot& screenshot) {
           "OmniParser's \"parsed_content_list\" or a DOMSnapshot's \"documents\"");
   Draft draft{.extent = Extent::kUnstated};
   bool from_omniparser = true;
-  for (const Field& entry : list.items()) {
+  require_few_elements(list.size());
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    const Field entry = list.item(i);
     add_entry(entry, draft);
     draft.reach(draft.elements.back().box);
     from_omniparser = from_omniparser && entry.is_object() && entry["interactivity"] &&

@@ -14,17 +14,16 @@ bool among(std::string_view word, std::initializer_list<std::string_view> words)
 }
 
 /// A list that runs beside another.
-std::vector<Field> parallel(const Field& list, std::size_t count) {
-  std::vector<Field> items = list.items();
-  require(items.size() == count, "{} has {} entries, but the lists beside it have {}", list.path(),
-          items.size(), count);
-  return items;
+Field parallel(Field list, std::size_t count) {
+  require(list.size() == count, "{} has {} entries, but the lists beside it have {}", list, list.size(),
+          count);
+  return list;
 }
 
 Index index_below(const Field& field, std::size_t count) {
   const auto index = field.as<Index>();
   require(index >= 0 && index < static_cast<Index>(count), "{} is {}, but must be at least 0 and below {}",
-          field.path(), index, count);
+          field, index, count);
   return index;
 }
 
@@ -54,15 +53,14 @@ struct Run {
 
 /// Chrome breaks a line at collapsed spaces and at changes of direction; here it is whole again.
 std::vector<Run> runs_in(const Field& boxes, std::size_t owner_count) {
-  const std::vector<Field> owners = boxes["layoutIndex"].items(),
-                           bounds = parallel(boxes["bounds"], owners.size()),
-                           starts = parallel(boxes["start"], owners.size()),
-                           lengths = parallel(boxes["length"], owners.size());
+  const Field owners = boxes["layoutIndex"], bounds = parallel(boxes["bounds"], owners.size()),
+              starts = parallel(boxes["start"], owners.size()),
+              lengths = parallel(boxes["length"], owners.size());
   std::vector<Run> runs;
   for (std::size_t i = 0; i < owners.size(); ++i) {
-    const double begin = coordinate_in(starts[i]);
-    Run run{index_below(owners[i], owner_count), bounds_in(bounds[i]), begin,
-            begin + std::max(0.0, coordinate_in(lengths[i]))};
+    const double begin = coordinate_in(starts.item(i));
+    Run run{index_below(owners.item(i), owner_count), bounds_in(bounds.item(i)), begin,
+            begin + std::max(0.0, coordinate_in(lengths.item(i)))};
     if (!runs.empty() && runs.back().owner == run.owner && runs.back().box.top == run.box.top) {
       const Run& last = runs.back();
       run = {run.owner,
@@ -101,6 +99,7 @@ class DomReader {
     read_tree(document_["nodes"]);
     read_boxes(document_["layout"], styles);
     read_lines(document_["layout"], document_["textBoxes"]);
+    name_options(document_["nodes"]["optionSelected"]);
     return std::move(nodes_);
   }
 
@@ -109,14 +108,15 @@ class DomReader {
   template <class Visit>
   void for_each_rare(const Field& rare, const Visit& visit) {
     if (!rare) return;
-    const std::vector<Field> indices = rare["index"].items();
-    const std::vector<Field> values = parallel(rare["value"] | rare["index"], indices.size());
+    const Field indices = rare["index"];
+    const Field values = parallel(rare["value"] | rare["index"], indices.size());
     for (std::size_t i = 0; i < indices.size(); ++i)
-      visit(nodes_[index_below(indices[i], nodes_.size())], values[i]);
+      visit(nodes_[index_below(indices.item(i), nodes_.size())], values.item(i));
   }
 
   void read_tree(const Field& tree) {
-    const std::vector<Field> parents = tree["parentIndex"].items();
+    const Field parents = tree["parentIndex"];
+    require_few_elements(parents.size());
     nodes_.resize(parents.size());
     for_each_rare(tree["isClickable"], [](DomNode& node, const Field&) { node.interactive = true; });
     for_each_rare(tree["contentDocumentIndex"],
@@ -125,26 +125,25 @@ class DomReader {
       for_each_rare(tree[typed],
                     [&](DomNode& node, const Field& value) { node.label = trimmed(strings_.at(value)); });
     }
-    const std::vector<Field> types = parallel(tree["nodeType"], nodes_.size()),
-                             names = parallel(tree["nodeName"], nodes_.size()),
-                             attributes = parallel(tree["attributes"], nodes_.size());
+    const Field types = parallel(tree["nodeType"], nodes_.size()),
+                names = parallel(tree["nodeName"], nodes_.size()),
+                attributes = parallel(tree["attributes"], nodes_.size());
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
-      if (i > 0) nodes_[i].parent = index_below(parents[i], i);
-      if (types[i].as<int>() != kElementNode) continue;
-      nodes_[i].tag = lower_case(strings_.at(names[i]));
-      read_attributes(attributes[i], nodes_[i]);
+      if (i > 0) nodes_[i].parent = index_below(parents.item(i), i);
+      if (types.item(i).as<int>() != kElementNode) continue;
+      nodes_[i].tag = lower_case(strings_.at(names.item(i)));
+      read_attributes(attributes.item(i), nodes_[i]);
     }
     if (tree["nodeValue"]) source_texts_ = parallel(tree["nodeValue"], nodes_.size());
-    read_choices(tree["optionSelected"]);
+    disable_controls();
   }
 
   void read_attributes(const Field& list, DomNode& node) {
-    const std::vector<Field> items = list.items();
-    list.expect(items.size() % 2 == 0, "pairs of a name and a value");
-    std::map<std::string_view, const Field*> values;
-    for (std::size_t i = 0; i < items.size(); i += 2) values[strings_.at(items[i])] = &items[i + 1];
+    list.expect(list.size() % 2 == 0, "pairs of a name and a value");
+    std::map<std::string_view, Field> values;
+    for (std::size_t i = 0; i < list.size(); i += 2) values[strings_.at(list.item(i))] = list.item(i + 1);
     const auto value = [&](std::string_view name) {
-      return values.contains(name) ? trimmed(strings_.at(*values[name])) : "";
+      return values.contains(name) ? trimmed(strings_.at(values[name])) : "";
     };
 
     // A snapshot holds passwords in the clear, and the screen shows no value for these others.
@@ -161,49 +160,76 @@ class DomReader {
         among(node.tag, {"button", "input", "select", "textarea", "summary"}) ||
         among(node.role, {"button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "option",
                           "textbox", "searchbox", "combobox", "slider"});
-    if (values.contains("disabled")) node.interactive = false;
+    node.disabled = values.contains("disabled");
+    if (node.disabled) node.interactive = false;
   }
 
   void read_boxes(const Field& layout, const std::vector<std::string>& style_names) {
-    for (const Field& index : layout["nodeIndex"].items())
-      owners_.push_back(index_below(index, nodes_.size()));
-    const std::vector<Field> bounds = parallel(layout["bounds"], owners_.size()),
-                             styles = parallel(layout["styles"], owners_.size());
+    const Field owners = layout["nodeIndex"];
+    for (std::size_t i = 0; i < owners.size(); ++i)
+      owners_.push_back(index_below(owners.item(i), nodes_.size()));
+    const Field bounds = parallel(layout["bounds"], owners_.size()),
+                styles = parallel(layout["styles"], owners_.size());
     for (std::size_t i = 0; i < owners_.size(); ++i) {
       DomNode& node = nodes_[owners_[i]];
       if (node.box) continue;  // a ::before or a ::marker is listed again for its text
-      node.box = bounds_in(bounds[i]);
+      node.box = bounds_in(bounds.item(i));
       if (style_names.empty() || !node.parent) continue;  // the document has no styles
-      const std::vector<Field> values = parallel(styles[i], style_names.size());
+      const Field values = parallel(styles.item(i), style_names.size());
       for (std::size_t s = 0; s < values.size(); ++s)
-        apply_style(style_names[s], strings_.at(values[s]), node);
+        apply_style(style_names[s], strings_.at(values.item(s)), node);
     }
   }
 
   /// As the page's source has it.
   std::string_view source_text(Index node) {
-    return source_texts_.empty() ? "" : strings_.at(source_texts_[node]);
+    return source_texts_ ? strings_.at(source_texts_.item(node)) : "";
   }
 
-  /// A closed list does not render its options, so it takes the chosen one's text.
-  void read_choices(const Field& chosen) {
+  /// Browsers draw an option's text themselves, so the snapshot has no box for it.
+  std::string text_of_option(const DomNode& option) {
+    const Index index = &option - nodes_.data();
+    const bool has_child = index + 1 < std::ssize(nodes_) && nodes_[index + 1].parent == index;
+    return has_child ? collapsed(source_text(index + 1)) : "";
+  }
+
+  /// A list box shows each option. A closed list shows none, and takes the chosen one's text.
+  void name_options(const Field& chosen) {
+    for (DomNode& node : nodes_) {
+      if (node.tag == "option" && node.box) node.label = text_of_option(node);
+    }
     for_each_rare(chosen, [&](const DomNode& option, const Field&) {
-      const Index index = &option - nodes_.data();
       DomNode* list = &nodes_[option.parent.value_or(0)];
       if (list->tag == "optgroup") list = &nodes_[list->parent.value_or(0)];
-      if (index + 1 < std::ssize(nodes_) && nodes_[index + 1].parent == index)
-        list->label = collapsed(source_text(index + 1));
+      if (!option.box) list->label = text_of_option(option);
     });
   }
 
+  /// A disabled fieldset disables the controls in it, but for those in its first legend. So does a disabled
+  /// list or group for its options.
+  void disable_controls() {
+    std::vector<bool> locked(nodes_.size()), had_legend(nodes_.size());
+    for (std::size_t i = 1; i < nodes_.size(); ++i) {
+      DomNode& node = nodes_[i];
+      const Index parent = *node.parent;
+      const bool spared = node.tag == "legend" && !had_legend[parent];
+      if (spared) had_legend[parent] = true;
+      const bool locks =
+          nodes_[parent].disabled && among(nodes_[parent].tag, {"fieldset", "select", "optgroup"});
+      locked[i] = locked[parent] || (locks && !spared);
+      if (locked[i] && among(node.tag, {"button", "input", "select", "textarea", "option"}))
+        node.interactive = false;
+    }
+  }
+
   void read_lines(const Field& layout, const Field& boxes) {
-    const std::vector<Field> texts = parallel(layout["text"], owners_.size());
+    const Field texts = parallel(layout["text"], owners_.size());
     Index current = -1;
     std::string_view text;
     std::vector<std::size_t> offsets;
     for (const Run& run : runs_in(boxes, owners_.size())) {
       if (std::exchange(current, run.owner) != run.owner) {
-        text = strings_.at(texts[run.owner]);
+        text = strings_.at(texts.item(run.owner));
         offsets = utf16_offsets(text);
         // Runs count units of the source, so they miss a text that has grown, as ß does in upper case.
         const std::string_view source = source_text(owners_[run.owner]);
@@ -221,7 +247,7 @@ class DomReader {
   const Field& document_;
   DomStrings& strings_;
   std::vector<DomNode> nodes_;
-  std::vector<Field> source_texts_;
+  Field source_texts_;
   std::vector<Index> owners_;  // the node of each entry of the layout
 };
 

@@ -39,6 +39,7 @@ struct DomNode {
   std::string label;
   std::string role;
   bool interactive = false;
+  bool disabled = false;
   /// The document inside a frame.
   std::optional<Index> frame;
 

@@ -50,6 +50,10 @@ Layout blank_page(const Draft& draft, const Screenshot& screenshot) {
 
 }  // namespace
 
+void require_few_elements(std::size_t count) {
+  require(count <= kMaxLayoutElements, "its elements are past the limit of {}", kMaxLayoutElements);
+}
+
 void Draft::add_word(const Box& box, std::string_view text, std::string role) {
   elements.push_back({.box = box, .text = std::string(text), .role = std::move(role)});
   fates.push_back(trimmed(text).empty() ? Fate::kEmpty : Fate::kShown);

@@ -11,6 +11,9 @@ namespace polyrope::layout {
 /// No coordinate or side is larger, so that pixels fit an int.
 inline constexpr double kMaxCoordinate = 1e9;
 
+/// Throws past kMaxLayoutElements.
+void require_few_elements(std::size_t count);
+
 /// What a reader knows of a box before it is fitted to the screenshot.
 enum class Fate { kShown, kHidden, kEmpty, kOffScreen };
 
@@ -39,6 +42,7 @@ struct Draft {
   Index add(LayoutElement element, Fate fate, const Place& place) {
     element.depth = element.parent ? elements[*element.parent].depth + 1 : 0;
     if (element.depth >= kMaxLayoutDepth) fail_too_deep(place());
+    require_few_elements(elements.size() + 1);
     elements.push_back(std::move(element));
     fates.push_back(fate);
     return std::ssize(elements) - 1;

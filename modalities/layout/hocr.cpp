@@ -54,6 +54,7 @@ class HocrReader {
 
   void add(pugi::xml_node node, const std::string& role) {
     if (pages_.empty()) fail("{}: a {} comes before any ocr_page", xml_.place_of(node), role);
+    require_few_elements(++count_);
     std::string text;
     append_text(node, role == "word", text);
     pages_.back().add_word(box_of(node), collapsed(Xml::whole_characters(text)), role);
@@ -66,7 +67,10 @@ class HocrReader {
       add(node, "word");
       return true;
     }
-    if (has_class(node, "ocr_page")) pages_.emplace_back(Draft{.stored_pixels = true}).reach(box_of(node));
+    if (has_class(node, "ocr_page")) {
+      require_few_elements(++count_);
+      pages_.emplace_back(Draft{.stored_pixels = true}).reach(box_of(node));
+    }
     bool found = false;
     for (const pugi::xml_node child : node.children()) found |= visit(child);
     // Some engines stop at lines.
@@ -77,6 +81,7 @@ class HocrReader {
 
   const Xml& xml_;
   std::vector<Draft> pages_;
+  std::size_t count_ = 0;  // of pages and elements
 };
 
 }  // namespace

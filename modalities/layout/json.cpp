@@ -1,23 +1,10 @@
 #include <cmath>
 
+#include "io/json_file.h"
 #include "layout/readers.h"
 
 namespace polyrope::layout {
 namespace {
-
-/// Before parsing, since each level of a tree of brackets takes a hundred bytes.
-void require_shallow(std::string_view json) {
-  int depth = 0;
-  bool quoted = false;
-  for (std::size_t at = 0; at < json.size(); ++at) {
-    const char c = json[at];
-    if (c == '\\') ++at;
-    if (c == '"') quoted = !quoted;
-    if (quoted) continue;
-    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (depth > kMaxLayoutDepth) Draft::fail_too_deep(place_at(json, at));
-  }
-}
 
 /// Whether an escape such as \ud83d starts here, with one of these as its second digit.
 bool is_surrogate(std::string_view json, std::size_t at, std::string_view digits) {
@@ -70,12 +57,8 @@ void append_python_literal(std::string_view text, std::string& json) {
 }  // namespace
 
 nlohmann::json parse_layout_json(std::string_view text) {
-  require_shallow(text);
-  try {
-    return nlohmann::json::parse(without_lone_surrogates(std::string(text)));
-  } catch (const nlohmann::json::exception& error) {
-    fail("not valid JSON: {:.300}", error.what());
-  }
+  const bool has_escapes = text.find("\\u") != std::string_view::npos;
+  return parse_json(has_escapes ? without_lone_surrogates(std::string(text)) : text, kMaxLayoutBytes);
 }
 
 std::string lines_as_json(std::string_view text) {
@@ -100,9 +83,9 @@ double coordinate_in(const Field& number) {
 }
 
 cv::Vec4d four_in(const Field& list) {
-  const std::vector<Field> items = list.items();
-  list.expect(items.size() == 4, "a list of four numbers");
-  return {coordinate_in(items[0]), coordinate_in(items[1]), coordinate_in(items[2]), coordinate_in(items[3])};
+  list.expect(list.size() == 4, "a list of four numbers");
+  const auto at = [&](std::size_t index) { return coordinate_in(list.item(index)); };
+  return {at(0), at(1), at(2), at(3)};
 }
 
 }  // namespace polyrope::layout

@@ -11,17 +11,13 @@ namespace polyrope {
 namespace layout {
 namespace {
 
-std::string_view chars_of(const MappedFile& file) {
-  return {reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()};
-}
-
 Screenshot screenshot_of(const LayoutOptions& options) {
   Screenshot screenshot{.size = options.size, .orientation = options.orientation};
   if (options.picture) {
     if (!options.size) screenshot.size = read_image(*options.picture).size();
     const MappedFile picture(*options.picture);
     screenshot.exif_orientation =
-        naming_file(*options.picture, [&] { return read_image_header(chars_of(picture)).orientation; });
+        naming_file(*options.picture, [&] { return read_image_header(picture.text()).orientation; });
   }
   if (screenshot.size) {
     require_within("size.width", screenshot.size->width, 1, kMaxCoordinate);
@@ -79,8 +75,7 @@ std::vector<Layout> parse_pages(std::string_view bytes, const LayoutOptions& opt
 std::vector<Layout> read_pages(const std::filesystem::path& file, const LayoutOptions& options) {
   const MappedFile mapped(file);
   const layout::Screenshot screenshot = layout::screenshot_of(options);
-  return naming_file(file,
-                     [&] { return layout::pages_in(layout::chars_of(mapped), screenshot, options.page); });
+  return naming_file(file, [&] { return layout::pages_in(mapped.text(), screenshot, options.page); });
 }
 
 Layout read_layout(const std::filesystem::path& file, const LayoutOptions& options) {

@@ -18,6 +18,7 @@ class Xml {
   pugi::xml_node root() const { return document_.document_element(); }
   std::string place_of(pugi::xml_node node) const { return place_at(text_, node.offset_debug()); }
   /// Makes UTF-8 of a value in which an emoji was written as its UTF-16 halves: &#55357;&#56832;
+  /// A reference to no character becomes U+FFFD.
   static std::string whole_characters(std::string_view value);
   /// Reads left, top, right and bottom from `value`, which is the node's `field`.
   Box box_in(pugi::xml_node node, std::string_view field, std::string_view value) const;
@@ -27,7 +28,7 @@ class Xml {
   pugi::xml_document document_;
 };
 
-/// Refuses JSON that is malformed or nested too deeply.
+/// As parse_json(), but it takes half an emoji.
 nlohmann::json parse_layout_json(std::string_view text);
 /// OmniParser's lines, "icon 0: {'type': 'text', ...}", as a JSON list with the same line numbers.
 std::string lines_as_json(std::string_view text);

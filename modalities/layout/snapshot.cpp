@@ -14,12 +14,19 @@ constexpr double kBesideScrollBar = 0.94;
 /// What a node hands down to its children. Boxes are in the top document.
 struct Inherited {
   std::optional<Index> element;
-  bool transparent = false;
+  /// Transparent, or only a definition.
+  bool unseen = false;
   Box clip = kEverywhere;
   /// An absolutely placed box escapes the clips inside its nearest positioned ancestor.
   Box absolute_clip = kEverywhere;
   int frames = 0;
 };
+
+/// What these SVG elements hold is laid out, but drawn only where something else refers to it.
+bool only_defines(std::string_view tag) {
+  return tag == "defs" || tag == "symbol" || tag == "mask" || tag == "clippath" || tag == "pattern" ||
+         tag == "marker";
+}
 
 Transform scroll_of(const Field& document) {
   const auto offset = [&](const char* key) { return document[key] ? coordinate_in(document[key]) : 0; };
@@ -43,7 +50,7 @@ class SnapshotReader {
   Draft read(const Screenshot& screenshot) {
     const std::vector<DomNode> nodes = open(0);
     const Field& top = documents_[0];
-    require(nodes[0].box.has_value(), "{} has no box for its window", top.path());
+    require(nodes[0].box.has_value(), "{} has no box for its window", top);
     draft_.size = nodes[0].box->size();
     const cv::Size2d content(top["contentWidth"].value_or(0.0), top["contentHeight"].value_or(0.0));
     if (screenshot.size && !same_shape(draft_.size, *screenshot.size) &&
@@ -120,19 +127,18 @@ class SnapshotReader {
       if (!node.box) continue;
       const auto add = [&](LayoutElement element, bool blank) {
         const Box whole = to_top(element.box), shown = whole & state.clip;
-        const Fate fate = node.invisible || state.transparent ? Fate::kHidden
-                          : blank || element.box.empty()      ? Fate::kEmpty
-                          : shown.empty()                     ? Fate::kOffScreen
-                                                              : Fate::kShown;
+        const Fate fate = node.invisible || state.unseen ? Fate::kHidden
+                          : blank || element.box.empty() ? Fate::kEmpty
+                          : shown.empty()                ? Fate::kOffScreen
+                                                         : Fate::kShown;
         element.box = fate == Fate::kShown ? shown : whole;
         element.parent = state.element;
-        return draft_.add(std::move(element), fate,
-                          [&] { return fmt::format("{}, node {}", document.path(), i); });
+        return draft_.add(std::move(element), fate, [&] { return fmt::format("{}, node {}", document, i); });
       };
 
       // A text node repeats its parent's styles, which have been applied already.
       if (!node.tag.empty()) {
-        state.transparent |= node.transparent;
+        state.unseen |= node.transparent || only_defines(node.tag);
         if (node.position == DomNode::kAbsolute) state.clip = state.absolute_clip;
         if (node.position == DomNode::kFixed) state.clip = window.clip;
         state.element =
@@ -145,7 +151,7 @@ class SnapshotReader {
       }
       if (node.frame) {
         Inherited outer = state;
-        outer.transparent |= node.invisible;
+        outer.unseen |= node.invisible;
         add_frame(*node.frame, to_top(*node.box), outer);
       }
     }

@@ -79,6 +79,7 @@ class TesseractReader {
     const Box box{left, top, left + number(kWidth), top + number(kHeight)};
     require(level >= kPageLevel && level <= kWordLevel, "line {}: level is {}, but must be from 1 to 5",
             line_, level);
+    if (level == kPageLevel || level == kWordLevel) require_few_elements(++count_);
     if (level == kPageLevel) {
       pages_.emplace_back(Draft{.stored_pixels = true}).reach(box);
     } else if (level == kWordLevel) {
@@ -95,6 +96,7 @@ class TesseractReader {
   Index line_ = 0;
   std::vector<std::string_view> cells_;
   std::vector<Draft> pages_;
+  std::size_t count_ = 0;  // of pages and words
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ std::string decoded(std::string_view bytes) {
   iconv_close(converter);
   text.resize(text.size() - room);
   if (unread > 0)
-    fail("{}: this is not {} text; save the file as UTF-8", place_at(text, std::ssize(text)), encoding);
+    fail("{}: this is not {} text; save the file as UTF-8", place_at(text, text.size()), encoding);
 
   if (text.starts_with("\uFEFF")) text.erase(0, 3);
   std::size_t length = std::min(text.find('\r'), text.size());
@@ -32,12 +32,6 @@ std::string decoded(std::string_view bytes) {
   }
   text.resize(length);
   return text;
-}
-
-std::string place_at(std::string_view text, Index offset) {
-  const std::string_view before = text.substr(0, offset);
-  return fmt::format("line {}, column {}", 1 + std::count(before.begin(), before.end(), '\n'),
-                     before.size() - before.rfind('\n'));
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "polyrope/types.h"
+#include "io/text_place.h"
 
 namespace polyrope::layout {
 
@@ -12,8 +12,6 @@ inline constexpr std::string_view kSpaces = " \t\r\n\f";
 
 /// UTF-8, or UTF-16 after a byte-order mark, as UTF-8 with no mark and with every line ending in \n.
 std::string decoded(std::string_view bytes);
-/// "line 3, column 14", counted from 1.
-std::string place_at(std::string_view text, Index offset);
 
 /// Without white space, or no-break spaces, at either end.
 std::string_view trimmed(std::string_view text);

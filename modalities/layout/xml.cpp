@@ -1,3 +1,5 @@
+#include <utf8proc.h>
+
 #include "layout/readers.h"
 
 namespace polyrope::layout {
@@ -28,17 +30,23 @@ std::string Xml::whole_characters(std::string_view value) {
     return at + 2 < value.size() && value[at] == '\xED' && (value[at + 1] & 0xF0) == kind;
   };
   const auto bits = [&](std::size_t at) { return (value[at + 1] & 0x0F) << 6 | (value[at + 2] & 0x3F); };
+  const auto character_length = [&](std::size_t at) {
+    utf8proc_int32_t code = 0;
+    return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&value[at]), value.size() - at, &code);
+  };
   std::string text;
   for (std::size_t at = 0; at < value.size();) {
     if (is_half(at, 0xA0) && is_half(at + 3, 0xB0)) {
       const wchar_t character = 0x10000 + (bits(at) << 10) + bits(at + 3);
       text += pugi::as_utf8(std::wstring(1, character));
       at += 6;
-    } else if (is_half(at, 0xA0) || is_half(at, 0xB0)) {
+    } else if (const auto length = character_length(at); length > 0) {
+      text += value.substr(at, length);
+      at += length;
+    } else {  // half an emoji, or a number past Unicode's last
       text += "\uFFFD";
-      at += 3;
-    } else {
-      text += value[at++];
+      while (++at < value.size() && (value[at] & 0xC0) == 0x80) {
+      }
     }
   }
   return text;

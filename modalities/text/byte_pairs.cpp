@@ -59,6 +59,13 @@ std::pair<std::string, std::string> halves_of(const nlohmann::json& merge) {
 
 }  // namespace
 
+TokenId token_id(const nlohmann::json& id) {
+  // Far above any released vocabulary; it bounds the table from ids to bytes.
+  constexpr std::uint64_t kIds = 1 << 22;
+  if (id.is_number_unsigned() && id.get<std::uint64_t>() < kIds) return id;
+  fail("token id {:.80} is outside the whole numbers from 0 to {}", id.dump(), kIds - 1);
+}
+
 BytePairs::BytePairs(const nlohmann::json& model) : whole_words_first_(model.value("ignore_merges", false)) {
   const std::string type = model.value("type", "BPE");
   require(type == "BPE", "model type {} is not supported; only byte-level BPE is", type);
@@ -72,7 +79,7 @@ BytePairs::BytePairs(const nlohmann::json& model) : whole_words_first_(model.val
   vocabulary_.reserve(model.at("vocab").size());
   merges_.reserve(model.at("merges").size());
   for (const auto& entry : model.at("vocab").items()) {
-    vocabulary_.emplace(bytes_spelled(entry.key()), entry.value().get<TokenId>());
+    vocabulary_.emplace(bytes_spelled(entry.key()), token_id(entry.value()));
   }
   const auto id_of = [&](const std::string& bytes) {
     const auto found = vocabulary_.find(bytes);

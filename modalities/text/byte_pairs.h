@@ -12,6 +12,9 @@
 
 namespace polyrope {
 
+/// Throws unless `id` is a whole number that a vocabulary may use.
+TokenId token_id(const nlohmann::json& id);
+
 /// Byte-pair encoding of single words: the "model" of a tokenizer.json.
 class BytePairs {
  public:

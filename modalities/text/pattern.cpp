@@ -20,7 +20,7 @@ Pattern::Pattern(std::string_view expression) {
   int error = 0;
   PCRE2_SIZE offset = 0;
   code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(expression.data()), expression.size(),
-                            PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr),
+                            PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr),
               pcre2_code_free);
   if (!code_) fail("the pattern {} is wrong at offset {}: {}", expression, offset, pcre2_message(error));
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);

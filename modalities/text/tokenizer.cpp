@@ -17,9 +17,6 @@
 namespace polyrope {
 namespace {
 
-/// Far above any released vocabulary; it bounds the table from ids to bytes.
-constexpr TokenId kMaxTokenId = 1 << 22;
-
 /// What a ByteLevel step splits by when it has no pattern of its own: GPT-2's rule.
 constexpr std::string_view kByteLevelWords =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
@@ -70,18 +67,26 @@ std::vector<TokenId> read_opening(const nlohmann::json& file) {
     for (const nlohmann::json& piece : step.at("single")) {
       if (piece.contains("Sequence")) break;
       const std::string name = piece.at("SpecialToken").at("id");
-      for (const nlohmann::json& id : step.at("special_tokens").at(name).at("ids")) ids.push_back(id);
+      for (const nlohmann::json& id : step.at("special_tokens").at(name).at("ids"))
+        ids.push_back(token_id(id));
     }
   }
   return ids;
 }
 
-void require_utf8(std::string_view text) {
+void require_readable(std::string_view text) {
+  // utf8proc sorts a run of combining marks in quadratic time. Unicode's own bound for real text is 30.
+  constexpr int kMaxMarks = 1000;
+  int marks = 0;
   const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
   for (Index at = 0; at < std::ssize(text);) {
     utf8proc_int32_t code = 0;
     const auto length = utf8proc_iterate(bytes + at, std::ssize(text) - at, &code);
     require(length > 0, "the text is not UTF-8: byte {} is {:#04x}", at, bytes[at]);
+    const utf8proc_category_t kind = utf8proc_category(code);
+    marks = kind == UTF8PROC_CATEGORY_MN || kind == UTF8PROC_CATEGORY_MC ? marks + 1 : 0;
+    require(marks <= kMaxMarks, "at byte {}, a run of combining marks is past the limit of {}", at,
+            kMaxMarks);
     at += length;
   }
 }
@@ -124,13 +129,12 @@ struct Tokenizer::Tables {
   }
 
   void name_token(TokenId id, const std::string& token) {
-    require(id >= 0 && id < kMaxTokenId, "token id {} is outside 0 to {}", id, kMaxTokenId - 1);
     if (id >= std::ssize(bytes)) bytes.resize(id + 1);
     bytes[id] = token;
   }
 
   void add(const nlohmann::json& entry) {
-    const Added token{entry.at("content"), entry.at("id"), entry.value("special", false)};
+    const Added token{entry.at("content"), token_id(entry.at("id")), entry.value("special", false)};
     require(!token.name.empty(), "added token {} is empty", token.id);
     for (const char* option : {"single_word", "lstrip", "rstrip"}) {
       require(!entry.value(option, false), "added token {} sets {}, which is not supported", token.name,
@@ -182,7 +186,7 @@ Tokenizer Tokenizer::load(const std::filesystem::path& file) {
 }
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text) const {
-  require_utf8(text);
+  require_readable(text);
   std::vector<TokenId> ids;
   tables_->scan(
       text, /*special=*/false, [&](std::string_view words) { tables_->encode_words(words, ids); },

@@ -138,6 +138,9 @@ Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes) {
   for (Index index = 0; index < runs; ++index) {
     const bool new_page = in.integer("the mark of a new page", index == 0 ? 1 : 0, 1) == 1;
     const bool sealed = in.integer("the mark of an int8 page", 0, options.type == Type::kInt8 ? 1 : 0) == 1;
+    // A page is far larger than the few bytes that announce it.
+    require(in.bytes_left() >= options.heads * (options.head_dim + (options.latent ? 0 : options.value_dim)),
+            "it is damaged: its contents run past its end");
     Run run;
     run.page = new_page ? std::make_shared<Page>(options, sealed ? Type::kInt8 : Page::open_type(options))
                         : layer.runs.back().page;
@@ -147,6 +150,7 @@ Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes) {
     if (in.integer("the mark of a shift", 0, 1) == 1) {
       const auto shift = std::make_shared<Eigen::RowVectorXd>(axes);
       in.read(numbers_of(*shift));
+      require(shift->allFinite(), "it is damaged: a shift is not finite");
       run.shift = shift;
     }
     for (Index head = 0; head < options.heads; ++head) copier.copy_head(run, head);

@@ -25,7 +25,7 @@ void read_tower(const Field& vision, const TowerFacts& facts, Convention& conven
   const Field block = rope_block(vision);
   const std::string type = rope_type(block);
   require(type == "default" || type == "axial",
-          "{} has the type \"{}\", but a vision tower is default or axial", block.path(), type);
+          "{} has the type \"{}\", but a vision tower is default or axial", block, type);
   block.allow_only({"rope_type", "type", "rope_theta"});
   const int heads = (vision["num_heads"] | vision["num_attention_heads"]).value_or(facts.heads);
   require_positive("the tower's number of heads", heads);
@@ -54,8 +54,7 @@ const LanguageFacts& language_of(const Family& family, const Field& text) {
   text.expect(text.is_object(), "the language model's settings");
   const std::string type = text["model_type"].value_or(std::string(family.text_type));
   const Family& inner = family_of(type);
-  require(inner.language.has_value(), "{} is \"{}\", which is no language model", text["model_type"].path(),
-          type);
+  require(inner.language.has_value(), "{} is \"{}\", which is no language model", text["model_type"], type);
   return *inner.language;
 }
 

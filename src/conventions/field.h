@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -17,10 +19,12 @@ namespace polyrope {
 class Field {
  public:
   Field() = default;
-  explicit Field(const nlohmann::json& document) : value_(&document) {}
+  explicit Field(const nlohmann::json& document) : document_(&document), value_(&document) {}
 
-  explicit operator bool() const { return value_ != nullptr && !value_->is_null(); }
-  const std::string& path() const { return path_; }
+  explicit operator bool() const { return value_ != nullptr && absent_keys_.empty() && !value_->is_null(); }
+  /// "rope_scaling.mrope_section[2]". It searches the document, so it is for messages alone. A Field formats
+  /// as its path.
+  std::string path() const;
   bool is_object() const { return *this && value_->is_object(); }
   bool is_number() const { return *this && value_->is_number(); }
 
@@ -28,6 +32,9 @@ class Field {
   /// This field if it is there, else the other.
   Field operator|(const Field& other) const { return *this ? *this : other; }
   std::vector<std::string> keys() const;
+  /// The length of a list.
+  std::size_t size() const;
+  Field item(std::size_t index) const { return {document_, &value_->at(index)}; }
   std::vector<Field> items() const;
   /// Throws if the object has a key that is not among these.
   void allow_only(const std::vector<std::string_view>& known) const;
@@ -57,7 +64,7 @@ class Field {
   template <class T>
   std::vector<T> list() const {
     std::vector<T> values;
-    for (const Field& item : items()) values.push_back(item.as<T>());
+    for (std::size_t i = 0; i < size(); ++i) values.push_back(item(i).as<T>());
     return values;
   }
 
@@ -65,10 +72,20 @@ class Field {
   void expect(bool condition, std::string_view wanted) const;
 
  private:
-  Field(const nlohmann::json* value, std::string path) : value_(value), path_(std::move(path)) {}
+  Field(const nlohmann::json* document, const nlohmann::json* value, std::string absent_keys = {})
+      : document_(document), value_(value), absent_keys_(std::move(absent_keys)) {}
 
+  const nlohmann::json* document_ = nullptr;
+  /// The last value on the way here that exists, and the keys that lead on from it: ".rope_scaling.type".
   const nlohmann::json* value_ = nullptr;
-  std::string path_;
+  std::string absent_keys_;
 };
 
 }  // namespace polyrope
+
+template <>
+struct fmt::formatter<polyrope::Field> : formatter<string_view> {
+  auto format(const polyrope::Field& field, format_context& context) const {
+    return formatter<string_view>::format(field.path(), context);
+  }
+};

@@ -37,7 +37,7 @@ Scaling::Type scaling_type(const RopeSource& source) {
   fail(
       "{} has the type \"{}\", which is not supported; the types are default, linear, dynamic, yarn, llama3, "
       "longrope and proportional",
-      source.block.path(), name);
+      source.block, name);
 }
 
 Scaling read_scaling(const RopeSource& source) {
@@ -203,7 +203,7 @@ LayerGroup gemma_sliding_layers(const RopeSource& full, const Convention& conven
   require(!needs_trained_length(group.scaling.type) ||
               (group.scaling.type == Scaling::kDynamicNtk ? sliding.longest() : sliding.original_length()) ==
                   convention.trained_length,
-          "{} has a trained length of its own, which is not supported", sliding.block.path());
+          "{} has a trained length of its own, which is not supported", sliding.block);
   // Gemma 4 ends with full attention, whatever the list says.
   if (full.facts.quirk == Quirk::kGemma4) std::erase(group.layers, convention.layer_count - 1);
   return group;

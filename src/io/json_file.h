@@ -15,7 +15,8 @@ inline constexpr std::size_t kMaxSettingsBytes = std::size_t{16} << 20;
 /// For files that list tokens. The largest released ones have about 35 MB.
 inline constexpr std::size_t kMaxTokenizerBytes = std::size_t{256} << 20;
 
-/// Refuses text that is not JSON, is longer than `max_bytes` or is nested deeply, before a tree is built.
+/// Refuses text that is not JSON. One that is too long, too deep or too full is refused before a tree is
+/// built.
 nlohmann::json parse_json(std::string_view text, std::size_t max_bytes = kMaxSettingsBytes);
 
 /// Parses a JSON file and returns what `interpret` makes of it. Every refusal names the file.
@@ -23,10 +24,9 @@ template <class Interpret>
 auto read_json(const std::filesystem::path& file, const Interpret& interpret,
                std::size_t max_bytes = kMaxSettingsBytes) {
   const MappedFile mapped(file);
-  const std::string_view text(reinterpret_cast<const char*>(mapped.bytes().data()), mapped.bytes().size());
   return naming_file(file, [&] {
     try {
-      return interpret(parse_json(text, max_bytes));
+      return interpret(parse_json(mapped.text(), max_bytes));
     } catch (const nlohmann::json::exception& error) {
       fail("{}", error.what());
     }

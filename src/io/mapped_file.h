@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <span>
+#include <string_view>
 
 namespace polyrope {
 
@@ -15,6 +16,7 @@ class MappedFile {
   ~MappedFile();
 
   std::span<const std::byte> bytes() const { return bytes_; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), bytes_.size()}; }
   /// Takes the pages under `part` out of this process's memory. Reading them brings them back.
   void release(std::span<const std::byte> part) const;
 

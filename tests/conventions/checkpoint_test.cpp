@@ -178,7 +178,7 @@ TEST(Checkpoints, NameTheFileThatIsAtFault) {
   EXPECT_THAT(load, Refuses("config.json: not valid JSON"));
   folder.write("config.json",
                R"({"model_type": )" + std::string(100000, '[') + std::string(100000, ']') + "}");
-  EXPECT_THAT(load, Refuses("config.json: the JSON is nested past the limit"));
+  EXPECT_THAT(load, Refuses("config.json: line 1, column 79: the JSON is nested past the limit"));
   folder.write("config.json", R"({"model_type": []})");
   EXPECT_THAT(load, Refuses("config.json: model_type is an array"));
   std::filesystem::resize_file(folder / "config.json", 20'000'000);

@@ -79,6 +79,7 @@ def save(name: str, snapshot: str, screenshot: bytes) -> None:
 def main() -> None:
     save("orders", *capture("orders.html", 1920, 1080, 1))
     (DATA / "typography.json").write_text(capture("typography.html", 300, 200, 1)[0])
+    (DATA / "form.json").write_text(capture("form.html", 400, 400, 1)[0])
     save("scrolled-emulated", *capture("scrolled.html", 400, 300, 2))
     save("scrolled-display", *capture("scrolled.html", 400, 300, 0, "--force-device-scale-factor=2"))
     save("phone", *capture("phone.html", 200, 300, 2, phone=True))

@@ -78,6 +78,13 @@ TEST(LayoutFiles, JoinTheHalvesOfAnEmojiAndReplaceOneThatIsAlone) {
   }
 }
 
+TEST(LayoutFiles, GiveUtf8EvenForAReferenceToNoCharacter) {
+  const Layout page = parse_page(
+      R"(<hierarchy><node bounds="[0,0][9,9]" class="&#56832;" text="a&#2147483646;&#x110000;b"/></hierarchy>)");
+  EXPECT_EQ(page.elements.at(0).role, "\uFFFD");
+  EXPECT_EQ(page.elements.at(0).text, "a\uFFFD\uFFFDb");
+}
+
 TEST(Ocr, GivesTheSameWordsFromTsvAndHocr) {
   const Layout page = read_layout(layout_sample("letter.tsv"));
   EXPECT_EQ(page.size, cv::Size(520, 220));
@@ -191,7 +198,9 @@ TEST(LayoutFiles, AreRefusedWithThePlaceOfTheFault) {
       {"[]", "size"},
       {kOmniLines, "give the screenshot's size"},
       {kOmniLines + "icon 3: {'type': }", "line 4"},
-      {"\n" + repeated("[", 100'000), "line 2, column 1001: the nesting"},
+      {"\n" + repeated("[", 100'000), "line 2, column 65: the JSON is nested"},
+      {std::string("[[1, 2, 3, 4]]\0[", 16), "line 1, column 15 is a zero byte"},
+      {"[" + repeated("0,", kMaxLayoutElements) + "0]", "elements are past the limit"},
       {chain + "]", "[1000]: the nesting"},
       {"<hierarchy>\n" + repeated("<a>", 100'000) + repeated("</a>", 100'000) + "</hierarchy>",
        "line 2, column 3002: the nesting"},

@@ -55,6 +55,17 @@ TEST(Snapshot, KeepsLinesWholeAndNamesAListsChoice) {
               ElementsAre("1.", "spaced out", "שלום abc עולם", "straße groß", "LOUD", "F", "irst", "Green"));
 }
 
+TEST(Snapshot, NamesAListBoxsOptionsAndDropsWhatAnSvgOnlyDefines) {
+  EXPECT_THAT(texts_of(read_layout(layout_sample("form.json"))),
+              ElementsAre("Drawn", "Apple", "Pear", "Unlock", "Locked", "Help", "Nested", "Open"));
+}
+
+TEST(Snapshot, TakesNoClicksOnTheControlsOfADisabledFieldset) {
+  const Layout page = read_layout(layout_sample("form.json"));
+  for (const std::string text : {"Pear", "Unlock", "Locked", "Help", "Nested", "Open"})
+    EXPECT_EQ(page.target_of(index_of(page, text)).has_value(), text != "Locked" && text != "Nested") << text;
+}
+
 TEST(Snapshot, OfAPageTooWideForAPhoneLandsOnItsPixelsOrWarns) {
   const cv::Mat screenshot = read_image(layout_sample("phone.png"));
   std::string text = contents_of(layout_sample("phone.json"));

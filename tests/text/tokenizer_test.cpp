@@ -57,12 +57,24 @@ TEST(Tokenizer, RefusesTextThatIsNotUtf8) {
   EXPECT_THAT([&] { tokenizer.encode("caf\xE9"); }, Refuses("byte 3 is 0xe9"));
 }
 
+TEST(Tokenizer, RefusesARunOfMarksThatWouldTakeLongToSort) {
+  const Tokenizer tokenizer = Tokenizer::load(text_data("qwen"));
+  std::string text = "a";
+  for (int pair = 0; pair < 500; ++pair) text += "\u0301\u0323";
+  EXPECT_FALSE(tokenizer.encode(text + text).empty());
+  EXPECT_THAT([&] { tokenizer.encode(text + "\u0301"); }, Refuses("combining marks is past the limit"));
+}
+
 TEST(Tokenizer, RefusesWhatItDoesNotImplement) {
   const std::pair<const char*, const char*> cases[] = {
       {R"({"model": {"type": "Unigram"}})", "Unigram"},
       {R"({"model": {"byte_fallback": true}})", "byte_fallback"},
       {R"({"model": {"merges": ["no such"]}})", "not in the vocabulary"},
       {R"({"model": {"vocab": {"huge": 2000000000}}})", "2000000000"},
+      {R"({"model": {"vocab": {"wraps": 4294967297}}})", "4294967297"},
+      {R"({"added_tokens": [{"id": 1e300, "content": "<m>"}]})", "token id 1e+300"},
+      {R"({"pre_tokenizer": {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "\\C"}}})",
+       "\\C is disabled"},
       {R"({"model": {"vocab": null}})", "vocab"},
       {R"({"normalizer": {"type": "Lowercase"}})", "Lowercase"},
       {R"({"pre_tokenizer": {"type": "Metaspace"}})", "Metaspace"},

@@ -53,7 +53,7 @@ Experiment parse_experiment(const nlohmann::json& document) {
     const Experiment::Outcome& kept =
         run->by_length.try_emplace(at_least_one(row["length"]), outcome).first->second;
     require(kept.perplexity == outcome.perplexity && kept.keys_found == outcome.keys_found,
-            "{} gives another result for a scaling and a length that came before", row.path());
+            "{} gives another result for a scaling and a length that came before", row);
     if (row["found"]) experiment.keys = std::ssize(row["found"].items());
   }
   require(!experiment.runs.empty(), "\"results\" is empty");
