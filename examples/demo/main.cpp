@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 #include <chrono>
 
+#include "cli/terminal.h"
 #include "layer.h"
 #include "map.h"
 #include "plain.h"
@@ -104,7 +105,8 @@ void run(const Settings& settings) {
   const cv::Point query(cell(settings.at[0], photo.grid.columns), cell(settings.at[1], photo.grid.rows));
   write_overlay(settings.out, pr::resample(original, photo.size),
                 attention_map(cpu, layer, angles, photo.grid, query.y * photo.grid.columns + query.x), query);
-  fmt::print("\nWrote {}: where the token in row {}, column {} attends.\n", settings.out, query.y, query.x);
+  fmt::print("\nWrote {}: where the token in row {}, column {} attends.\n", pr::cli::printable(settings.out),
+             query.y, query.x);
   fmt::print("The projections are seeded, not trained: the map shows nearness and likeness, not meaning.\n");
 }
 
@@ -127,6 +129,6 @@ int main(int argc, char** argv) try {
   }
   demo::run(settings);
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "polyrope-demo: %s\n", error.what());
+  std::fprintf(stderr, "polyrope-demo: %s\n", polyrope::cli::printable(error.what()).c_str());
   return 2;
 }

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "cli/program.h"
+#include "cli/terminal.h"
 #include "io/naming_file.h"
 #include "polyrope/layout_tokens.h"
 #include "polyrope/patches.h"

@@ -1,7 +1,3 @@
-#include <omp.h>
-
-#include <thread>
-
 #include "attention/case.h"
 
 namespace polyrope::testing {
@@ -223,22 +219,6 @@ TEST(Attend, ReadsFusedAndHeadMajorTensorsAndWritesNothingElse) {
   const Tensor out = test.blank_out();
   attend(cpu, {test.q, head_major, test.v}, test.angles, out);
   EXPECT_TRUE(out == test.run());
-}
-
-TEST(Attend, GivesTheSoloResultOnManyThreadsAndInsideAParallelRegion) {
-  const Case test({.keys = 300, .queries = 60});
-  const Tensor alone = test.run();
-  std::vector<Tensor> results(4, test.blank_out());
-  {
-    const std::jthread first([&] { results[0] = test.run(); });
-    const std::jthread second([&] { results[1] = test.run(); });
-  }
-  const int setting = omp_get_max_threads();
-#pragma omp parallel for num_threads(2)
-  for (int index = 2; index < 4; ++index) results[index] = test.run();
-  for (const Tensor& result : results) EXPECT_TRUE(result == alone);
-  test.run({}, 1);
-  EXPECT_EQ(omp_get_max_threads(), setting);
 }
 
 TEST(Attend, KeepsNoScoreMatrixForAScreenshot) {

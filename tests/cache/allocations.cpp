@@ -1,29 +1,61 @@
 #include "cache/allocations.h"
 
 #include <cstddef>
+#include <new>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define POLYROPE_TEST_ASAN 1
+#elif defined(__has_feature)
+#define POLYROPE_TEST_ASAN __has_feature(address_sanitizer)
+#endif
+
+// The allocator underneath is glibc's or AddressSanitizer's.
+#if POLYROPE_TEST_ASAN
+#define UNDERNEATH(name) __interceptor_##name
+#else
+#define UNDERNEATH(name) __libc_##name
+#endif
+// AddressSanitizer allocates before it can check anything.
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 
 namespace {
 
-bool allocation_fails() {
+UNCHECKED bool allocation_fails() {
   using polyrope::testing::Allocations;
-  return Allocations::count++ == Allocations::failing;
+  return __atomic_fetch_add(&Allocations::count, 1, __ATOMIC_RELAXED) == Allocations::failing;
 }
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name): glibc's
-// names
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names
 extern "C" {
-void* __libc_malloc(std::size_t);
-void* __libc_calloc(std::size_t, std::size_t);
-void* __libc_memalign(std::size_t, std::size_t);
+void* UNDERNEATH(malloc)(std::size_t);
+void* UNDERNEATH(calloc)(std::size_t, std::size_t);
+void* UNDERNEATH(memalign)(std::size_t, std::size_t);
 
-void* malloc(std::size_t size) noexcept { return allocation_fails() ? nullptr : __libc_malloc(size); }
-void* calloc(std::size_t count, std::size_t size) noexcept {
-  return allocation_fails() ? nullptr : __libc_calloc(count, size);
+UNCHECKED void* malloc(std::size_t size) noexcept {
+  return allocation_fails() ? nullptr : UNDERNEATH(malloc)(size);
 }
-void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
-  return allocation_fails() ? nullptr : __libc_memalign(alignment, size);
+UNCHECKED void* calloc(std::size_t count, std::size_t size) noexcept {
+  return allocation_fails() ? nullptr : UNDERNEATH(calloc)(count, size);
+}
+UNCHECKED void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+  return allocation_fails() ? nullptr : UNDERNEATH(memalign)(alignment, size);
 }
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+#if POLYROPE_TEST_ASAN
+// Its own operator new does not call malloc. These do, so its operator delete must take their memory.
+extern "C" UNCHECKED const char* __asan_default_options() { return "alloc_dealloc_mismatch=0"; }
+
+void* operator new(std::size_t size) {
+  if (void* memory = malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  if (void* memory = aligned_alloc(static_cast<std::size_t>(alignment), size)) return memory;
+  throw std::bad_alloc();
+}
+#endif

@@ -1,6 +1,11 @@
+#include <sys/resource.h>
+
+#include <csignal>
 #include <cstdlib>
+#include <sstream>
 
 #include "cache/mirror.h"
+#include "io/sealed_stream.h"
 #include "support/scratch_folder.h"
 
 namespace polyrope::testing {
@@ -61,6 +66,46 @@ TEST(CacheFile, DecodesTheSameBitsInANewProcess) {
   };
   EXPECT_EXIT(load_and_exit(), ::testing::ExitedWithCode(0), "");
   unsetenv("POLYROPE_TEST_SAVED");
+}
+
+TEST(CacheFile, StaysAsItWasAfterAFullDiskOrAKillDuringASave) {
+  const ScratchFolder folder;
+  std::mt19937 random(6);
+  const std::filesystem::path file = folder.write("cache", "the previous file");
+  const Mirror mirror = edited_mirror(random, three_axes(32), kSmallCache);
+  // Past this size a write raises SIGXFSZ, or fails if that is ignored.
+  const auto save_until_fault = [&](sighandler_t action) {
+    const rlimit no_core{0, 0}, size{50'000, 50'000};
+    setrlimit(RLIMIT_CORE, &no_core);
+    setrlimit(RLIMIT_FSIZE, &size);
+    std::signal(SIGXFSZ, action);
+    std::_Exit(::testing::Matches(Refuses("cannot write"))([&] { mirror.cache.save(file); }) ? 0 : 1);
+  };
+  GTEST_FLAG_SET(death_test_style, "fast");  // the child saves this process's cache, on one thread
+  EXPECT_EXIT(save_until_fault(SIG_IGN), ::testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(save_until_fault(SIG_DFL), ::testing::KilledBySignal(SIGXFSZ), "");
+  EXPECT_EQ(contents_of(file), "the previous file");
+}
+
+TEST(CacheFile, WithARightChecksumIsStillRefusedForAShiftThatIsNotFinite) {
+  const ScratchFolder folder;
+  std::mt19937 random(7);
+  Mirror mirror(three_axes(32), kSmallCache);
+  mirror.append(random, text(3));
+  const double shift = 0.123, infinite = HUGE_VAL;
+  mirror.shift(1, Eigen::RowVector3d(0, 0, shift));
+  mirror.cache.save(folder / "cache");
+  std::string body = contents_of(folder / "cache");
+  const std::string signature = body.substr(0, 16);
+  body = body.substr(16, body.size() - 40);
+  body.replace(body.rfind(reinterpret_cast<const char*>(&shift), body.size(), 8), 8,
+               reinterpret_cast<const char*>(&infinite), 8);
+  std::ostringstream bytes;
+  SealedWriter writer(bytes, signature);
+  writer.write(std::span(body));
+  writer.seal();
+  EXPECT_THAT([&] { KvCache::load(folder.write("cache", bytes.str()), three_axes(32)); },
+              Refuses("a shift is not finite"));
 }
 
 TEST(CacheFile, HoldsNothingOfRemovedTokens) {

@@ -62,18 +62,21 @@ TEST(Examples, OcrPagePlacesWordsByTheirBoxes) {
 
 TEST(Demo, AgreesWithThePlainComputationAndWritesAPicture) {
   const ScratchFolder folder;
-  const std::string output = output_of({POLYROPE_DEMO, "--out", folder / "map.png"});
+  const std::filesystem::path map = folder / (kTerminalCodes + ".png");
+  const std::string output = output_of({POLYROPE_DEMO, "--out", map});
+  expect_spelled_out({.out = output});
   EXPECT_LT(number_after("relative error", output), 1e-5);
   EXPECT_THAT(output, HasSubstr("seeded, not trained"));
-  EXPECT_THAT(contents_of(folder / "map.png"), ::testing::StartsWith("\x89PNG"));
+  EXPECT_THAT(contents_of(map), ::testing::StartsWith("\x89PNG"));
 }
 
 TEST(Demo, RefusesAFileThatIsNoPicture) {
   const ScratchFolder folder;
-  const Outcome outcome =
-      run_program({POLYROPE_DEMO, folder.write("notes.png", "text"), "--out", folder / "map.png"});
+  const Outcome outcome = run_program(
+      {POLYROPE_DEMO, folder.write(kTerminalCodes + "notes.png", "text"), "--out", folder / "map.png"});
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("notes.png"));
+  expect_spelled_out(outcome);
   EXPECT_FALSE(std::filesystem::exists(folder / "map.png"));
 }
 

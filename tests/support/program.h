@@ -40,4 +40,27 @@ inline Outcome run_program(std::vector<std::string> words, const std::filesystem
   return {exited ? WEXITSTATUS(status) : -1, contents_of(folder / "out"), contents_of(folder / "err")};
 }
 
+/// What becomes of a program when a file reaches a size: the write fails, or a signal ends the program there.
+enum class Fault { kFullDisk, kKill };
+
+inline Outcome run_until_fault(Fault fault, int kibibytes, std::vector<std::string> words) {
+  const std::string limit = "ulimit -c 0; ulimit -f " + std::to_string(2 * kibibytes) + "; exec \"$@\"";
+  words.insert(words.begin(),
+               {"/bin/sh", "-c", (fault == Fault::kFullDisk ? "trap '' XFSZ; " : "") + limit, "sh"});
+  return run_program(words);
+}
+
+/// Sets a window's title, clears the screen in 8-bit code, and turns the writing direction round.
+inline const std::string kTerminalCodes =
+    "\x1b]0;x\a\xc2\x9b"
+    "2J\r" +
+    std::string{'\xe2', '\x80', '\xae'};
+
+/// Expects that a program showed kTerminalCodes, and only spelled out.
+inline void expect_spelled_out(const Outcome& outcome) {
+  const std::string shown = outcome.out + outcome.err;
+  EXPECT_NE(shown.find("]0;x"), std::string::npos) << shown;
+  EXPECT_EQ(shown.find_first_of("\x1b\a\r\x9b\xae"), std::string::npos) << ::testing::PrintToString(shown);
+}
+
 }  // namespace polyrope::testing

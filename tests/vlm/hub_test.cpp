@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "src/digest.h"
+#include "support/program.h"
 #include "vlm/checkpoints.h"
 
 namespace polyrope::testing {
@@ -74,6 +75,7 @@ class HubTest : public ::testing::Test {
   void answer_as_storage(const httplib::Request& request, httplib::Response& response) {
     std::string bytes = served(request);
     bytes.back() ^= static_cast<char>(damages);
+    if (grows && request.method == "GET") bytes += bytes;
     response.set_header("ETag", "\"the storage's own\"");
     const std::size_t limit = std::min<std::size_t>(drops_at, bytes.size());
     response.set_content_provider(bytes.size(), "application/octet-stream",
@@ -98,6 +100,7 @@ class HubTest : public ::testing::Test {
   const CheckpointCopy checkpoint{"llama"};
   std::string commit = std::string(40, 'c');
   std::atomic<bool> damages = false;
+  std::atomic<bool> grows = false;
   std::atomic<std::size_t> drops_at = SIZE_MAX;
   ScratchFolder cache;
   LoopbackServer storage{
@@ -121,6 +124,30 @@ TEST_F(HubTest, ResumesAnInterruptedDownload) {
   drops_at = SIZE_MAX;
   expect_whole(locate());
   EXPECT_THAT(storage.take_requests(), Contains(HasSubstr("part-1.safetensors bytes=5000-")));
+}
+
+TEST_F(HubTest, KeepsWhatItHadAndShowsNoHalfFileAfterAFullDiskOrAKill) {
+  const std::filesystem::path snapshot = cache / "models--tiny--llama/snapshots" / commit;
+  for (const auto& [fault, kibibytes] : {std::pair(Fault::kFullDisk, 16), std::pair(Fault::kKill, 32)}) {
+    const Outcome outcome = run_until_fault(
+        fault, kibibytes,
+        {"env", "HF_ENDPOINT=" + hub.url(), "HF_HUB_CACHE=" + cache.path().string(), "HF_HUB_OFFLINE=0",
+         "HF_TOKEN=", POLYROPE_VLM, "--model", "tiny/llama", "--prompt", "a"});
+    EXPECT_EQ(outcome.status, fault == Fault::kKill ? -1 : 2) << outcome.err;
+    EXPECT_EQ(outcome.err.find("disk full") != std::string::npos, fault == Fault::kFullDisk) << outcome.err;
+    EXPECT_EQ(contents_of(snapshot / "tokenizer.json"), contents_of(checkpoint / "tokenizer.json"));
+    EXPECT_FALSE(is_symlink(snapshot / "part-1.safetensors"));
+  }
+  storage.take_requests();
+  expect_whole(locate());
+  EXPECT_THAT(storage.take_requests(), Contains(HasSubstr("part-1.safetensors bytes=32768-")));
+}
+
+TEST_F(HubTest, StopsADownloadThatRunsPastItsStatedSize) {
+  grows = true;
+  EXPECT_THAT([&] { locate(); }, Refuses("part-1.safetensors runs past the 56216 bytes"));
+  grows = false;
+  expect_whole(locate());
 }
 
 TEST_F(HubTest, DiscardsADamagedDownload) {

@@ -67,6 +67,15 @@ TEST(VlmProgram, RefusesBadInputInOneLine) {
   EXPECT_THAT(outcome.err, ::testing::MatchesRegex("[^\n]*expected.json[^\n]*\n"));
 }
 
+TEST(VlmProgram, AndTheMeasuringOneShowNamesAsText) {
+  const ScratchFolder folder;
+  const std::string file = folder.write(kTerminalCodes, "no picture");
+  expect_spelled_out(run_on(POLYROPE_VLM, "qwen2_vl", {"--prompt", "?", "--image", file}));
+  expect_spelled_out(run_program({POLYROPE_VLM, "--model", vlm_data("qwen2_vl"), "--chat"},
+                                 folder.write("chat", "/image " + file + "\n")));
+  expect_spelled_out(run_on(POLYROPE_MEASURE, "llama", {"--text", file + "-absent"}));
+}
+
 std::string numbers_text() {
   std::string text;
   for (int number = 0; number < 300; ++number) text += std::to_string(number * number) + " the cat\n";

@@ -18,8 +18,8 @@ class ProgressLine {
     const Index stage = terminal_ ? percent : percent / 25;
     if (stage == shown_ || (!terminal_ && stage == 0)) return;
     shown_ = done == total ? -1 : stage;
-    if (!terminal_) return fmt::print(stderr, "{}: {}%\n", step, percent);
-    fmt::print(stderr, "\r\x1b[K{}", done == total ? "" : fmt::format("{}: {}%\r", step, percent));
+    if (!terminal_) return fmt::print(stderr, "{}: {}%\n", printable(step), percent);
+    fmt::print(stderr, "\r\x1b[K{}", done == total ? "" : fmt::format("{}: {}%\r", printable(step), percent));
   }
 
  private:

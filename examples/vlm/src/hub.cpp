@@ -1,6 +1,7 @@
 #include "polyrope/vlm/hub.h"
 
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -170,12 +171,14 @@ class Repository {
     const std::string step = "downloading " + name;
     Index done = static_cast<Index>(fs::file_size(partial));
     const auto append = [&](std::string_view bytes) {
+      require(remote.size < 0 || done + std::ssize(bytes) <= remote.size,
+              "the download of {} runs past the {} bytes that {} stated", name, remote.size, hub_.endpoint);
       if (std::fwrite(bytes.data(), 1, bytes.size(), out.get()) != bytes.size() ||
           std::fflush(out.get()) != 0) {
         fail("cannot write {}; is the disk full?", partial.string());
       }
       done += std::ssize(bytes);
-      if (progress_ && done <= remote.size) progress_(step, done, remote.size);
+      if (progress_ && remote.size > 0) progress_(step, done, remote.size);
     };
 
     Index furthest = done;
@@ -195,6 +198,8 @@ class Repository {
       fail("the download of {} is damaged: its digest is not {}; run again to start afresh", name,
            remote.digest);
     }
+    // A blob is never checked again, so it must be on the disk before it has its name.
+    require(fsync(fileno(out.get())) == 0, "cannot write {}; is the disk full?", partial.string());
     fs::rename(partial, folder_ / "blobs" / remote.digest);
   }
 
