@@ -7,7 +7,7 @@ function(polyrope_test folder)
   add_executable(${target})
   polyrope_defaults(${target})
   polyrope_folders(${target} ${folder})
-  target_compile_options(${target} PRIVATE -O1)  # GoogleTest's macros are slow to optimise
+  target_compile_options(${target} PRIVATE -O0)  # GoogleTest's macros are slow to optimise
   target_compile_definitions(${target} PRIVATE POLYROPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${target} PRIVATE polyrope::core GTest::gmock_main ${ARGN})
@@ -21,11 +21,12 @@ polyrope_test(image polyrope::modalities OpenCV::imgcodecs hwy::hwy ZLIB::ZLIB)
 # The kernels' tests run again as on other machines: capped to AVX2, there on oneDNN too, and without vectors.
 function(polyrope_rerun folder name)
   add_test(NAME ${folder}_${name} COMMAND test_${folder})
-  set_tests_properties(${folder}_${name} PROPERTIES ENVIRONMENT "${ARGN}")
+  set_tests_properties(${folder}_${name} PROPERTIES ENVIRONMENT "${ARGN}" LABELS rerun)
 endfunction()
 
 foreach(folder attention cache)
   polyrope_test(${folder} hwy::hwy OpenMP::OpenMP_CXX)
+  target_compile_options(test_${folder} PRIVATE -O1)  # the oracle needs it
   set(avx2 ONEDNN_MAX_CPU_ISA=AVX2 POLYROPE_TEST_VECTORS=AVX2)
   polyrope_rerun(${folder} capped_to_avx2 ${avx2})
   polyrope_rerun(${folder} capped_to_avx2_on_onednn ${avx2} POLYROPE_TEST_ONEDNN=1)
@@ -76,7 +77,33 @@ target_compile_definitions(test_vlm PRIVATE POLYROPE_VLM="$<TARGET_FILE:polyrope
 
 add_executable(time_stage benchmarks/stages.cpp)
 polyrope_defaults(time_stage)
-target_compile_options(time_stage PRIVATE -O1)  # the work is done in the libraries
+target_compile_options(time_stage PRIVATE $<$<CONFIG:Release>:-O1>)  # the work is done in the libraries
 target_include_directories(time_stage PRIVATE ${PROJECT_SOURCE_DIR}/examples/vlm)
 target_link_libraries(time_stage PRIVATE polyrope_program polyrope::vlm)
 set_target_properties(time_stage PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# As a test, this replays the fuzzers' seeds. Linked to libFuzzer by fuzz/run, the same program is the fuzzer.
+polyrope_test(fuzz polyrope::vlm ZLIB::ZLIB fmt::fmt nlohmann_json::nlohmann_json)
+target_include_directories(test_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/modalities)
+target_sources(test_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/segments.cpp)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cli/segments.cpp PROPERTIES UNITY_GROUP fuzz)
+if(POLYROPE_LIBFUZZER)
+  target_compile_options(test_fuzz PRIVATE -O1)
+  target_link_options(test_fuzz PRIVATE -fsanitize=fuzzer)
+endif()
+
+# The code blocks of the README and the manual.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+set(check_docs Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/docs/check.py)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+foreach(page IN LISTS pages)
+  cmake_path(GET page STEM name)
+  add_test(NAME Docs.CommandsRun/${name} COMMAND ${check_docs} run ${page} ${PROJECT_BINARY_DIR})
+endforeach()
+add_test(NAME Docs.CppCompiles COMMAND_EXPAND_LISTS
+         COMMAND ${check_docs} compile ${CMAKE_CXX_COMPILER} "-I$<JOIN:$<TARGET_PROPERTY:test_vlm,INCLUDE_DIRECTORIES>,;-I>")
+
+# See sanitizers.cmake. The core does the arithmetic, which takes minutes without optimisation.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  target_compile_options(polyrope_core PRIVATE -O1)
+endif()

@@ -19,7 +19,7 @@ target_link_libraries(polyrope_vlm
 foreach(program vlm measure)
   add_executable(polyrope-${program} programs/${program}.cpp)
   polyrope_defaults(polyrope-${program})
-  target_compile_options(polyrope-${program} PRIVATE -O1)  # the work is done in the libraries
+  target_compile_options(polyrope-${program} PRIVATE $<$<CONFIG:Release>:-O1>)  # the work is done in the libraries
   target_link_libraries(polyrope-${program} PRIVATE polyrope_program polyrope::vlm)
   polyrope_install_program(polyrope-${program})
 endforeach()

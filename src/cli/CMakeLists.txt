@@ -9,7 +9,7 @@ add_executable(polyrope)
 polyrope_defaults(polyrope)
 polyrope_folders(polyrope .)
 target_compile_definitions(polyrope PRIVATE POLYROPE_VERSION="${PROJECT_VERSION}")
-target_compile_options(polyrope PRIVATE -O1)  # the work is done in the libraries, and CLI11 is slow to optimise
+target_compile_options(polyrope PRIVATE $<$<CONFIG:Release>:-O1>)  # the work is done in the libraries, and CLI11 is slow to optimise
 target_link_libraries(polyrope PRIVATE polyrope_program polyrope::modalities)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads.json)
 file(READ workloads.json workloads)

@@ -8,7 +8,7 @@ polyrope_folders(polyrope-plot .)
 set(borrowed ../pair_rows.cpp ../segments.cpp ../tensor_files.cpp ${PROJECT_SOURCE_DIR}/examples/demo/layer.cpp)
 target_sources(polyrope-plot PRIVATE ${borrowed})
 set_source_files_properties(${borrowed} PROPERTIES UNITY_GROUP _)  # the group of "."
-target_compile_options(polyrope-plot PRIVATE -O1)
+target_compile_options(polyrope-plot PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(polyrope-plot PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(polyrope-plot PRIVATE polyrope_program polyrope::vlm OpenCV::imgproc PkgConfig::rsvg
                                             pugixml::pugixml)
