@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 #include <chrono>
 
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "layer.h"
 #include "map.h"
@@ -127,6 +128,7 @@ int main(int argc, char** argv) try {
   } catch (const CLI::Success& help) {
     return program.exit(help);
   }
+  polyrope::cli::require_other_file(settings.out, settings.picture);
   demo::run(settings);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "polyrope-demo: %s\n", polyrope::cli::printable(error.what()).c_str());

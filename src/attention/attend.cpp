@@ -94,7 +94,7 @@ class Prefill {
   void attend_head(Worker& worker, HeadOfSegment head, kernels::Upcoming& upcoming) const {
     const Tiling tiling = tiling_for(head.segment);
     KeyBlock block = block_for(tiling, mask_.keys_of_segment(head.segment));
-    pack(worker, head.key_head, worker.packed.reserve(block.bytes()), block);
+    pack_in_scratch_(worker, head.key_head, block);
     Tile tile{.queries = &queries_,
               .key_head = head.key_head,
               .blocks = std::span(&block, 1),
@@ -110,9 +110,15 @@ class Prefill {
     });
   }
 
+  /// A lone tile is the only reader of its blocks, and so packs each just before it is used.
+  bool has_one_tile(Index segment) const {
+    return mask_.queries_of_segment(segment).size() <= tiling_for(segment).tokens;
+  }
+
   /// All threads pack a wave of heads, then share its tiles.
   void attend_together(std::span<const Index> segments) {
     struct Packing {
+      Index block;
       Index key_head;
       Index offset;
     };
@@ -128,21 +134,27 @@ class Prefill {
         const HeadOfSegment head = head_at(segments, wave.end);
         for_each_piece(mask_.keys_of_segment(head.segment), kBlockKeys, [&](Span slots) {
           blocks.push_back(block_for(tiling_for(head.segment), slots));
-          packings.push_back({head.key_head, bytes});
+          if (has_one_tile(head.segment)) return;
+          packings.push_back({std::ssize(blocks) - 1, head.key_head, bytes});
           bytes += blocks.back().bytes();
         });
       }
 
       std::byte* memory = cpu_.packed.reserve(bytes);
-      cpu_.run(std::ssize(blocks), [&](Worker& worker, Index index) {
-        pack(worker, packings[index].key_head, memory + packings[index].offset, blocks[index]);
+      cpu_.run(std::ssize(packings), [&](Worker& worker, Index index) {
+        const Packing& packing = packings[index];
+        pack(worker, packing.key_head, memory + packing.offset, blocks[packing.block]);
       });
 
       std::span<const KeyBlock> rest = blocks;
       for (Index index = wave.begin; index < wave.end; ++index) {
         const HeadOfSegment head = head_at(segments, index);
         const Index count = divide_up(mask_.keys_of_segment(head.segment).size(), kBlockKeys);
-        schedule.add({&queries_, mask_.queries_of_segment(head.segment), head.key_head, rest.first(count)});
+        schedule.add({.queries = &queries_,
+                      .tokens = mask_.queries_of_segment(head.segment),
+                      .key_head = head.key_head,
+                      .blocks = rest.first(count),
+                      .pack = has_one_tile(head.segment) ? &pack_in_scratch_ : nullptr});
         rest = rest.subspan(count);
       }
       schedule.run();
@@ -154,6 +166,9 @@ class Prefill {
   const Rotator rotator_;
   const Queries& queries_;
   const MaskRows& mask_;
+  const PackBlock pack_in_scratch_ = [this](Worker& worker, Index key_head, KeyBlock& block) {
+    pack(worker, key_head, worker.packed.reserve(block.bytes()), block);
+  };
 };
 
 }  // namespace

@@ -100,6 +100,8 @@ class TileLoop {
                                       [&](const KeyBlock& b) { return b.slots().end <= slots.begin; });
     for (; block != blocks.end() && block->first_slot < slots.end; ++block) {
       if (!started_ || block->shift != shift_) load_queries(block->shift);
+      block_ = *block;
+      if (tile_.pack) (*tile_.pack)(worker_, tile_.key_head, block_);
       const Span part = clamp(slots, block->slots());
       if (sight.all_see(part) || !attend_in_strips(block - blocks.begin(), part)) {
         attend_block(method_, {0, tile_.rows()}, block - blocks.begin(), part, sight);
@@ -112,7 +114,7 @@ class TileLoop {
   bool attend_in_strips(Index block, Span slots) {
     std::optional<kernels::Method> method = worker_.multiplier.in_strips(method_);
     if (!method || tile_.rows() <= kStripRows || (method->coding && tile_.codes.empty()) || alibi_ ||
-        relative_ || !tile_.blocks[block].values.data) {
+        relative_ || !block_.values.data) {
       return false;
     }
     const Index group = queries_.group_size;
@@ -164,7 +166,7 @@ class TileLoop {
   }
 
   void attend_block(const kernels::Method& method, Span rows, Index index, Span slots, const Sight& sight) {
-    const KeyBlock& block = tile_.blocks[index];
+    const KeyBlock& block = block_;
     const std::byte* next =
         index + 1 < std::ssize(tile_.blocks) ? tile_.blocks[index + 1].first_key() : nullptr;
     const Index slot_to_lane = block.lanes.begin - block.first_slot;
@@ -268,6 +270,7 @@ class TileLoop {
   float* factors_;
   std::optional<TileAlibi> alibi_;
   std::optional<TileRelative> relative_;
+  KeyBlock block_;
   kernels::ConstRows q_;
   std::optional<kernels::CodedRows> coded_q_;
   Index shift_ = KeyBlock::kUnshifted;

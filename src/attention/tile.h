@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "attention/key_block.h"
 #include "attention/queries.h"
 
 namespace polyrope {
+
+using PackBlock = std::function<void(Worker&, Index key_head, KeyBlock&)>;
 
 /// Some tokens' queries against blocks of one key head. The heads that share that key head share the tile,
 /// a row for each token and head, so each key is read once per group.
@@ -18,6 +21,8 @@ struct Tile {
   /// One for each block, or none.
   std::span<BlockCodes> codes;
   kernels::Upcoming* upcoming = nullptr;
+  /// If set, the blocks have no memory yet, and this packs each into the worker's scratch as its turn comes.
+  const PackBlock* pack = nullptr;
 
   Index rows() const { return tokens.size() * queries->group_size; }
   /// This tile's part of the call's results.

@@ -84,14 +84,12 @@ struct Attend {
         "Safetensors with q, k and v as [token, head, channel], positions as [token, axis], and perhaps "
         "segments, boundaries that attention does not cross",
         "Receives out, as F32");
-    const std::map<std::string, Type> types{
-        {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}};
     add_choice(command, "--mask", causal, {{"causal", true}, {"none", false}}, "Which keys a query sees")
         ->required();
-    add_choice(command, "--precision", precision, types,
+    add_choice(command, "--precision", precision, kPrecisions,
                "Of the matrix products. Default: bf16 if the inputs all are, else f32");
     auto* chunk_option = command.add_option("--chunk", chunk, "Feed a KV cache this many tokens at a time");
-    add_choice(command, "--cache", cache, types, "The cache's type. Default: f32")->needs(chunk_option);
+    add_choice(command, "--cache", cache, kPrecisions, "The cache's type. Default: f32")->needs(chunk_option);
   }
 
   void run() const {

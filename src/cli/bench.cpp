@@ -24,8 +24,7 @@ struct Bench {
         .add_option("--workloads", file, "A JSON list of workloads. Default: the shapes of Qwen-VL models")
         ->check(CLI::ExistingFile.description(""));
     command.add_option("--only", only, "The names to run")->delimiter(',');
-    add_choice(command, "--precision", precision,
-               {{"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}},
+    add_choice(command, "--precision", precision, kPrecisions,
                "Of the products or, for decode, of the cache. Default: f32");
     add_threads_option(command, context);
     command.add_flag("--always-onednn", context.always_onednn,

@@ -84,7 +84,8 @@ struct Describe {
 
   void add_to(CLI::App& command) {
     model.add_to(command);
-    command.add_option("--length", length, "The input's length, for a scaling that depends on it");
+    command.add_option("--length", length, "The input's length, for a scaling that depends on it")
+        ->check(CLI::NonNegativeNumber.description(""));
     add_json_flag(command, json);
   }
 

@@ -122,7 +122,8 @@ class Diagnostician {
       if (has_kind(explanation, mistake.kind) || has_name(hidden, mistake.name)) continue;
       Explanation more = explanation;
       more.push_back(mistake);
-      if (evidence_.fit(with_mistakes(model_, more)) <= fit) hidden.push_back(mistake);
+      const Engine other = with_mistakes(model_, more);
+      if (!same_rotation(found, other) && evidence_.fit(other) <= fit) hidden.push_back(mistake);
     }
     return hidden;
   }

@@ -48,4 +48,8 @@ struct Engine {
   Rounding rounding;
 };
 
+inline bool same_rotation(const Engine& a, const Engine& b) {
+  return a.reading == b.reading && a.rounding == b.rounding && a.table() == b.table();
+}
+
 }  // namespace polyrope::cli

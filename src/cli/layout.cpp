@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/commands.h"
+#include "cli/output_file.h"
 #include "cli/segments.h"
 #include "polyrope/overlay.h"
 #include "polyrope/patches.h"
@@ -64,6 +65,7 @@ struct ShowLayout {
   }
 
   void run() {
+    if (drawing) require_other_file(*drawing, reading.picture.value_or(""));
     if (size) {
       reading.size = parse_size(*size);
       require(reading.size.has_value(), "--size is '{}', but must be WIDTHxHEIGHT", *size);

@@ -11,10 +11,6 @@ namespace {
 /// Their pairs are many, so later axes are not tried in each other's place.
 constexpr Index kMaxSwappedAxes = 8;
 
-bool same_rotation(const Engine& a, const Engine& b) {
-  return a.reading == b.reading && a.rounding == b.rounding && a.table() == b.table();
-}
-
 void deal_by_list(Rotary& rotary, const std::vector<std::string>& pair_axes) {
   rotary.order = Order::kListed;
   rotary.sections.clear();

@@ -41,6 +41,9 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<Va
   return command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
 }
 
+inline const std::map<std::string, Type> kPrecisions{
+    {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}};
+
 /// An option whose value is one of a few words.
 template <class Target, class Value = Target>
 CLI::Option* add_choice(CLI::App& command, const std::string& name, Target& target,

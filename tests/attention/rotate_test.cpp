@@ -39,7 +39,7 @@ TEST(Rotate, LeavesTheBitsOfChannelsOutsideTheTable) {
   const Tensor x({10, 2, 256}, Type::kBf16);  // NaNs whose payload a conversion would change
   std::mt19937 random;
   copy(Tensor::random(random, {10, 2, 64}), x.view().channels({0, 64}));
-  const Tensor untouched = x;
+  const Tensor untouched = x;  // NOLINT(performance-unnecessary-copy-*): x changes through its view
   Context cpu;
   rotate(cpu, small_prompt(convention).angles(), x);
   EXPECT_FALSE(x == untouched);

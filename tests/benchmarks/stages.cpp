@@ -49,9 +49,7 @@ class Stages {
     program.add_option("--model", model_, "A convention or a checkpoint, as the stage needs");
     program.add_option("--file", file_, "A picture, a video or a text");
     program.add_option("--count", count_, "Tokens, or frames");
-    add_choice(program, "--precision", loading_.precision,
-               std::map<std::string, Type>{{"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}},
-               "The weights' type");
+    add_choice(program, "--precision", loading_.precision, polyrope::cli::kPrecisions, "The weights' type");
     program.add_option("--seconds", seconds_, "How long to repeat it");
     program.callback([this] { fmt::print("{}\n", 1e3 * (this->*stage_)()); });
   }

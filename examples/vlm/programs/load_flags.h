@@ -36,14 +36,12 @@ struct LoadFlags {
   bool json = false;
 
   void add_to(CLI::App& command) {
-    const std::map<std::string, Type> types{
-        {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}};
     command.add_option("--model", model, "A checkpoint's folder, or its Hugging Face id")->required();
-    add_choice(command, "--precision", options.precision, types,
+    add_choice(command, "--precision", options.precision, cli::kPrecisions,
                "The weights' type. Default: the checkpoint's");
-    add_choice(command, "--attention", session.attention_type, types,
+    add_choice(command, "--attention", session.attention_type, cli::kPrecisions,
                "The type of attention's products. Default: f32 with f32 weights, else bf16");
-    add_choice(command, "--cache", session.cache_type, types,
+    add_choice(command, "--cache", session.cache_type, cli::kPrecisions,
                "The KV cache's type. Default: f32 with f32 weights, else bf16");
     add_threads_option(command, options.cpu);
     command.add_flag("--quiet", quiet, "Show no progress or timing");

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cli/model_flags.h"
+#include "cli/output_file.h"
 #include "load_flags.h"
 #include "polyrope/image.h"
 #include "polyrope/overlay.h"
@@ -123,6 +124,7 @@ class Ask {
     for (const auto& [add, file] : media_) (this->*add)(file);
     if (drawing_) {
       require(!latest_picture_.empty() || interactive_, "--draw needs an --image to draw on");
+      for (const auto& medium : media_) cli::require_other_file(*drawing_, medium.second);
       require(can_write_image(*drawing_), "--draw {}: the name must end in .png, .jpg or the like",
               *drawing_);
     }

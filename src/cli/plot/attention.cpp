@@ -230,8 +230,7 @@ struct AttentionFigure {
     command.add_option("--max-tokens", request.max_tokens, "The longest answer")
         ->needs(prompt)
         ->capture_default_str();
-    add_choice(command, "--precision", request.loading.precision,
-               std::map<std::string, Type>{{"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}},
+    add_choice(command, "--precision", request.loading.precision, kPrecisions,
                "The checkpoint's weights. Default: its own")
         ->needs(prompt);
     auto* tensors =

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/model_flags.h"
+#include "cli/output_file.h"
 #include "cli/plot/canvas.h"
 #include "cli/plot/figure_file.h"
 #include "support/bounds.h"
@@ -32,6 +33,7 @@ struct FigureCommand {
   void run() {
     require_within("--width", page.inches, 3, 16);
     require_within("--dpi", page.dpi, 50, 600);
+    if constexpr (requires { figure.image; }) require_other_file(out, figure.image.value_or(""));
     const FigureFile file(out);
     Canvas canvas(page);
     Json numbers = figure.draw(canvas);

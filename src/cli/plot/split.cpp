@@ -46,7 +46,8 @@ struct SplitFigure {
 
   void add_to(CLI::App& command) {
     model.add_to(command);
-    command.add_option("--length", length, "The input's length, for a scaling that depends on it");
+    command.add_option("--length", length, "The input's length, for a scaling that depends on it")
+        ->check(CLI::NonNegativeNumber.description(""));
     command.add_option("--head", head, "That head's table, where heads differ");
   }
 
