@@ -12,6 +12,8 @@ namespace {
 constexpr Index kWantedTasks = 128;
 /// ...but no finer than this, below which loading the queries and merging would show.
 constexpr Index kLeastBlocksPerTask = 2;
+/// Splitting a tile of many rows costs up to 8%, so a few more tasks are not worth it.
+constexpr Index kLeastPartsOfTallTiles = 4;
 /// With more tasks than this, a thread that gets a long one last holds nobody up for long.
 constexpr Index kTasksToEvenOut = 6;
 
@@ -24,7 +26,8 @@ void Schedule::add(const Tile& whole) {
   const Tiling tiling = tiling_of(cpu_.multiplier(), *whole.queries, whole.tokens.size(), keys);
   const Index step = tiling.tokens;
   const Index tiles = divide_up(whole.tokens.size(), step);
-  const Index wanted_parts = std::max<Index>(kWantedTasks / (tiles * whole.queries->key_heads), 1);
+  const Index parts = kWantedTasks / (tiles * whole.queries->key_heads);
+  const Index wanted_parts = tiles > 1 && parts < kLeastPartsOfTallTiles ? 1 : std::max<Index>(parts, 1);
   const Index blocks_per_task = std::max(divide_up(blocks, wanted_parts), kLeastBlocksPerTask);
 
   const Index first_codes = std::ssize(codes_);

@@ -56,7 +56,9 @@ class TileLoop {
         tile_(tile),
         queries_(*tile.queries),
         method_(worker.multiplier.method_for(tile.rows(), queries_.q.channels(),
-                                             tile_precision(queries_, !tile.codes.empty()))),
+                                             tile_precision(queries_, !tile.codes.empty()),
+                                             !tile.codes.empty())),
+        ragged_method_(worker.multiplier.in_lanes(method_).value_or(method_)),
         visible_(worker.visibility.reserve<Visible>(tile.tokens.size()), tile.tokens.size()) {
     auto* statistics = worker.softmax.reserve<float>(3 * tile.rows());
     softmax_ = {
@@ -104,7 +106,8 @@ class TileLoop {
       if (tile_.pack) (*tile_.pack)(worker_, tile_.key_head, block_);
       const Span part = clamp(slots, block->slots());
       if (sight.all_see(part) || !attend_in_strips(block - blocks.begin(), part)) {
-        attend_block(method_, {0, tile_.rows()}, block - blocks.begin(), part, sight);
+        attend_block(part.size() == kBlockKeys ? method_ : ragged_method_, {0, tile_.rows()},
+                     block - blocks.begin(), part, sight);
       }
       started_ = true;
     }
@@ -112,7 +115,7 @@ class TileLoop {
 
   /// False, having done nothing, if each strip would have to prepare the block anew.
   bool attend_in_strips(Index block, Span slots) {
-    std::optional<kernels::Method> method = worker_.multiplier.in_strips(method_);
+    std::optional<kernels::Method> method = worker_.multiplier.in_lanes(method_);
     if (!method || tile_.rows() <= kStripRows || (method->coding && tile_.codes.empty()) || alibi_ ||
         relative_ || !block_.values.data) {
       return false;
@@ -265,6 +268,8 @@ class TileLoop {
   const Tile& tile_;
   const Queries& queries_;
   const kernels::Method method_;
+  /// For a part of a block, which oneDNN would have to copy and pad.
+  const kernels::Method ragged_method_;
   std::span<Visible> visible_;
   kernels::RunningSoftmax softmax_;
   float* factors_;

@@ -33,8 +33,9 @@ alignas(kCacheLine) constexpr auto kDither = [] {
   return dither;
 }();
 
-/// Codes rows against b's scales and middles, which are padded with zeros to whole chunks.
-template <Target kTarget>
+/// Codes rows against b's scales and middles, which are padded with zeros to whole chunks. `kShortSums`:
+/// for Coding::kInt8, whose length is that of the longest half of a chunk.
+template <Target kTarget, bool kShortSums = false>
 class RowCoder {
  public:
   RowCoder(ConstRows a, const float* scales, const float* middles, CodeLimits limits)
@@ -43,18 +44,21 @@ class RowCoder {
   /// For kQueries, returns the largest sum of a row's squares, and the largest step.
   HWY_FLATTEN std::array<float, 2> encode(const CodedRows to) const {
     const Floats d;
-    Vector squares = hn::Zero(d), coarsest = hn::Zero(d);
-    // A lane for each row, so that they share the root and the division.
+    Vector most_squares = hn::Zero(d), coarsest = hn::Zero(d);
+    // A lane for each row, so that they share the reductions, the root and the division.
     for_each_piece({0, a_.count}, kLanes, [&](Span rows) HWY_ATTR {
+      const Index count = rows.size();
+      Measures measures;
+      for (Index i = 0; i < count; ++i) measure(rows.begin + i, measures, i);
       Length lengths;
-      for (Index row = rows.begin; row < rows.end; ++row) {
-        const Length length = measure(row, to.offsets[row], squares);
-        const auto earlier = hn::FirstN(d, row - rows.begin);
-        lengths.squares = hn::IfThenElse(earlier, lengths.squares, length.squares);
-        lengths.largest = hn::IfThenElse(earlier, lengths.largest, length.largest);
-      }
-      const Vector steps = lengths.step(kBytes ? kChunk / 2 : a_.width, limits_);
-      coarsest = hn::Max(hn::IfThenElseZero(hn::FirstN(d, rows.size()), steps), coarsest);
+      lengths.largest = measures[kLargest].maxima(count);
+      if constexpr (kHasSquares) lengths.squares = measures[kSquares].sums(count);
+      most_squares = hn::Max(lengths.squares, most_squares);
+      if constexpr (kShortSums) lengths.squares = measures[kLongestHalf].maxima(count);
+      store(kHasMiddles ? measures[kOffset].sums(count) : hn::Zero(d), d, to.offsets + rows.begin);
+
+      const Vector steps = lengths.step(kShortSums ? kChunk / 2 : a_.width, limits_);
+      coarsest = hn::Max(steps, coarsest);
       HWY_ALIGN float inverses[kLanes];
       store(steps, d, to.steps + rows.begin);
       store(hn::Div(hn::Set(d, 1.0F), steps), d, inverses);
@@ -63,16 +67,20 @@ class RowCoder {
               static_cast<std::int32_t*>(to.words.data) + row * to.words.stride);
       }
     });
-    return {hn::GetLane(squares), hn::GetLane(hn::MaxOfLanes(d, coarsest))};
+    return {hn::GetLane(hn::MaxOfLanes(d, most_squares)), hn::GetLane(hn::MaxOfLanes(d, coarsest))};
   }
 
  private:
   static constexpr bool kBytes = kTarget == Target::kQueries || kTarget == Target::kWeights;
   static constexpr bool kWeights = kTarget == Target::kWeights || kTarget == Target::kInt16Weights;
   static constexpr bool kHasMiddles = kTarget == Target::kQueries || kTarget == Target::kScaledInt16;
+  static constexpr bool kHasSquares = kTarget != Target::kWeights;
   /// The vectors that fill one of codes.
   static constexpr int kVectors = kBytes ? 4 : 2;
   using Vectors = Vector[kVectors];
+
+  enum Measure { kLargest, kSquares, kLongestHalf, kOffset };
+  using Measures = RowVectors[4];
 
   /// Calls `visit(column, vectors)` along these columns of a row, the last vectors padded with zeros.
   template <class Visit>
@@ -100,13 +108,12 @@ class RowCoder {
     return hn::Mul(x, load(Floats(), scales_ + column));
   }
 
-  /// The row's length, or for bytes its longest half of a chunk, in every lane.
-  HWY_INLINE Length measure(Index row, float& offset, Vector& most_squares) const {
+  HWY_INLINE void measure(Index row, Measures& measures, Index index) const {
     const Floats d;
-    Vector squares = hn::Zero(d);
-    Length longest;
+    Length whole;
+    Vector longest_half = hn::Zero(d);
     Vector offsets[2] = {hn::Zero(d), hn::Zero(d)};
-    for_each_piece({0, a_.width}, kBytes ? kChunk : a_.width, [&](Span chunk) HWY_ATTR {
+    const auto add_chunk = [&](Span chunk) HWY_ATTR {
       Length lengths[2];
       for_each_vectors(row, chunk, [&](Index column, const Vectors& x) HWY_ATTR {
         HWY_UNROLL(4)
@@ -117,16 +124,21 @@ class RowCoder {
         }
       });
       lengths[0].add(lengths[1]);
-      squares = hn::Add(squares, lengths[0].squares);
-      lengths[0].squares = kBytes ? sum_by_half(lengths[0].squares) : hn::SumOfLanes(d, lengths[0].squares);
-      longest.cover(lengths[0]);
-    });
-    if constexpr (kTarget == Target::kQueries)
-      most_squares = hn::Max(hn::SumOfLanes(d, squares), most_squares);
-    offset = kHasMiddles ? hn::GetLane(hn::SumOfLanes(d, hn::Add(offsets[0], offsets[1]))) : 0;
-    if constexpr (kBytes) longest.squares = hn::Max(longest.squares, hn::Shuffle1032(longest.squares));
-    longest.largest = hn::MaxOfLanes(d, longest.largest);
-    return longest;
+      return lengths[0];
+    };
+    if constexpr (kShortSums) {
+      for_each_piece({0, a_.width}, kChunk, [&](Span chunk) HWY_ATTR {
+        const Length length = add_chunk(chunk);
+        whole.add(length);
+        longest_half = hn::Max(longest_half, sum_by_half(length.squares));
+      });
+      measures[kLongestHalf][index] = longest_half;
+    } else {
+      whole = add_chunk({0, a_.width});
+    }
+    measures[kLargest][index] = whole.largest;
+    if constexpr (kHasSquares) measures[kSquares][index] = whole.squares;
+    if constexpr (kHasMiddles) measures[kOffset][index] = hn::Add(offsets[0], offsets[1]);
   }
 
   /// It may write a vector past the row's end.
@@ -160,22 +172,26 @@ class RowCoder {
   const CodeLimits limits_;
 };
 
-void encode_against_codes(ConstRows a, const Codes& b, Index first, CodedRows& to) {
-  if (b.coding == Coding::kInt16) {
-    b.role == Role::kValues ? RowCoder<Target::kInt16Weights>(a, nullptr, nullptr, kInt16Limits).encode(to)
-                            : RowCoder<Target::kInt16>(a, nullptr, nullptr, kInt16Limits).encode(to);
-    return;
-  }
-  const float length = b.coding == Coding::kInt8 ? kHalfChunkLengthOfA : kAnyLength;
+template <bool kShortSums>
+void encode_bytes(ConstRows a, const Codes& b, Index first, CodedRows& to) {
+  const float length = kShortSums ? kHalfChunkLengthOfA : kAnyLength;
   const float *scales = b.scales() + first, *middles = b.middles() + first;
   if (b.role == Role::kValues) {
-    RowCoder<Target::kWeights>(a, scales, middles, {254, length}).encode(to);
+    RowCoder<Target::kWeights, kShortSums>(a, scales, middles, {254, length}).encode(to);
     return;
   }
-  const auto [squares, step] = RowCoder<Target::kQueries>(a, scales, middles, {127, length}).encode(to);
+  const auto [squares, step] =
+      RowCoder<Target::kQueries, kShortSums>(a, scales, middles, {127, length}).encode(to);
   // Rounding to a step has a variance of step^2 / 12.
   const Codes::Coarseness worst = b.coarseness();
   to.error = std::sqrt((step * step * worst.squares + squares * worst.step * worst.step) / 12);
+}
+
+void encode_against_codes(ConstRows a, const Codes& b, Index first, CodedRows& to) {
+  if (b.coding == Coding::kInt8) return encode_bytes<true>(a, b, first, to);
+  if (in_bytes(b.coding)) return encode_bytes<false>(a, b, first, to);
+  b.role == Role::kValues ? RowCoder<Target::kInt16Weights>(a, nullptr, nullptr, kInt16Limits).encode(to)
+                          : RowCoder<Target::kInt16>(a, nullptr, nullptr, kInt16Limits).encode(to);
 }
 
 void encode_against_panels(ConstRows a, const Panels& b, Index first, Span live, CodedRows& to) {
@@ -211,8 +227,7 @@ HWY_EXPORT(encode_against_codes);
 HWY_EXPORT(encode_against_panels);
 
 CodedRows CodedRows::at(float* memory, Coding coding, Index rows, Index padded_rows, Index depth) {
-  const bool bytes = coding == Coding::kInt8 || coding == Coding::kOneDnnInt8;
-  const Index words = divide_up(depth, bytes ? 4 : 2);
+  const Index words = divide_up(depth, in_bytes(coding) ? 4 : 2);
   const Index slots = round_up(padded_rows, kColumnGroup);
   return {.words = {memory + 2 * slots, Type::kF32, rows, words}, .steps = memory, .offsets = memory + slots};
 }

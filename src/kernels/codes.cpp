@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <span>
 
 #include "kernels/onednn.h"
 
@@ -97,15 +96,26 @@ bool has_faint_row(const Codes& codes, Span rows, Index first) {
 void balance_columns(const Rows rows, Index live_columns, float* sizes) {
   const Floats d;
   std::fill_n(sizes, rows.width, 1e-12F);
-  for (Index index = 0; index < rows.count; ++index) {
-    auto* row = static_cast<float*>(rows.at(index));
-    std::fill(row + live_columns, row + rows.width, 0.0F);
-    Vector largest = hn::Set(d, 1e-30F);
-    for (Index i = 0; i < rows.width; i += kLanes) largest = hn::Max(largest, hn::Abs(load(d, row + i)));
-    const Vector weight = hn::Div(hn::Set(d, 1 / static_cast<float>(rows.count)), hn::MaxOfLanes(d, largest));
-    for (Index i = 0; i < rows.width; i += kLanes)
-      store(hn::MulAdd(hn::Abs(load(d, row + i)), weight, load(d, sizes + i)), d, sizes + i);
-  }
+  const auto row_at = [=](Index index) { return static_cast<float*>(rows.data) + index * rows.stride; };
+  for_each_piece({0, rows.count}, kLanes, [&](Span batch) HWY_ATTR {
+    RowVectors largest;
+    for (Index index = 0; index < batch.size(); ++index) {
+      float* row = row_at(batch.begin + index);
+      std::fill(row + live_columns, row + rows.width, 0.0F);
+      Vector most = hn::Set(d, 1e-30F);
+      for (Index i = 0; i < rows.width; i += kLanes) most = hn::Max(most, hn::Abs(load(d, row + i)));
+      largest[index] = most;
+    }
+    HWY_ALIGN float weights[kLanes];
+    store(hn::Div(hn::Set(d, 1 / static_cast<float>(rows.count)), largest.maxima(batch.size())), d, weights);
+    for (Index i = 0; i < rows.width; i += kLanes) {
+      Vector size = load(d, sizes + i);
+      for (Index index = 0; index < batch.size(); ++index)
+        size =
+            hn::MulAdd(hn::Abs(load(d, row_at(batch.begin + index) + i)), hn::Set(d, weights[index]), size);
+      store(size, d, sizes + i);
+    }
+  });
   for (Index i = 0; i < rows.width; i += kLanes) {
     const Vector inverse = hn::Div(hn::Set(d, 1.0F), load(d, sizes + i));
     auto* column = static_cast<float*>(rows.at(0, i));
@@ -114,29 +124,45 @@ void balance_columns(const Rows rows, Index live_columns, float* sizes) {
   }
 }
 
-/// Takes a middle and a scale out of a row, whose dead part first copies a live element. False unless it is
-/// finite.
-bool balance_row(std::span<float> row, Span live, Role role, float& middle, float& scale) {
+/// Takes a middle and a scale out of each of up to kLanes rows, whose dead parts first copy a live element.
+/// False unless they are finite.
+bool balance_rows(const Rows rows, Span live, Role role, float* middles, float* scales) {
   const Floats d;
-  std::fill(row.begin(), row.begin() + live.begin, row[live.begin]);
-  std::fill(row.begin() + live.end, row.end(), row[live.begin]);
-  Vector least = load(d, row.data()), most = least, sums = hn::Zero(d);
-  for (Index i = 0; i < std::ssize(row); i += kLanes) {
-    const Vector x = load(d, &row[i]);
-    least = hn::Min(least, x);
-    most = hn::Max(most, x);
-    sums = hn::Add(sums, x);
+  const auto row_at = [=](Index index) { return static_cast<float*>(rows.data) + index * rows.stride; };
+  RowVectors lows, highs, totals;
+  for (Index index = 0; index < rows.count; ++index) {
+    float* row = row_at(index);
+    std::fill(row, row + live.begin, row[live.begin]);
+    std::fill(row + live.end, row + rows.width, row[live.begin]);
+    Vector least = load(d, row), most = least, total = least;
+    for (Index i = kLanes; i < rows.width; i += kLanes) {
+      const Vector x = load(d, row + i);
+      least = hn::Min(least, x);
+      most = hn::Max(most, x);
+      total = hn::Add(total, x);
+    }
+    lows[index] = hn::Neg(least);
+    highs[index] = most;
+    totals[index] = total;
   }
-  const Vector mean = hn::Mul(hn::SumOfLanes(d, sums), hn::Set(d, 1 / static_cast<float>(row.size())));
-  const Vector middles = role == Role::kKeys ? mean : hn::Zero(d);
-  const float reach =
-      hn::GetLane(hn::MaxOfLanes(d, hn::Max(hn::Sub(most, middles), hn::Sub(middles, least))));
-  middle = hn::GetLane(middles);
-  scale = std::max(role == Role::kKeys ? std::sqrt(reach) : reach, std::numeric_limits<float>::min());
-  const Vector inverse = hn::Set(d, 1 / scale);
-  for (Index i = 0; i < std::ssize(row); i += kLanes)
-    store(hn::Mul(hn::Sub(load(d, &row[i]), middles), inverse), d, &row[i]);
-  return std::isfinite(hn::GetLane(mean));
+  const Vector mean = hn::Mul(totals.sums(rows.count), hn::Set(d, 1 / static_cast<float>(rows.width)));
+  const Vector middle = role == Role::kKeys ? mean : hn::Zero(d);
+  const Vector reach =
+      hn::Max(hn::Sub(highs.maxima(rows.count), middle), hn::Add(lows.maxima(rows.count), middle));
+  const Vector scale =
+      hn::Max(role == Role::kKeys ? hn::Sqrt(reach) : reach, hn::Set(d, std::numeric_limits<float>::min()));
+  hn::BlendedStore(middle, hn::FirstN(d, rows.count), d, middles);
+  hn::BlendedStore(scale, hn::FirstN(d, rows.count), d, scales);
+
+  HWY_ALIGN float inverses[kLanes];
+  store(hn::Div(hn::Set(d, 1.0F), scale), d, inverses);
+  for (Index index = 0; index < rows.count; ++index) {
+    float* row = row_at(index);
+    const Vector shift = hn::Set(d, middles[index]), inverse = hn::Set(d, inverses[index]);
+    for (Index i = 0; i < rows.width; i += kLanes)
+      store(hn::Mul(hn::Sub(load(d, row + i), shift), inverse), d, row + i);
+  }
+  return hn::AllTrue(d, hn::IsFinite(mean));
 }
 
 /// One vector of columns of the balanced rows, which begin on a chunk and fill whole words.
@@ -154,9 +180,9 @@ HWY_FLATTEN void encode_int8(const float* top, Index stride, Span rows, const Co
     for (const Length& half : halves) longest.cover(half);
     squares = hn::Add(squares, hn::Add(halves[0].squares, halves[1].squares));
   });
-  const Vector steps =
-      longest.step(kChunk / 2, {.element = !bounded && has_packed_matmul(Type::kInt8) ? 127.0F : 63.0F,
-                                .length = bounded ? kHalfChunkLengthOfB : kAnyLength});
+  const bool saturates = bounded || (to.coding == Coding::kOneDnnInt8 && !has_packed_matmul(Type::kInt8));
+  const Vector steps = longest.step(kChunk / 2, {.element = saturates ? 63.0F : 127.0F,
+                                                 .length = bounded ? kHalfChunkLengthOfB : kAnyLength});
   store(steps, d, to.steps() + first);
   Codes::Coarseness& worst = to.coarseness();
   worst = {.step = std::max(worst.step, hn::GetLane(hn::MaxOfLanes(d, steps))),
@@ -205,9 +231,10 @@ bool encode_balanced(const Panels& b, Span rows, Span columns, const Codes& to, 
   float sizes[kMaxSide];
   if (to.role == Role::kValues) balance_columns(live, columns.size(), sizes);
   std::fill(to.scales(), to.middles() + to.chunks() * kChunk, 0.0F);
-  for (Index row = rows.begin; row < rows.end; ++row) {
-    if (!balance_row(std::span(row_at(row), groups.size()), moved(columns, -groups.begin), to.role,
-                     to.middles()[row], to.scales()[row]))
+  for (Index row = rows.begin; row < rows.end; row += kLanes) {
+    const Span batch = moved({row, std::min(row + kLanes, rows.end)}, -rows.begin);
+    if (!balance_rows(live.rows(batch), moved(columns, -groups.begin), to.role, to.middles() + row,
+                      to.scales() + row))
       return false;
   }
   for (Index i = 0; i < groups.size(); i += kLanes) encode_int8(balanced + i, stride, words, to, first + i);
@@ -248,6 +275,8 @@ bool has_integer_lanes() { return false; }
 
 #endif
 
+bool has_vnni_lanes() { return has_integer_lanes() && kLanes == 16 && allows_vnni(); }
+
 }  // namespace polyrope::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -255,9 +284,12 @@ HWY_AFTER_NAMESPACE();
 namespace polyrope::kernels {
 
 HWY_EXPORT(has_integer_lanes);
+HWY_EXPORT(has_vnni_lanes);
 HWY_EXPORT(encode);
 
 bool has_integer_lanes() { return HWY_DYNAMIC_DISPATCH(has_integer_lanes)(); }
+
+bool has_vnni_lanes() { return HWY_DYNAMIC_DISPATCH(has_vnni_lanes)(); }
 
 Codes Codes::layout(Coding coding, Role role, Index depth, Index width) {
   Codes codes{coding, role};

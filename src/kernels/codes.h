@@ -9,6 +9,8 @@ namespace polyrope::kernels {
 
 /// Whether this CPU has the instructions for all that follows: x86 from AVX2 on.
 bool has_integer_lanes();
+/// Whether its vectors also multiply and add them in one instruction.
+bool has_vnni_lanes();
 
 enum class Coding {
   /// Stands in for bf16 where the CPU has none. Each row of a and column of b is scaled to a length of 2^15,
@@ -19,9 +21,13 @@ enum class Coding {
   /// For CPUs without VNNI, which sum bytes' products in 16 bits. b has 7 bits, so that no pair saturates,
   /// and both sides' lengths are bounded in each half of each chunk, so that no sum overflows.
   kInt8,
-  /// oneDNN sums in 32 bits. Without VNNI its pairs can saturate too, so b has 7 bits there.
+  /// VNNI sums in 32 bits, so both sides use all of theirs.
+  kVnniInt8,
+  /// The same in oneDNN's panels. Without VNNI its pairs can saturate too, so b has 7 bits there.
   kOneDnnInt8,
 };
+
+constexpr bool in_bytes(Coding coding) { return coding != Coding::kInt16 && coding != Coding::kStoredInt8; }
 
 /// The rows of b that kInt8 sums in 16 bits. Rows 4i and 4i + 1 are one half of them.
 inline constexpr Index kChunk = 64;
@@ -67,7 +73,7 @@ struct Codes {
   float* scales() const { return steps() + columns(); }
   float* middles() const { return scales() + chunks() * kChunk; }
   /// Against keys, a's codes are raised by 128 to be unsigned. Sums that begin here take that out again: a
-  /// word for each chunk and column in kInt8, and for each column in kOneDnnInt8.
+  /// word for each chunk and column in kInt8, and otherwise for each column.
   std::int32_t* starts() const { return reinterpret_cast<std::int32_t*>(middles() + chunks() * kChunk); }
   Coarseness& coarseness() const { return *reinterpret_cast<Coarseness*>(starts() + chunks() * columns()); }
   bool usable() const { return !std::isnan(coarseness().step); }

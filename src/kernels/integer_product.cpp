@@ -1,7 +1,5 @@
 #include "kernels/integer_product.h"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
@@ -28,13 +26,16 @@ HWY_INLINE void store_sum(IntegerVector sum, Vector column_steps, float step, fl
   store(accumulate ? hn::Add(value, load(d, c)) : value, d, c);
 }
 
-template <Coding kCoding>
+template <Coding kCoding, bool kVnni>
 struct IntegerKernel {
-  static constexpr int kPatchRows = kLanes / 2;
+  static constexpr int kPatchRows = kVnni ? 6 : kLanes / 2;
   static constexpr bool kWholeGroups = true;
-  static constexpr int patch_vectors(Index /*rows*/) { return 2; }
+  static constexpr int patch_vectors(Index /*rows*/) { return kVnni ? 4 : 2; }
   static constexpr Index kChunkWords = kChunk / 4;
   static constexpr bool kStored = kCoding == Coding::kStoredInt8;
+  /// Four words.
+  static constexpr Index kStepRows = kStored ? 8 : 4;
+  static constexpr bool kBytes = in_bytes(kCoding);
 
   static HWY_INLINE IntegerVector read(const std::byte* b) {
     if constexpr (!kStored) return hn::LoadU(Integers(), reinterpret_cast<const std::int32_t*>(b));
@@ -52,18 +53,25 @@ struct IntegerKernel {
 
     const std::int32_t* a[kRows];
     const std::byte* b;
-    /// From b's first vector to its second.
-    Index second;
+    /// From one of b's vectors to the next, if they are in different panels.
+    Index apart;
 
     HWY_INLINE void add_word(int word, Sums& sums) const {
-      const IntegerVector first_lanes = read(b + word * kWordBytes);
-      const IntegerVector last_lanes =
-          read(b + word * kWordBytes + (kLanes < kColumnGroup ? kWordBytes / 2 : (kVectors - 1) * second));
-      IntegerVector spare = first_lanes;
+      IntegerVector lanes[kVectors];
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v)
+        lanes[v] = read(b + word * kWordBytes + v * (kLanes < kColumnGroup ? kWordBytes / 2 : apart));
+      IntegerVector spare = lanes[0];
       HWY_UNROLL(8)
       for (int r = 0; r < kRows; ++r) {
-        add_dots<kCoding == Coding::kInt8>(hn::Set(Integers(), a[r][word]), first_lanes, last_lanes,
-                                           sums[r][0], kVectors == 2 ? sums[r][kVectors - 1] : spare);
+        const IntegerVector factor = hn::Set(Integers(), a[r][word]);
+        if constexpr (kVnni) {
+          HWY_UNROLL(4)
+          for (int v = 0; v < kVectors; ++v) add_fused_dot<kBytes>(factor, lanes[v], sums[r][v]);
+        } else {
+          add_dots<kBytes>(factor, lanes[0], lanes[kVectors - 1], sums[r][0],
+                           kVectors == 2 ? sums[r][kVectors - 1] : spare);
+        }
       }
     }
     HWY_INLINE void skip(Index words) {
@@ -74,22 +82,21 @@ struct IntegerKernel {
 
     /// Sums the next `count` words, from `starts` on.
     HWY_INLINE void sum(Index count, const std::int32_t* starts, Lookahead& lookahead, Sums& sums) {
-      HWY_UNROLL(16)
+      HWY_UNROLL(24)
       for (int i = 0; i < kRows * kVectors; ++i)
         sums[i / kVectors][i % kVectors] = load_or_zero(starts, i % kVectors * kLanes);
-      // Stored panels come from memory for few rows; codes come from the caches for many.
-      constexpr int kLines = kStored ? divide_up(4 * kVectors * kLanes * 2, kCacheLine) : 1;
+      // Stored panels come from memory for few rows; codes come from the caches for many, a line at a time.
+      constexpr Index kStepBytes = kStored ? kStepRows * kVectors * kLanes : kCacheLine;
       const auto add_runs = [&]<int kWords>() HWY_ATTR {
         for (; count >= kWords; count -= kWords, skip(kWords)) {
           HWY_UNROLL(16)
           for (int word = 0; word < kWords; ++word) {
-            if (word % 4 < kLines) hwy::Prefetch(lookahead.at + word % 4 * kCacheLine);
-            if (word % 4 == 3) lookahead.at += (kStored ? 4 : 2) * lookahead.step;
+            if (word % 4 == 0) lookahead.fetch<kStepBytes>();
             add_word(word, sums);
           }
         }
       };
-      if constexpr (kRows == kPatchRows) add_runs.template operator()<kChunkWords>();
+      if constexpr (kRows == kPatchRows && !kVnni) add_runs.template operator()<kChunkWords>();
       add_runs.template operator()<4>();
       for (; count > 0; --count, skip(1)) add_word(0, sums);
     }
@@ -100,7 +107,7 @@ struct IntegerKernel {
                                    const SumScales& scales) {
     const Span words = kStored ? Span{p.live.begin / 2, divide_up(p.live.end, 2)} : p.live;
     const std::byte* top = p.b.element(kStored ? 2 * words.begin : words.begin, column);
-    const Index second = p.b.panel_bytes();
+    const Index apart = p.b.panel_bytes();
     const Index a_stride = p.a.stride, c_stride = p.c.stride;
     const auto* a =
         static_cast<const std::int32_t*>(p.a.at(rows.begin, words.begin - p.depth.begin / (kStored ? 2 : 1)));
@@ -112,16 +119,16 @@ struct IntegerKernel {
     Lookahead lookahead = shared_lookahead;
 
     for (Index row = rows.begin; row < rows.end; row += kRows) {
-      if (p.upcoming) p.upcoming->fetch_some();
-      Walk<kRows, kVectors> walk{.b = top, .second = second};
+      if (p.upcoming) p.upcoming->fetch_some(kLanes);
+      Walk<kRows, kVectors> walk{.b = top, .apart = apart};
       HWY_UNROLL(8)
       for (int r = 0; r < kRows; ++r, a += a_stride) walk.a[r] = a;
 
       IntegerVector totals[kRows][kVectors];
+      const std::int32_t* starts = kBytes && scales.starts ? scales.starts + column : nullptr;
       if constexpr (kCoding != Coding::kInt8) {
-        walk.sum(words.size(), nullptr, lookahead, totals);
+        walk.sum(words.size(), starts, lookahead, totals);
       } else {
-        const std::int32_t* starts = scales.starts ? scales.starts + column : nullptr;
         const auto add_chunk = [&](Index count, bool first) HWY_ATTR {
           IntegerVector halves[kRows][kVectors];
           walk.sum(count, starts, lookahead, halves);
@@ -143,7 +150,7 @@ struct IntegerKernel {
       HWY_UNROLL(8)
       for (int r = 0; r < kRows; ++r, c += c_stride) {
         const float step = steps[row + r], offset = offsets[row + r];
-        HWY_UNROLL(2)
+        HWY_UNROLL(4)
         for (int v = 0; v < kVectors; ++v) {
           store_sum(totals[r][v],
                     kStored ? hn::Set(Floats(), 1.0F) : load(Floats(), column_steps + v * kLanes), step,
@@ -155,10 +162,20 @@ struct IntegerKernel {
   }
 };
 
+template <bool kVnni>
+void multiply_with(Coding coding, const Product& product, const SumScales& scales) {
+  if (coding == Coding::kInt16)
+    return cover_with_patches<IntegerKernel<Coding::kInt16, kVnni>>(product, scales);
+  if (coding == Coding::kStoredInt8)
+    return cover_with_patches<IntegerKernel<Coding::kStoredInt8, kVnni>>(product, scales);
+  cover_with_patches<IntegerKernel<kVnni ? Coding::kVnniInt8 : Coding::kInt8, kVnni>>(product, scales);
+}
+
 void multiply_integers(Coding coding, const Product& product, const SumScales& scales) {
-  if (coding == Coding::kInt16) return cover_with_patches<IntegerKernel<Coding::kInt16>>(product, scales);
-  if (coding == Coding::kInt8) return cover_with_patches<IntegerKernel<Coding::kInt8>>(product, scales);
-  cover_with_patches<IntegerKernel<Coding::kStoredInt8>>(product, scales);
+  if constexpr (kLanes == 16) {
+    if (kernels::has_vnni_lanes()) return multiply_with<kLanes == 16>(coding, product, scales);
+  }
+  multiply_with<false>(coding, product, scales);
 }
 
 void scale_sums(const ConstRows sums, const SumScales& shared_scales, Index first, const Rows c,

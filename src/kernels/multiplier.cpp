@@ -37,6 +37,15 @@ Product in_words(Product product, const CodedRows& a, const Codes& b) {
   return product;
 }
 
+/// The same engine, since the operands are padded for that one alone.
+Method finer_than_int8(Method method, const Panels& b) {
+  method.precision = Type::kBf16;
+  method.coding = method.coding && !method.onednn ? std::optional(Coding::kInt16) : std::nullopt;
+  // What int8 cannot hold, bf16 may not either, so what is still in f32 stays so.
+  if (method.onednn && b.type != Type::kF32) method.type = packed_type(Type::kBf16, b.depth);
+  return method;
+}
+
 }  // namespace
 
 Type packed_type(Type precision, Index depth) {
@@ -58,38 +67,43 @@ std::optional<CodedRows> Method::codes_of(ConstRows floats, Buffer& memory) cons
   return codes;
 }
 
-Method Multiplier::method_for(Index rows, Index depth, Type precision) const {
+/// Integers are worth their coding where the CPU has nothing faster for the precision.
+std::optional<Coding> Multiplier::coding_for(Type precision) const {
+  if (precision == Type::kF32 || !has_integer_lanes()) return std::nullopt;
+  if (precision == Type::kInt8) {
+    if (always_onednn_ || allows_amx()) return Coding::kOneDnnInt8;
+    return has_vnni_lanes() ? Coding::kVnniInt8 : Coding::kInt8;
+  }
+  // Without VNNI, AVX-512's int16 is no faster than its f32.
+  if (always_onednn_ || has_packed_matmul(Type::kBf16) || (uses_onednn() && !has_vnni_lanes()))
+    return std::nullopt;
+  return Coding::kInt16;
+}
+
+Method Multiplier::method_for(Index rows, Index depth, Type precision, bool shares_codes) const {
   Method method{.precision = precision, .rows = rows};
-  if (uses_onednn() && rows > kFewRows) {
+  if (shares_codes || rows >= kRowsToConvertOnce) method.coding = coding_for(precision);
+  if (method.coding ? method.coding == Coding::kOneDnnInt8 : uses_onednn() && rows > kFewRows) {
     method.onednn = true;
     method.type = packed_type(precision, depth);
     method.padded_rows = round_up(rows, kOneDnnRowUnit);
     method.granule = Method::kLargestGranule;
   }
-  if (precision == Type::kF32 || rows < kRowsToConvertOnce || !has_integer_lanes()) return method;
-  if (precision == Type::kInt8) {
-    method.coding = always_onednn_ || has_packed_matmul(Type::kInt8) ? Coding::kOneDnnInt8 : Coding::kInt8;
-    if (method.coding == Coding::kOneDnnInt8) method.granule = Method::kLargestGranule;
-  } else if (!method.onednn) {
-    method.coding = Coding::kInt16;
-  }
   return method;
 }
 
-std::optional<Method> Multiplier::in_strips(Method method) const {
-  if (!method.onednn && method.coding != Coding::kOneDnnInt8) return method;
+std::optional<Method> Multiplier::in_lanes(Method method) const {
+  if (!method.onednn) return method;
   // Highway's f32 is nearly as fast as oneDNN's, and neither pads nor copies the part of a block.
   if (method.type == Type::kF32 && !method.coding && !always_onednn_)
-    return Method{.precision = method.precision};
+    return Method{.precision = method.precision, .rows = method.rows};
   return std::nullopt;
 }
 
 void Multiplier::multiply(const Method& method, const Product& product) {
   if (method.precision != Type::kInt8) return multiply_finely(method, product);
   if (method.coding && product.slot && multiply_slot(method, product)) return;
-  // What int8 cannot hold, bf16 may not either, so what is still in f32 stays so on oneDNN.
-  const bool keep_f32 = method.onednn && product.b.type == Type::kF32;
-  const Method finer = method_for(method.rows, product.a.width, keep_f32 ? Type::kF32 : Type::kBf16);
+  const Method finer = finer_than_int8(method, product.b);
   Product plain = product;
   plain.a = finer.operand(product.a, left_);
   plain.slot = nullptr;
@@ -130,11 +144,11 @@ bool Multiplier::multiply_slot(const Method& method, const Product& product) {
 
   Product words = in_words(product, a, b);
   words.next = product.next_slot ? product.next_slot->memory() : nullptr;
-  const bool raised = b.coding != Coding::kInt16 && b.role == Role::kKeys;
+  const bool raised = in_bytes(b.coding) && b.role == Role::kKeys;
   const SumScales scales{&a, b.steps(), raised ? b.starts() : nullptr, b.columns()};
   if (b.coding != Coding::kOneDnnInt8) {
     multiply_integers(b.coding, words, scales);
-    note({.type = b.coding == Coding::kInt8 ? "int8" : "int16"});
+    note({.type = in_bytes(b.coding) ? "int8" : "int16"});
     return true;
   }
   // oneDNN reads some of b's rows in place only from a single panel.
@@ -149,23 +163,24 @@ bool Multiplier::multiply_slot(const Method& method, const Product& product) {
   return true;
 }
 
-/// Codes b a column group at a time, and uses each up while it is in the first-level cache. False, with c
-/// untouched, if the first group's codes cannot stand for it.
+/// Codes b a patch's width at a time, and uses each strip up while it is in the first-level cache. False,
+/// with c untouched, if the first strip's codes cannot stand for it.
 bool Multiplier::multiply_in_int16(const Product& product) {
-  Codes b = Codes::layout(Coding::kInt16, product.role, product.b.depth, kColumnGroup);
-  b.words.data = staged_.reserve(b.bytes());
   const Span columns = widen(product.columns, kColumnGroup);
-  encode(product.b, product.live, piece(columns, kColumnGroup, 0), b, 0, scratch_);
+  const Index width = strip_width(columns.size(), (has_vnni_lanes() ? 4 : 1) * kColumnGroup);
+  Codes b = Codes::layout(Coding::kInt16, product.role, product.b.depth, width);
+  b.words.data = staged_.reserve(b.bytes());
+  encode(product.b, product.live, piece(columns, width, 0), b, 0, scratch_);
   if (!b.usable()) return false;
   const CodedRows a = coded_left(product, b, product.a.count);
   b.role = Role::kKeys;  // a faint row is faint in every group, so the first tells
 
   Product words = in_words(product, a, b);
-  words.columns = {0, kColumnGroup};
-  for_each_piece(columns, kColumnGroup, [&](Span group) {
-    if (group.begin > columns.begin) encode(product.b, product.live, group, b, 0, scratch_);
-    words.c = product.c.columns(moved(group, -columns.begin));
-    words.next = group.end < columns.end ? product.b.element(0, group.end) : product.next;
+  for_each_piece(columns, width, [&](Span strip) {
+    if (strip.begin > columns.begin) encode(product.b, product.live, strip, b, 0, scratch_);
+    words.columns = {0, strip.size()};
+    words.c = product.c.columns(moved(strip, -columns.begin));
+    words.next = strip.end < columns.end ? product.b.element(0, strip.end) : product.next;
     multiply_integers(b.coding, words, {&a, b.steps()});
   });
   note({.type = "int16"});

@@ -32,7 +32,7 @@ struct Method {
 
   /// The part of a block that a product has to cover, to cover these lanes.
   Span widened(Span lanes) const {
-    return {round_down(lanes.begin, coding == Coding::kInt8 ? kChunk : granule),
+    return {round_down(lanes.begin, coding && in_bytes(*coding) ? kChunk : granule),
             round_up(lanes.end, granule)};
   }
   /// Dense scratch for one side or the result of a product.
@@ -56,10 +56,11 @@ class Multiplier {
   explicit Multiplier(bool always_onednn) : always_onednn_(always_onednn) {}
 
   bool uses_onednn() const { return always_onednn_ || has_packed_matmul(Type::kF32); }
-  /// The fastest that is at least as precise as asked, for left-hand sides of `rows` by `depth`.
-  Method method_for(Index rows, Index depth, Type precision) const;
-  /// The method for strips of a tile's rows, if it has one that is as fast on a few rows as on many.
-  std::optional<Method> in_strips(Method method) const;
+  /// The fastest that is at least as precise as asked, for left-hand sides of `rows` by `depth`. With
+  /// `shares_codes`, other products pay for b's codes, so even a few rows use them.
+  Method method_for(Index rows, Index depth, Type precision, bool shares_codes = false) const;
+  /// The method in Highway, which suits any count of rows and columns, if that is about as fast.
+  std::optional<Method> in_lanes(Method method) const;
   /// int8 needs the product to have a slot, and gives way to a finer type without one or past the product's
   /// tolerance.
   void multiply(const Method& method, const Product& product);
@@ -81,6 +82,7 @@ class Multiplier {
     std::string_view type;
   };
 
+  std::optional<Coding> coding_for(Type precision) const;
   void note(Ran ran);
   CodedRows coded_left(const Product& product, const Codes& b, Index padded_rows);
   bool multiply_slot(const Method& method, const Product& product);

@@ -123,18 +123,28 @@ bool probe_packed_matmul(Type type) {
   return name.starts_with("brg") && name.find("avx2") == std::string_view::npos;
 }
 
-/// Without VNNI, 3.x still has a packed int8 kernel, but its sums saturate.
-bool has_vnni() {
-  constexpr auto kVnni = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_vnni);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kVnni) == kVnni;
+bool allows(dnnl::cpu_isa isa) {
+  const auto wanted = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
 }
 
 }  // namespace
 
+bool allows_vnni() {
+  static const bool vnni = allows(dnnl::cpu_isa::avx512_core_vnni);
+  return vnni;
+}
+
+bool allows_amx() {
+  static const bool amx = allows(dnnl::cpu_isa::avx512_core_amx);
+  return amx;
+}
+
 bool has_packed_matmul(Type type) {
   static const bool f32 = probe_packed_matmul(Type::kF32);
   static const bool bf16 = f32 && probe_packed_matmul(Type::kBf16);
-  static const bool int8 = f32 && has_vnni() && probe_packed_matmul(Type::kInt8);
+  // Without VNNI, 3.x still has a packed int8 kernel, but its sums saturate.
+  static const bool int8 = f32 && allows_vnni() && probe_packed_matmul(Type::kInt8);
   return type == Type::kF32 ? f32 : (type == Type::kBf16 ? bf16 : int8);
 }
 

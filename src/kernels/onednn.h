@@ -10,6 +10,10 @@ namespace polyrope::kernels {
 /// Whether oneDNN has, on this CPU, a kernel that reads packed panels of this type where they lie.
 bool has_packed_matmul(Type type);
 
+/// Whether this CPU has AVX-512's VNNI, or AMX, and ONEDNN_MAX_CPU_ISA allows it.
+bool allows_vnni();
+bool allows_amx();
+
 /// oneDNN's matmul for one thread. Each shape's primitive is made once and kept.
 class OneDnn {
  public:

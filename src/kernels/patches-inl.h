@@ -6,17 +6,41 @@
 #define POLYROPE_KERNELS_PATCHES_INL_H
 #endif
 
+#include <hwy/cache_control.h>
+
 #include "kernels/product.h"
 #include "kernels/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-/// The next strip of b, which this strip's patches fetch evenly, so that memory is never idle.
-struct Lookahead {
-  const std::byte* at;
-  /// One patch's share of two rows, in bytes.
-  Index step;
+/// The next strip of b, which this strip's patches fetch evenly, so that memory is never idle. A few patches
+/// fetch it as several streams, since a core draws up to 30% more from those than from one.
+class Lookahead {
+ public:
+  /// Each of the `patches` calls fetch() `steps` times, once for every `step_bytes` that it reads.
+  Lookahead(const std::byte* strip, Index patches, Index steps, Index step_bytes) : at_(strip) {
+    constexpr Index kFewPatches = 3;
+    const Index streams = patches <= kFewPatches ? divide_up(step_bytes, kCacheLine) : 1;
+    apart_ = streams > 1 ? steps * step_bytes / streams : 0;
+    advance_ = std::min(divide_up(step_bytes, streams * patches), kCacheLine);
+  }
+
+  template <Index kStepBytes>
+  HWY_INLINE void fetch() {
+    hwy::Prefetch(at_);
+    if (HWY_UNLIKELY(apart_ != 0)) {
+      constexpr Index kLines = divide_up(kStepBytes, kCacheLine);
+      HWY_UNROLL(16)
+      for (Index line = 1; line < kLines; ++line) hwy::Prefetch(at_ + line * apart_);
+    }
+    at_ += advance_;
+  }
+
+ private:
+  const std::byte* at_;
+  Index apart_;
+  Index advance_;
 };
 
 /// Picks the kernel's patches of the given size, counting down from the largest.
@@ -32,27 +56,29 @@ constexpr auto patches_of(Index rows, Index vectors) {
 }
 
 /// Goes through b in strips of columns. `Kernel::multiply<rows, vectors>(p, rows, column, lookahead,
-/// extra...)` does the patches of that size that cover `rows`, from `column` on.
+/// extra...)` does the patches of that size that cover `rows`, from `column` on. It fetches once for
+/// `Kernel::kStepRows` of b.
 template <class Kernel, class... Extra>
 void cover_with_patches(const Product& p, const Extra&... extra) {
   // Rows are dealt evenly to patches: eight are 4 + 4, not 6 + 2.
   const Index patches = divide_up(p.a.count, Kernel::kPatchRows);
   const Index height = divide_up(p.a.count, patches);
   const Index tall_rows = (p.a.count - patches * (height - 1)) * height;
-  const Index strip_width = Kernel::patch_vectors(height) * kLanes;
+  const Index width = strip_width(p.columns.size(), Kernel::patch_vectors(height) * kLanes);
 
   // The lookahead runs through b as it lies in memory, one strip's panels ahead, and then on to p.next.
-  const Index lead = round_up(strip_width, p.b.panel_width);
+  const Index lead = round_up(width, p.b.panel_width);
   const Index first_row = round_down(p.live.begin, 2);
   const Index end = round_up(p.columns.end, p.b.panel_width);
   const Index size = size_of(p.b.type);
-  for_each_piece(p.columns, strip_width, [&](Span strip) HWY_ATTR {
+  for_each_piece(p.columns, width, [&](Span strip) HWY_ATTR {
     const Index vectors = divide_up(strip.size(), kLanes);
     const Index ahead = strip.begin + lead;
     const std::byte* start = ahead < end || !p.next ? p.b.data + p.b.row_offset(first_row) : p.next;
     const Index columns_on = ahead < end ? ahead : (p.next ? ahead - end : strip.begin);
-    Lookahead lookahead{.at = start + columns_on * p.b.panel_depth * size,
-                        .step = 2 * vectors * kLanes * size / patches};
+    Lookahead lookahead(start + columns_on * p.b.panel_depth * size, patches,
+                        divide_up(p.live.size(), Kernel::kStepRows),
+                        Kernel::kStepRows * vectors * kLanes * size);
     patches_of<Kernel>(height, vectors)(p, {0, tall_rows}, strip.begin, lookahead, extra...);
     if (tall_rows == p.a.count) return;
     patches_of<Kernel>(height - 1, vectors)(p, {tall_rows, p.a.count}, strip.begin, lookahead, extra...);

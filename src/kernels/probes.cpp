@@ -27,15 +27,15 @@ double spin_multiply_adds(Index steps) {
 }
 
 float sum_memory(std::span<const float> values) {
-  constexpr Index kStreams = 4;  // a core fetches more from several streams than from one
+  constexpr Index kStreams = 8;  // a core fetches more from several streams than from one
   constexpr Index kLine = 16;
-  constexpr Index kAhead = 32 * kLine;
+  constexpr Index kAhead = 16 * kLine;
   const Floats d;
   const Index length = std::ssize(values) / kStreams;
   Vector sum = hn::Zero(d);
   for (Index line = 0; line < length; line += kLine) {
     Vector part = hn::Zero(d);
-    HWY_UNROLL(4)
+    HWY_UNROLL(8)
     for (Index stream = 0; stream < kStreams; ++stream) {
       const float* at = values.data() + stream * length + line;
       hwy::Prefetch(at + kAhead);

@@ -1,7 +1,5 @@
 #include "kernels/product.h"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
@@ -36,12 +34,8 @@ HWY_INLINE void sum_patch(const float* a, Index stride, PanelReader<kType, kVect
     b.next_pair();
     --left;
   }
-  // With hardly any arithmetic between loads, the CPU's own prefetcher does better alone.
-  constexpr bool kPrefetch = kRows > 2 || kType != Type::kF32;
-  constexpr Index kLines = kPrefetch ? divide_up(2 * kVectors * kLanes * size_of(kType), kCacheLine) : 0;
-  for (; left >= 2; left -= 2, lookahead.at += lookahead.step) {
-    HWY_UNROLL(8)
-    for (Index line = 0; line < kLines; ++line) hwy::Prefetch(lookahead.at + line * kCacheLine);
+  for (; left >= 2; left -= 2) {
+    lookahead.fetch<2 * kVectors * kLanes * size_of(kType)>();
     add_row.template operator()<0>();
     add_row.template operator()<1>();
     b.next_pair();
@@ -55,6 +49,7 @@ struct FloatKernel {
   // of 16. Lower patches are wider, or the multiply-adds would wait for each other.
   static constexpr int kPatchRows = 6;
   static constexpr bool kWholeGroups = false;
+  static constexpr Index kStepRows = 2;
   static constexpr int patch_vectors(Index rows) {
     constexpr int kOutOfSixteen[] = {8, 4, 3, 2, 2, 2};
     return kLanes >= 16 ? 4 : kOutOfSixteen[rows - 1];
@@ -73,7 +68,7 @@ struct FloatKernel {
     Lookahead lookahead = shared_lookahead;
 
     for (Index row = rows.begin; row < rows.end; row += kRows, a += kRows * a_stride) {
-      if (p.upcoming) p.upcoming->fetch_some();
+      if (p.upcoming) p.upcoming->fetch_some(kLanes);
       Vector sums[kRows][kVectors];
       HWY_UNROLL(24)
       for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <optional>
 
@@ -39,6 +40,11 @@ struct Product {
   const CodeSlot* next_slot = nullptr;
   Upcoming* upcoming = nullptr;
 };
+
+/// Deals column groups evenly to strips of at most `widest` columns: five are 3 + 2, not 4 + 1.
+inline Index strip_width(Index columns, Index widest) {
+  return std::min(widest, round_up(divide_up(columns, divide_up(columns, widest)), kColumnGroup));
+}
 
 /// The product in Highway. `a` is f32; b is of any type, and is widened in registers as it is read.
 void multiply_in_lanes(const Product& product);

@@ -27,26 +27,38 @@ HWY_INLINE Vector at_least(Vector floor, Vector x) {
   return hn::IfThenElse(hn::Lt(x, floor), floor, x);
 }
 
-/// 2^x for x <= 127. Gives exactly 0 from -126.5 down, and NaN for NaN.
+/// 2^x for x in [-1/2, 1/2].
+template <const auto& kFit>
+HWY_INLINE Vector exp2_near_zero(Vector x) {
+  const Floats d;
+  Vector fit = hn::Set(d, kFit[0]);
+  HWY_UNROLL(4)
+  for (size_t i = 1; i < kFit.size(); ++i) fit = hn::MulAdd(fit, x, hn::Set(d, kFit[i]));
+  return hn::MulAdd(fit, x, hn::Set(d, 1.0F));
+}
+
+/// 2^x for x <= 127, with denormals flushed. Gives exactly 0 from -126.5 down, and NaN for NaN.
 template <const auto& kFit>
 HWY_INLINE Vector exp2(Vector x) {
+#if HWY_ARCH_X86 && HWY_TARGET < HWY_AVX2
+  const Vector fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  return {_mm512_scalef_ps(exp2_near_zero<kFit>(fraction).raw, hn::Sub(x, fraction).raw)};
+#else
   const Floats d;
   // Adding this leaves round(x) + 127, the exponent field of 2^round(x), in the lowest bits.
   const Vector shifter = hn::Set(d, 0x1.8p23F + 127);
   x = at_least(hn::Set(d, -127.0F), x);
   const Vector shifted = hn::Add(x, shifter);
-  const Vector fraction = hn::Sub(x, hn::Sub(shifted, shifter));
   const Vector whole = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(Words(), shifted)));
-  Vector fit = hn::Set(d, kFit[0]);
-  HWY_UNROLL(4)
-  for (size_t i = 1; i < kFit.size(); ++i) fit = hn::MulAdd(fit, fraction, hn::Set(d, kFit[i]));
-  return hn::Mul(whole, hn::MulAdd(fit, fraction, hn::Set(d, 1.0F)));
+  return hn::Mul(whole, exp2_near_zero<kFit>(hn::Sub(x, hn::Sub(shifted, shifter))));
+#endif
 }
 
 HWY_INLINE Vector largest_by_lane(const float* scores, Index count) {
   const Floats d;
   Vector even = load(d, scores);
   Vector odd = load(d, scores + count - kLanes);
+  HWY_UNROLL(4)
   for (Index i = kLanes; i + 2 * kLanes <= count; i += 2 * kLanes) {
     even = hn::Max(even, load(d, scores + i));
     odd = hn::Max(odd, load(d, scores + i + kLanes));
@@ -72,7 +84,7 @@ template <const auto& kFit>
 HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, float* weights) {
   const Floats d;
   Vector sum = hn::Zero(d);
-  HWY_UNROLL(2)
+  HWY_UNROLL(4)
   for (Index i = 0; i < count; i += kLanes) {
     const Vector weight = exp2<kFit>(hn::Sub(load(d, scores + i), reference));
     store(weight, d, weights + i);
@@ -106,17 +118,24 @@ HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, Bf16
 }
 
 template <class Weight, const auto& kFit>
-void update_softmax_as(ConstRows scores, Rows weights, const RunningSoftmax& softmax) {
+void update_softmax_as(const ConstRows scores, const Rows weights, const RunningSoftmax& softmax) {
   const Floats d;
-  for (Index row = 0; row < scores.count; ++row) {
-    const float* in = static_cast<const float*>(scores.data) + row * scores.stride;
-    const Vector largest = largest_by_lane(in, scores.width);
-    if (!hn::AllFalse(d, hn::Gt(largest, hn::Set(d, softmax.references[row] + kHeadroom)))) {
-      raise_reference(softmax, row, hn::GetLane(hn::MaxOfLanes(d, largest)));
+  const auto scores_of = [=](Index row) {
+    return static_cast<const float*>(scores.data) + row * scores.stride;
+  };
+  for (Index first = 0; first < scores.count; first += kLanes) {
+    const Index count = std::min(kLanes, scores.count - first);
+    RowVectors lanes;
+    HWY_ALIGN float reduced[kLanes];
+    for (Index i = 0; i < count; ++i) lanes[i] = largest_by_lane(scores_of(first + i), scores.width);
+    store(lanes.maxima(count), d, reduced);
+    for (Index i = 0, row = first; i < count; ++i, ++row) {
+      if (reduced[i] > softmax.references[row] + kHeadroom) raise_reference(softmax, row, reduced[i]);
+      lanes[i] = weigh<kFit>(scores_of(row), scores.width, hn::Set(d, softmax.references[row]),
+                             static_cast<Weight*>(weights.data) + row * weights.stride);
     }
-    const Vector sum = weigh<kFit>(in, scores.width, hn::Set(d, softmax.references[row]),
-                                   static_cast<Weight*>(weights.data) + row * weights.stride);
-    softmax.sums[row] += hn::GetLane(hn::SumOfLanes(d, sum));
+    store(lanes.sums(count), d, reduced);
+    for (Index i = 0; i < count; ++i) softmax.sums[first + i] += reduced[i];
   }
 }
 

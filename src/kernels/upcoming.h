@@ -16,9 +16,10 @@ class Upcoming {
   Upcoming() = default;
   explicit Upcoming(const Tensors& tensors) : tensors_(tensors), tensor_(0) {}
 
-  void fetch_some() {
-    constexpr int kRowsAtOnce = 3;
-    for (int fetched = 0; fetched < kRowsAtOnce && tensor_ < tensors_.size(); ++fetched) {
+  /// Three rows after a patch of AVX2's, and more after a larger one.
+  void fetch_some(Index lanes) {
+    const Index count = lanes > 8 ? 8 : 3;
+    for (Index fetched = 0; fetched < count && tensor_ < tensors_.size(); ++fetched) {
       const ConstRows& rows = tensors_[tensor_];
       const auto* row = static_cast<const std::byte*>(rows.at(row_));
       for (Index byte = 0; byte < rows.width * size_of(rows.type); byte += kCacheLine) {

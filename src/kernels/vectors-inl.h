@@ -43,6 +43,39 @@ HWY_INLINE void for_each_vector(Index count, const Step& step, Index index = 0) 
   }
 }
 
+/// A vector for each of up to kLanes rows. Reducing them together takes a third of the instructions.
+class RowVectors {
+ public:
+  HWY_INLINE RowVectors() {}  // NOLINT(*-member-init, *-equals-default): a row is set before it is read
+
+  HWY_INLINE Vector& operator[](Index row) { return rows_[row]; }
+  /// Lane i holds the sum, or the largest, of row i's lanes. Lanes past `count` hold zero.
+  HWY_INLINE Vector sums(Index count) { return reduce<false>(count); }
+  HWY_INLINE Vector maxima(Index count) { return reduce<true>(count); }
+
+ private:
+  template <bool kLargest>
+  HWY_INLINE Vector reduce(Index count) {
+    for (Index row = count; row < kLanes; ++row) rows_[row] = hn::Zero(Floats());
+    return fold<kLargest, kLanes>(rows_);
+  }
+
+  template <bool kLargest, Index kCount>
+  static HWY_INLINE Vector fold(const Vector* rows) {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (kCount > 1) {
+      const Vector low = fold<kLargest, kCount / 2>(rows),
+                   high = fold<kLargest, kCount / 2>(rows + kCount / 2);
+      const Vector even = hn::ConcatEven(Floats(), high, low), odd = hn::ConcatOdd(Floats(), high, low);
+      return kLargest ? hn::Max(even, odd) : hn::Add(even, odd);
+    }
+#endif
+    return *rows;
+  }
+
+  Vector rows_[kLanes];
+};
+
 template <class D>
 HWY_INLINE hn::Vec<D> load(D d, const float* from) {
   return hn::LoadU(d, from);

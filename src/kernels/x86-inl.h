@@ -63,6 +63,19 @@ HWY_INLINE void add_dots(IntegerVector a, IntegerVector b0, IntegerVector b1, In
   sum1 = {second};
 }
 
+/// VNNI: adds to each word its two int16 products, or its four of a's uint8 and b's int8. It is written out
+/// so that the one AVX-512 target serves CPUs with and without it.
+template <bool kInt8>
+HWY_INLINE void add_fused_dot(IntegerVector a, IntegerVector b, IntegerVector& sum) {
+  auto words = sum.raw;
+  if constexpr (kInt8) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(words) : "v"(a.raw), "v"(b.raw));
+  } else {
+    asm("vpdpwssd %2, %1, %0" : "+v"(words) : "v"(a.raw), "v"(b.raw));
+  }
+  sum = {words};
+}
+
 /// x86 narrows `kVectors` vectors 128 bits at a time. This puts the words back in order.
 template <int kVectors>
 HWY_INLINE IntegerVector in_order(IntegerVector narrowed) {

@@ -52,6 +52,19 @@ TEST(Int8Attention, MatchesTheOracleForAnyWidthAndGroup) {
   }
 }
 
+TEST(EveryPrecision, TakesALastTileOfAnyHeight) {
+  // The last tile's rows pass every count at which the engine or its padding changes.
+  for (const Index rest : {1, 2, 3, 4, 5, 9, 10}) {
+    const Case test({.keys = 530, .queries = 18 + rest, .heads = 7, .key_heads = 1, .width = 24});
+    const reference::Matrix wanted = test.expected(sees_past).out;
+    for (const auto& [precision, bound] : {std::pair(Type::kF32, 1e-5), std::pair(Type::kBf16, 1e-2),
+                                           std::pair(Type::kInt8, kInt8Tolerance)}) {
+      const Tensor out = test.run({.mask = Mask::causal(), .precision = precision});
+      EXPECT_LT(reference::error(out.values(), wanted), bound) << rest << " in " << name_of(precision);
+    }
+  }
+}
+
 TEST(Int8Attention, HoldsOnTheKeysAndValuesOfRealModels) {
   const auto sink = [](Index slot, double value) -> Edit {
     return [=](auto& q, auto& k, auto& v) {
