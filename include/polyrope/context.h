@@ -12,8 +12,8 @@ namespace polyrope {
 struct ContextOptions {
   /// 0 takes OpenMP's default: every core, unless OMP_NUM_THREADS says otherwise.
   int threads = 0;
-  /// Without AVX-512, oneDNN has no kernel that reads packed operands, and the products run a little faster
-  /// in Highway. This keeps them on oneDNN there too. A few rows, as in decode, always run in Highway.
+  /// Products run in Highway where that is faster: without AVX-512, on VNNI, and for a part of a block.
+  /// This keeps them on oneDNN. A few rows, as in decode, always run in Highway.
   bool always_onednn = false;
 };
 

@@ -5,6 +5,7 @@
 #include "cli/simulation.h"
 #include "cli/timing.h"
 #include "cli/workloads.h"
+#include "kernels/probes.h"
 #include "support/require.h"
 
 namespace polyrope::cli {
@@ -16,6 +17,7 @@ struct Bench {
   Type precision = Type::kF32;
   ContextOptions context;
   double budget = 1;
+  bool avx2 = false;
   bool simulated = false;
   bool json = false;
 
@@ -28,7 +30,8 @@ struct Bench {
                "Of the products or, for decode, of the cache. Default: f32");
     add_threads_option(command, context);
     command.add_flag("--always-onednn", context.always_onednn,
-                     "Keep the products on oneDNN without AVX-512 too");
+                     "Keep the products on oneDNN, even where Highway is faster");
+    command.add_flag("--avx2", avx2, "Use no instructions newer than AVX2");
     command.add_flag("--simulate", simulated, "Simulate how the tasks would divide among --threads cores");
     command.add_option("--seconds", budget, "How long to repeat each workload. Default: 1")
         ->check(CLI::Range(0.0, 3600.0).description(""));
@@ -95,6 +98,7 @@ struct Bench {
   }
 
   void run() const {
+    if (avx2) kernels::cap_to_avx2();
     const std::vector<Workload> workloads = chosen();
     if (simulated) return print_simulation(workloads);
     if (!json) {

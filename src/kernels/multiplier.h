@@ -52,7 +52,7 @@ Type packed_type(Type precision, Index depth);
 /// Runs one thread's products.
 class Multiplier {
  public:
-  /// With `always_onednn`, even where oneDNN has no kernel for packed panels.
+  /// With `always_onednn`, even where Highway is faster.
   explicit Multiplier(bool always_onednn) : always_onednn_(always_onednn) {}
 
   bool uses_onednn() const { return always_onednn_ || has_packed_matmul(Type::kF32); }

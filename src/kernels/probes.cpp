@@ -2,6 +2,8 @@
 
 #include <hwy/cache_control.h>
 
+#include <cstdlib>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/probes.cpp"
 #include <hwy/foreach_target.h>
@@ -56,6 +58,12 @@ HWY_EXPORT(spin_multiply_adds);
 HWY_EXPORT(sum_memory);
 
 double spin_multiply_adds(Index steps) { return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(steps); }
+
+void cap_to_avx2() {
+  setenv("ONEDNN_MAX_CPU_ISA", "AVX2", 1);
+  // Better targets have lower bits. DisableTargets() would be undone by the next SupportedTargets().
+  hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() & ~(HWY_AVX2 - 1));
+}
 
 float sum_memory(std::span<const float> values) { return HWY_DYNAMIC_DISPATCH(sum_memory)(values); }
 

@@ -13,4 +13,7 @@ double spin_multiply_adds(Index steps);
 /// Reads every value once, prefetching. The size is a multiple of 64.
 float sum_memory(std::span<const float> values);
 
+/// Keeps the whole process, Highway and oneDNN alike, to AVX2 or less. It must come before any kernel runs.
+void cap_to_avx2();
+
 }  // namespace polyrope::kernels

@@ -12,6 +12,7 @@ import argparse
 import json
 import math
 import multiprocessing
+import os
 import subprocess
 import sys
 import time
@@ -207,7 +208,7 @@ def time_program(program: str, options: argparse.Namespace, works: list[Workload
 def time_polyrope(options: argparse.Namespace, works: list[Workload], precision: str) -> dict[str, dict]:
     command = [options.polyrope, "bench", "--json", "--workloads", options.workloads, "--precision", precision]
     command += ["--threads", str(options.threads), "--seconds", str(options.seconds)]
-    command += ["--only", ",".join(work.name for work in works)]
+    command += ["--only", ",".join(work.name for work in works)] + (["--avx2"] if options.avx2 else [])
     return {row["name"]: row for row in json.loads(subprocess.check_output(command))}
 
 
@@ -235,7 +236,11 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=1, help="how long to repeat each measurement")
     parser.add_argument("--peer", nargs=2, action="append", default=[], metavar=("NAME", "PROGRAM"), help=time_program.__doc__)
+    parser.add_argument("--avx2", action="store_true", help="cap all to AVX2, and leave out ONNX Runtime, which has no cap")
     options = parser.parse_args()
+    if options.avx2:
+        os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", MKL_ENABLE_INSTRUCTIONS="AVX2", ATEN_CPU_CAPABILITY="avx2")
+        del PEERS["ONNX Runtime"]
 
     works = [Workload(**entry) for entry in json.loads(options.workloads.read_bytes())]
     works = [work for work in works if work.kind != "angles" and (not options.only or work.name in options.only)]

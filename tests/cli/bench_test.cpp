@@ -24,6 +24,11 @@ TEST(Bench, ReportsEachWorkloadWithItsLimitAndImplementation) {
   EXPECT_THAT(rows[2]["implementation"], ::testing::StartsWith("Highway "));
 }
 
+TEST(Bench, KeepsToAvx2WhenAsked) {
+  const Json rows = json_from({"bench", "--only", "prompt-short", "--seconds", "0", "--avx2"});
+  EXPECT_THAT(rows[0]["implementation"], ::testing::ContainsRegex("^Highway (AVX2|Scalar|Emu128)"));
+}
+
 TEST(Bench, SimulatesEnoughTasksForSixtyFourCoresAtBatchSizeOne) {
   const ScratchFolder folder;
   const std::string shape = R"("heads": 16, "kv_heads": 2, "head_dim": 8})";
