@@ -13,7 +13,7 @@ struct ContextOptions {
   /// 0 takes OpenMP's default: every core, unless OMP_NUM_THREADS says otherwise.
   int threads = 0;
   /// Products run in Highway where that is faster: without AVX-512, on VNNI, and for a part of a block.
-  /// This keeps them on oneDNN. A few rows, as in decode, always run in Highway.
+  /// This keeps them on oneDNN. Decode always runs in Highway.
   bool always_onednn = false;
 };
 

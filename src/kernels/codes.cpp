@@ -71,8 +71,9 @@ HWY_FLATTEN void encode_int16(const Panels& b, const Span rows, Index column, co
   });
 }
 
-/// Whether some row's int16 codes, in the column group from `first` on, are all far below the usual one.
-bool has_faint_row(const Codes& codes, Span rows, Index first) {
+/// Whether some row's int16 codes, in the column group from `first` on, are all far below the usual one. Only
+/// `columns` of them count: padding holds whatever was there before.
+bool has_faint_row(const Codes& codes, Span rows, Index first, Index columns) {
   constexpr float kFaint = 1.0F / 8;
   const hn::Repartition<std::int16_t, Floats> halves;
   const auto limit = hn::Set(halves, static_cast<std::int16_t>(kFaint * kInt16Limits.length /
@@ -80,8 +81,10 @@ bool has_faint_row(const Codes& codes, Span rows, Index first) {
   const auto* pair = reinterpret_cast<const std::int16_t*>(codes.words.element(rows.begin / 2, first));
   for (Index row = round_down(rows.begin, 2); row < rows.end; row += 2, pair += 2 * codes.words.panel_width) {
     auto largest = hn::Zero(halves);
-    for (int v = 0; v < kGroupVectors; ++v)
-      largest = hn::Max(largest, hn::Abs(hn::LoadU(halves, pair + 2 * v * kLanes)));
+    for (int v = 0; v < kGroupVectors; ++v) {
+      const auto live = hn::FirstN(halves, 2 * std::clamp<Index>(columns - v * kLanes, 0, kLanes));
+      largest = hn::Max(largest, hn::IfThenElseZero(live, hn::Abs(hn::LoadU(halves, pair + 2 * v * kLanes))));
+    }
     std::uint64_t plain = 0;
     hn::StoreMaskBits(halves, hn::Gt(largest, limit), reinterpret_cast<std::uint8_t*>(&plain));
     if ((row >= rows.begin && (plain & 0x55555555U) == 0) ||
@@ -257,7 +260,7 @@ void encode(const Panels& b, Span rows, Span columns, const Codes& to, Index fir
       for (Index i = 0; i < groups.size(); i += kColumnGroup)
         encode_int16<type>(b, rows, groups.begin + i, to, first + i);
     });
-    usable = to.role == Role::kKeys || !has_faint_row(to, rows, first);
+    usable = to.role == Role::kKeys || !has_faint_row(to, rows, first, columns.size());
   } else {
     usable = encode_balanced(b, rows, columns, to, first, scratch);
   }

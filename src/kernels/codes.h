@@ -13,7 +13,7 @@ bool has_integer_lanes();
 bool has_vnni_lanes();
 
 enum class Coding {
-  /// Stands in for bf16 where the CPU has none. Each row of a and column of b is scaled to a length of 2^15,
+  /// Stands in for bf16 in Highway. Each row of a and column of b is scaled to a length of 2^15,
   /// so that no sum overflows. For 256 elements of like size, that loses a tenth of what bf16 would.
   kInt16,
   /// a as in kInt16, against panels that are stored in int8.

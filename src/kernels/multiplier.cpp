@@ -41,7 +41,7 @@ Product in_words(Product product, const CodedRows& a, const Codes& b) {
 Method finer_than_int8(Method method, const Panels& b) {
   method.precision = Type::kBf16;
   method.coding = method.coding && !method.onednn ? std::optional(Coding::kInt16) : std::nullopt;
-  // What int8 cannot hold, bf16 may not either, so what is still in f32 stays so.
+  // What int8 cannot hold, bf16 may not either, so what is still in f32 stays so on oneDNN.
   if (method.onednn && b.type != Type::kF32) method.type = packed_type(Type::kBf16, b.depth);
   return method;
 }
@@ -170,7 +170,7 @@ bool Multiplier::multiply_in_int16(const Product& product) {
   const Index width = strip_width(columns.size(), (has_vnni_lanes() ? 4 : 1) * kColumnGroup);
   Codes b = Codes::layout(Coding::kInt16, product.role, product.b.depth, width);
   b.words.data = staged_.reserve(b.bytes());
-  encode(product.b, product.live, piece(columns, width, 0), b, 0, scratch_);
+  encode(product.b, product.live, clamp(product.columns, piece(columns, width, 0)), b, 0, scratch_);
   if (!b.usable()) return false;
   const CodedRows a = coded_left(product, b, product.a.count);
   b.role = Role::kKeys;  // a faint row is faint in every group, so the first tells

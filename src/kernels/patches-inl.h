@@ -26,6 +26,7 @@ class Lookahead {
     advance_ = std::min(divide_up(step_bytes, streams * patches), kCacheLine);
   }
 
+  /// Fetches a line from each stream. A kernel whose b is in the caches anyway may ask for fewer bytes.
   template <Index kStepBytes>
   HWY_INLINE void fetch() {
     hwy::Prefetch(at_);

@@ -10,7 +10,7 @@ namespace polyrope::kernels {
 /// Runs `steps` rounds of f32 multiply-adds that touch no memory, and returns their count of operations.
 double spin_multiply_adds(Index steps);
 
-/// Reads every value once, prefetching. The size is a multiple of 64.
+/// Reads every value once, prefetching. The size is a multiple of 128.
 float sum_memory(std::span<const float> values);
 
 /// Keeps the whole process, Highway and oneDNN alike, to AVX2 or less. It must come before any kernel runs.

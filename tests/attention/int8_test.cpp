@@ -131,6 +131,23 @@ TEST(Bf16Attention, KeepsTheSmallWeightsBesideASink) {
   }
 }
 
+TEST(Bf16Attention, IsNotMovedByWhatEarlierCallsLeftBesideNarrowValues) {
+  for (const Index queries : {40, 200}) {
+    Case test({.keys = 200, .queries = queries, .heads = 1, .key_heads = 1, .width = 64, .value_width = 8});
+    reference::Matrix v = test.v.values();
+    v.row(150) *= 0.01;
+    test.v = Tensor(v, 1);
+    const Case wide({.keys = 200, .queries = queries, .heads = 1, .key_heads = 1, .width = 64});
+    const AttendOptions options{.precision = Type::kBf16};
+
+    Context used({.threads = 1, .always_onednn = kAlwaysOneDnn});
+    attend(used, {wide.q, wide.k, wide.v}, wide.angles, wide.blank_out(), options);
+    const Tensor out = test.blank_out();
+    attend(used, {test.q, test.k, test.v}, test.angles, out, options);
+    EXPECT_TRUE(out == test.run(options, 1)) << queries;
+  }
+}
+
 TEST(Int8Attention, NeitherSaturatesNorOverflowsWhenAllProductsAgree) {
   // Every code is at its limit, and a query has the signs of half the keys.
   const Case test = edited([](auto& q, auto& k, auto& v) {

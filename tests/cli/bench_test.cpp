@@ -26,7 +26,7 @@ TEST(Bench, ReportsEachWorkloadWithItsLimitAndImplementation) {
 
 TEST(Bench, KeepsToAvx2WhenAsked) {
   const Json rows = json_from({"bench", "--only", "prompt-short", "--seconds", "0", "--avx2"});
-  EXPECT_THAT(rows[0]["implementation"], ::testing::ContainsRegex("^Highway (AVX2|Scalar|Emu128)"));
+  EXPECT_THAT(rows[0]["implementation"], ::testing::ContainsRegex("^Highway (AVX2|SCALAR|EMU128|NEON)"));
 }
 
 TEST(Bench, SimulatesEnoughTasksForSixtyFourCoresAtBatchSizeOne) {
