@@ -1,5 +1,7 @@
 #include "kernels/coded_rows.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -141,13 +143,17 @@ class RowCoder {
     if constexpr (kHasMiddles) measures[kOffset][index] = hn::Add(offsets[0], offsets[1]);
   }
 
-  /// It may write a vector past the row's end.
+  /// It may write a vector past the row's end. Weights outgrow the first-level cache, so it fetches later
+  /// ones.
   HWY_INLINE void write(Index row, Vector inverse, std::int32_t* words) const {
     const Floats d;
+    const float* later =
+        static_cast<const float*>(a_.data) + std::min(row + kLanes, a_.count - 1) * a_.stride;
     for_each_vectors(row, {0, a_.width}, [&](Index column, const Vectors& x) HWY_ATTR {
       IntegerVector codes[kVectors];
       HWY_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) {
+        if constexpr (kWeights) hwy::Prefetch(later + column + v * kLanes);
         const Vector value = scaled(x[v], column + v * kLanes);
         if constexpr (kBytes || kWeights) {
           const Vector lift =

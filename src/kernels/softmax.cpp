@@ -1,5 +1,7 @@
 #include "kernels/softmax.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <array>
 
@@ -79,13 +81,15 @@ HWY_INLINE void raise_reference(const RunningSoftmax& softmax, Index row, float 
   softmax.references[row] = reference;
 }
 
-/// Writes a row's weights and returns their sum by lane.
+/// Writes a row's weights and returns their sum by lane. Meanwhile it fetches a `later` row's scores.
 template <const auto& kFit>
-HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, float* weights) {
+HWY_INLINE Vector weigh(const float* scores, const float* later, Index count, Vector reference,
+                        float* weights) {
   const Floats d;
   Vector sum = hn::Zero(d);
   HWY_UNROLL(4)
   for (Index i = 0; i < count; i += kLanes) {
+    hwy::Prefetch(later + i);
     const Vector weight = exp2<kFit>(hn::Sub(load(d, scores + i), reference));
     store(weight, d, weights + i);
     sum = hn::Add(sum, weight);
@@ -94,10 +98,13 @@ HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, floa
 }
 
 template <const auto& kFit>
-HWY_INLINE Vector weigh(const float* scores, Index count, Vector reference, Bf16Bits* weights) {
+HWY_INLINE Vector weigh(const float* scores, const float* later, Index count, Vector reference,
+                        Bf16Bits* weights) {
   const Floats d;
   Vector sum = hn::Zero(d);
   for (Index i = 0; i < count; i += 2 * kLanes) {
+    hwy::Prefetch(later + i);
+    hwy::Prefetch(later + i + kLanes);
     const Vector first = exp2<kFit>(hn::Sub(load(d, scores + i), reference));
     const Vector second = exp2<kFit>(hn::Sub(load(d, scores + i + kLanes), reference));
     sum = hn::Add(sum, hn::Add(first, second));
@@ -131,7 +138,8 @@ void update_softmax_as(const ConstRows scores, const Rows weights, const Running
     store(lanes.maxima(count), d, reduced);
     for (Index i = 0, row = first; i < count; ++i, ++row) {
       if (reduced[i] > softmax.references[row] + kHeadroom) raise_reference(softmax, row, reduced[i]);
-      lanes[i] = weigh<kFit>(scores_of(row), scores.width, hn::Set(d, softmax.references[row]),
+      lanes[i] = weigh<kFit>(scores_of(row), scores_of(std::min(row + kLanes, scores.count - 1)),
+                             scores.width, hn::Set(d, softmax.references[row]),
                              static_cast<Weight*>(weights.data) + row * weights.stride);
     }
     store(lanes.sums(count), d, reduced);

@@ -12,11 +12,11 @@ namespace polyrope {
 namespace {
 
 // One product's three operands stay in the second-level cache together.
-constexpr Index kTileTokens = 128;
+constexpr Index kTileTokens = 192;
 constexpr Index kBlockInputs = 256;
 constexpr Index kBlockOutputs = 128;
 /// Tokens are packed, and the weights read, once for this many.
-constexpr Index kPassTokens = 4 * kTileTokens;
+constexpr Index kPassTokens = 3 * kTileTokens;
 
 }  // namespace
 
