@@ -89,7 +89,7 @@ Method Multiplier::method_for(Index rows, Index depth, Type precision, bool shar
     method.padded_rows = round_up(rows, kOneDnnRowUnit);
     method.granule = Method::kLargestGranule;
   }
-  return method;
+  return rows < kRowsToConvertOnce ? in_lanes(method).value_or(method) : method;
 }
 
 std::optional<Method> Multiplier::in_lanes(Method method) const {

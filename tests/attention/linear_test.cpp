@@ -13,7 +13,7 @@ TEST(Linear, MatchesADoubleProductOnBothSidesOfEveryBlockEdge) {
   Context cpu({.always_onednn = kAlwaysOneDnn});
   for (const Type type : {Type::kF32, Type::kBf16, Type::kInt8}) {
     for (const Size size :
-         {Size{1, 513, 129}, Size{7, 3, 1}, Size{17, 256, 128}, Size{129, 258, 150}, Size{520, 31, 20}}) {
+         {Size{1, 513, 129}, Size{7, 3, 1}, Size{17, 256, 128}, Size{193, 258, 150}, Size{600, 31, 20}}) {
       const Tensor weights = Tensor::random(random, {size.outputs, 1, size.inputs});
       const Tensor bias = Tensor::random(random, {1, 1, size.outputs}, Type::kF16);
       const Tensor x = Tensor::random(random, {size.tokens, 1, size.inputs});
