@@ -54,12 +54,6 @@ std::string collapsed(std::string_view text) {
   return result;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) c += 'A' <= c && c <= 'Z' ? 'a' - 'A' : 0;
-  return result;
-}
-
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (std::size_t at = 0; at <= text.size(); at += pieces.back().size() + 1) {

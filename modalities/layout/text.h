@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/text_place.h"
+#include "support/letter_case.h"
 
 namespace polyrope::layout {
 
@@ -17,7 +18,6 @@ std::string decoded(std::string_view bytes);
 std::string_view trimmed(std::string_view text);
 /// With each run of white space as one space, as a browser shows it.
 std::string collapsed(std::string_view text);
-std::string lower_case(std::string_view text);
 /// The pieces between the separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// The numbers between the separators. None if anything else is there, or a number is too large for a box.

@@ -1,7 +1,6 @@
 #include "video/frame_source.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <cstring>
 #include <opencv2/videoio.hpp>
@@ -10,6 +9,7 @@
 
 #include "image/codecs.h"
 #include "polyrope/image.h"
+#include "support/letter_case.h"
 #include "support/require.h"
 
 namespace polyrope {
@@ -20,11 +20,6 @@ namespace fs = std::filesystem;
 /// Over 9 hours at 30 frames a second. It bounds the memory that is taken on a header's word.
 constexpr double kMaxStatedFrames = 1 << 20;
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
 class PictureFolder : public FrameSource {
  public:
   explicit PictureFolder(const fs::path& folder) {
@@ -33,11 +28,12 @@ class PictureFolder : public FrameSource {
     std::error_code error;
     for (const fs::path& file : fs::directory_iterator(folder, error)) {
       const bool hidden = file.filename().string().starts_with('.');
-      if (!hidden && endings.contains(lower_case(file.extension()))) files_.push_back(file);
+      if (!hidden && endings.contains(lower_case(file.extension().string()))) files_.push_back(file);
     }
     require(!files_.empty(), "{}: the folder has no pictures to use as frames", folder.string());
     std::sort(files_.begin(), files_.end(), [](const fs::path& a, const fs::path& b) {
-      return strverscmp(lower_case(a.filename()).c_str(), lower_case(b.filename()).c_str()) < 0;
+      return strverscmp(lower_case(a.filename().string()).c_str(),
+                        lower_case(b.filename().string()).c_str()) < 0;
     });
   }
 
