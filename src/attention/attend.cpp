@@ -132,9 +132,11 @@ class Prefill {
       packings.clear();
       for (; wave.end < head_count(segments) && bytes < kWaveBytesPerThread * cpu_.threads(); ++wave.end) {
         const HeadOfSegment head = head_at(segments, wave.end);
+        const Tiling tiling = tiling_for(head.segment);
+        const bool packs_its_own = has_one_tile(head.segment);
         for_each_piece(mask_.keys_of_segment(head.segment), kBlockKeys, [&](Span slots) {
-          blocks.push_back(block_for(tiling_for(head.segment), slots));
-          if (has_one_tile(head.segment)) return;
+          blocks.push_back(block_for(tiling, slots));
+          if (packs_its_own) return;
           packings.push_back({std::ssize(blocks) - 1, head.key_head, bytes});
           bytes += blocks.back().bytes();
         });

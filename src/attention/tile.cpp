@@ -58,7 +58,7 @@ class TileLoop {
         method_(worker.multiplier.method_for(tile.rows(), queries_.q.channels(),
                                              tile_precision(queries_, !tile.codes.empty()),
                                              !tile.codes.empty())),
-        ragged_method_(worker.multiplier.in_lanes(method_).value_or(method_)),
+        ragged_method_(worker.multiplier.in_lanes(method_)),
         visible_(worker.visibility.reserve<Visible>(tile.tokens.size()), tile.tokens.size()) {
     auto* statistics = worker.softmax.reserve<float>(3 * tile.rows());
     softmax_ = {
@@ -115,8 +115,8 @@ class TileLoop {
 
   /// False, having done nothing, if each strip would have to prepare the block anew.
   bool attend_in_strips(Index block, Span slots) {
-    std::optional<kernels::Method> method = worker_.multiplier.in_lanes(method_);
-    if (!method || tile_.rows() <= kStripRows || (method->coding && tile_.codes.empty()) || alibi_ ||
+    kernels::Method method = ragged_method_;
+    if (method.onednn || tile_.rows() <= kStripRows || (method.coding && tile_.codes.empty()) || alibi_ ||
         relative_ || !block_.values.data) {
       return false;
     }
@@ -125,8 +125,8 @@ class TileLoop {
       const Span rows{tokens.begin * group, tokens.end * group};
       const Sight sight = sight_of(visible_.subspan(tokens.begin, tokens.size()));
       const Span part = hull(clamp(sight.sinks, slots), clamp(sight.recent, slots));
-      method->rows = method->padded_rows = rows.size();
-      if (!part.empty()) return attend_block(*method, rows, block, part, sight);
+      method.rows = method.padded_rows = rows.size();
+      if (!part.empty()) return attend_block(method, rows, block, part, sight);
       if (!started_)
         std::fill_n(static_cast<float*>(softmax_.weighted.at(rows.begin)),
                     rows.size() * softmax_.weighted.width, 0.0F);

@@ -65,8 +65,7 @@ class RowCoder {
       store(steps, d, to.steps + rows.begin);
       store(hn::Div(hn::Set(d, 1.0F), steps), d, inverses);
       for (Index row = rows.begin; row < rows.end; ++row) {
-        write(row, hn::Set(d, inverses[row - rows.begin]),
-              static_cast<std::int32_t*>(to.words.data) + row * to.words.stride);
+        write(row, hn::Set(d, inverses[row - rows.begin]), to.words.row<std::int32_t>(row));
       }
     });
     return {hn::GetLane(hn::MaxOfLanes(d, most_squares)), hn::GetLane(hn::MaxOfLanes(d, coarsest))};
@@ -88,7 +87,7 @@ class RowCoder {
   template <class Visit>
   HWY_INLINE void for_each_vectors(Index row, Span columns, const Visit& visit) const {
     const Floats d;
-    const float* in = static_cast<const float*>(a_.data) + row * a_.stride;
+    const float* in = a_.row<float>(row);
     Vectors x;
     Index i = columns.begin;
     for (; i + kVectors * kLanes <= columns.end; i += kVectors * kLanes) {
@@ -147,8 +146,7 @@ class RowCoder {
   /// ones.
   HWY_INLINE void write(Index row, Vector inverse, std::int32_t* words) const {
     const Floats d;
-    const float* later =
-        static_cast<const float*>(a_.data) + std::min(row + kLanes, a_.count - 1) * a_.stride;
+    const float* later = a_.row<float>(std::min(row + kLanes, a_.count - 1));
     for_each_vectors(row, {0, a_.width}, [&](Index column, const Vectors& x) HWY_ATTR {
       IntegerVector codes[kVectors];
       HWY_UNROLL(4)

@@ -99,11 +99,10 @@ bool has_faint_row(const Codes& codes, Span rows, Index first, Index columns) {
 void balance_columns(const Rows rows, Index live_columns, float* sizes) {
   const Floats d;
   std::fill_n(sizes, rows.width, 1e-12F);
-  const auto row_at = [=](Index index) { return static_cast<float*>(rows.data) + index * rows.stride; };
   for_each_piece({0, rows.count}, kLanes, [&](Span batch) HWY_ATTR {
     RowVectors largest;
     for (Index index = 0; index < batch.size(); ++index) {
-      float* row = row_at(batch.begin + index);
+      float* row = rows.row<float>(batch.begin + index);
       std::fill(row + live_columns, row + rows.width, 0.0F);
       Vector most = hn::Set(d, 1e-30F);
       for (Index i = 0; i < rows.width; i += kLanes) most = hn::Max(most, hn::Abs(load(d, row + i)));
@@ -114,8 +113,8 @@ void balance_columns(const Rows rows, Index live_columns, float* sizes) {
     for (Index i = 0; i < rows.width; i += kLanes) {
       Vector size = load(d, sizes + i);
       for (Index index = 0; index < batch.size(); ++index)
-        size =
-            hn::MulAdd(hn::Abs(load(d, row_at(batch.begin + index) + i)), hn::Set(d, weights[index]), size);
+        size = hn::MulAdd(hn::Abs(load(d, rows.row<float>(batch.begin + index) + i)),
+                          hn::Set(d, weights[index]), size);
       store(size, d, sizes + i);
     }
   });
@@ -131,10 +130,9 @@ void balance_columns(const Rows rows, Index live_columns, float* sizes) {
 /// False unless they are finite.
 bool balance_rows(const Rows rows, Span live, Role role, float* middles, float* scales) {
   const Floats d;
-  const auto row_at = [=](Index index) { return static_cast<float*>(rows.data) + index * rows.stride; };
   RowVectors lows, highs, totals;
   for (Index index = 0; index < rows.count; ++index) {
-    float* row = row_at(index);
+    float* row = rows.row<float>(index);
     std::fill(row, row + live.begin, row[live.begin]);
     std::fill(row + live.end, row + rows.width, row[live.begin]);
     Vector least = load(d, row), most = least, total = least;
@@ -160,7 +158,7 @@ bool balance_rows(const Rows rows, Span live, Role role, float* middles, float* 
   HWY_ALIGN float inverses[kLanes];
   store(hn::Div(hn::Set(d, 1.0F), scale), d, inverses);
   for (Index index = 0; index < rows.count; ++index) {
-    float* row = row_at(index);
+    float* row = rows.row<float>(index);
     const Vector shift = hn::Set(d, middles[index]), inverse = hn::Set(d, inverses[index]);
     for (Index i = 0; i < rows.width; i += kLanes)
       store(hn::Mul(hn::Sub(load(d, row + i), shift), inverse), d, row + i);

@@ -182,8 +182,8 @@ void scale_sums(const ConstRows sums, const SumScales& shared_scales, Index firs
                 bool accumulate) {
   const SumScales scales = shared_scales;
   for (Index row = 0; row < sums.count; ++row) {
-    const auto* in = static_cast<const std::int32_t*>(sums.data) + row * sums.stride;
-    float* out = static_cast<float*>(c.data) + row * c.stride;
+    const auto* in = sums.row<std::int32_t>(row);
+    float* out = c.row<float>(row);
     const float step = scales.a->steps[row], offset = scales.a->offsets[row];
     for (Index i = 0; i < sums.width; i += kLanes) {
       const IntegerVector sum =

@@ -89,15 +89,14 @@ Method Multiplier::method_for(Index rows, Index depth, Type precision, bool shar
     method.padded_rows = round_up(rows, kOneDnnRowUnit);
     method.granule = Method::kLargestGranule;
   }
-  return rows < kRowsToConvertOnce ? in_lanes(method).value_or(method) : method;
+  return rows < kRowsToConvertOnce ? in_lanes(method) : method;
 }
 
-std::optional<Method> Multiplier::in_lanes(Method method) const {
-  if (!method.onednn) return method;
+Method Multiplier::in_lanes(Method method) const {
   // Highway's f32 is nearly as fast as oneDNN's, and neither pads nor copies the part of a block.
   if (method.type == Type::kF32 && !method.coding && !always_onednn_)
-    return Method{.precision = method.precision, .rows = method.rows};
-  return std::nullopt;
+    return {.precision = method.precision, .rows = method.rows};
+  return method;
 }
 
 void Multiplier::multiply(const Method& method, const Product& product) {

@@ -59,8 +59,9 @@ class Multiplier {
   /// The fastest that is at least as precise as asked, for left-hand sides of `rows` by `depth`. With
   /// `shares_codes`, other products pay for b's codes, so even a few rows use them.
   Method method_for(Index rows, Index depth, Type precision, bool shares_codes = false) const;
-  /// The method in Highway, which suits any count of rows and columns, if that is about as fast.
-  std::optional<Method> in_lanes(Method method) const;
+  /// The method in Highway, which suits any count of rows and columns, if that is about as fast; or else
+  /// unchanged.
+  Method in_lanes(Method method) const;
   /// int8 needs the product to have a slot, and gives way to a finer type without one or past the product's
   /// tolerance.
   void multiply(const Method& method, const Product& product);

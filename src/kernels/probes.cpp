@@ -59,10 +59,14 @@ HWY_EXPORT(sum_memory);
 
 double spin_multiply_adds(Index steps) { return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(steps); }
 
+void cap_vectors(std::int64_t best) {
+  // Better targets have lower bits. DisableTargets() would be undone by the next SupportedTargets().
+  hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() & ~(best - 1));
+}
+
 void cap_to_avx2() {
   setenv("ONEDNN_MAX_CPU_ISA", "AVX2", 1);
-  // Better targets have lower bits. DisableTargets() would be undone by the next SupportedTargets().
-  hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() & ~(HWY_AVX2 - 1));
+  cap_vectors(HWY_AVX2);
 }
 
 float sum_memory(std::span<const float> values) { return HWY_DYNAMIC_DISPATCH(sum_memory)(values); }

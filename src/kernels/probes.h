@@ -1,6 +1,7 @@
 // Loops that do one thing only, to measure what the machine can do.
 #pragma once
 
+#include <cstdint>
 #include <span>
 
 #include "polyrope/types.h"
@@ -12,6 +13,9 @@ double spin_multiply_adds(Index steps);
 
 /// Reads every value once, prefetching. The size is a multiple of 128.
 float sum_memory(std::span<const float> values);
+
+/// Keeps Highway, in the whole process, to the target `best` or older ones.
+void cap_vectors(std::int64_t best);
 
 /// Keeps the whole process, Highway and oneDNN alike, to AVX2 or less. It must come before any kernel runs.
 void cap_to_avx2();

@@ -17,8 +17,8 @@ namespace polyrope::kernels::HWY_NAMESPACE {
 template <class From, class To>
 void convert_as(ConstRows from, Rows to, RowFactors factors) {
   for (Index row = 0; row < from.count; ++row) {
-    const From* in = static_cast<const From*>(from.data) + row * from.stride;
-    To* out = static_cast<To*>(to.data) + row * to.stride;
+    const From* in = from.row<From>(row);
+    To* out = to.row<To>(row);
     const float factor = factors.data ? factors.data[row * factors.stride] : 1.0F;
     for_each_vector(from.width, [=](auto d, Index i) HWY_ATTR {
       store(hn::Mul(load(d, in + i), hn::Set(d, factor)), d, out + i);

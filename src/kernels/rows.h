@@ -21,6 +21,11 @@ struct BasicRows {
     using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
     return static_cast<Byte*>(data) + (row * stride + column) * size_of(type);
   }
+  /// at(row) where the element's type is known, as in a kernel's loop.
+  template <class T>
+  auto* row(Index index) const {
+    return static_cast<std::conditional_t<std::is_const_v<Void>, const T, T>*>(data) + index * stride;
+  }
   BasicRows rows(Span span) const { return {at(span.begin), type, span.size(), width, stride}; }
   BasicRows columns(Span span) const { return {at(0, span.begin), type, count, span.size(), stride}; }
   BasicRows reversed() const { return {at(count - 1), type, count, width, -stride}; }

@@ -127,20 +127,17 @@ HWY_INLINE Vector weigh(const float* scores, const float* later, Index count, Ve
 template <class Weight, const auto& kFit>
 void update_softmax_as(const ConstRows scores, const Rows weights, const RunningSoftmax& softmax) {
   const Floats d;
-  const auto scores_of = [=](Index row) {
-    return static_cast<const float*>(scores.data) + row * scores.stride;
-  };
   for (Index first = 0; first < scores.count; first += kLanes) {
     const Index count = std::min(kLanes, scores.count - first);
     RowVectors lanes;
     HWY_ALIGN float reduced[kLanes];
-    for (Index i = 0; i < count; ++i) lanes[i] = largest_by_lane(scores_of(first + i), scores.width);
+    for (Index i = 0; i < count; ++i) lanes[i] = largest_by_lane(scores.row<float>(first + i), scores.width);
     store(lanes.maxima(count), d, reduced);
     for (Index i = 0, row = first; i < count; ++i, ++row) {
       if (reduced[i] > softmax.references[row] + kHeadroom) raise_reference(softmax, row, reduced[i]);
-      lanes[i] = weigh<kFit>(scores_of(row), scores_of(std::min(row + kLanes, scores.count - 1)),
-                             scores.width, hn::Set(d, softmax.references[row]),
-                             static_cast<Weight*>(weights.data) + row * weights.stride);
+      lanes[i] =
+          weigh<kFit>(scores.row<float>(row), scores.row<float>(std::min(row + kLanes, scores.count - 1)),
+                      scores.width, hn::Set(d, softmax.references[row]), weights.row<Weight>(row));
     }
     store(lanes.sums(count), d, reduced);
     for (Index i = 0; i < count; ++i) softmax.sums[first + i] += reduced[i];

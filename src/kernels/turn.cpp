@@ -38,8 +38,8 @@ void turn_strand(const ConstRows from, const Rows to, const Strand strand, const
                  const RowFactors factors) {
   const Index apart = strand.second - strand.first;
   for (Index row = 0; row < from.count; ++row) {
-    const From* in = static_cast<const From*>(from.data) + row * from.stride + strand.first;
-    To* out = static_cast<To*>(to.data) + row * to.stride + strand.first;
+    const From* in = from.row<From>(row) + strand.first;
+    To* out = to.row<To>(row) + strand.first;
     const float* cos = by.cos + row * by.stride + strand.pair;
     const float* sin = by.sin + row * by.stride + strand.pair;
     const float factor = factors.data ? factors.data[row * factors.stride] : 1.0F;

@@ -5,15 +5,15 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "kernels/probes.h"
+
 namespace polyrope::testing {
 
 /// POLYROPE_TEST_VECTORS=AVX2 or =none caps Highway, as ONEDNN_MAX_CPU_ISA caps oneDNN.
 inline const bool kVectorsCapped = [] {
   const char* cap = std::getenv("POLYROPE_TEST_VECTORS");
   if (cap == nullptr) return false;
-  const std::int64_t best = std::string_view(cap) == "AVX2" ? HWY_AVX2 : HWY_EMU128;
-  // Better targets have lower bits. DisableTargets() would be undone by the next SupportedTargets().
-  hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() & ~(best - 1));
+  kernels::cap_vectors(std::string_view(cap) == "AVX2" ? HWY_AVX2 : HWY_EMU128);
   return true;
 }();
 
