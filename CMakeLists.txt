@@ -15,12 +15,19 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)  # a package is found once, by the first folder that needs it
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  find_program(POLYROPE_CCACHE ccache)
+  if(POLYROPE_CCACHE)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${POLYROPE_CCACHE})
+  endif()
+endif()
+
 include(cmake/install.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(src)
 if(POLYROPE_PYTHON)
-  add_subdirectory(src/python)
+  add_subdirectory(src/bindings/python)
 endif()
 
 if(NOT POLYROPE_CORE_ONLY)

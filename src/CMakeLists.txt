@@ -10,7 +10,7 @@ add_library(polyrope_core)
 add_library(polyrope::core ALIAS polyrope_core)
 polyrope_install(core)
 polyrope_defaults(polyrope_core)
-polyrope_folders(polyrope_core support rotary coordinates conventions attention cache linear io)
+polyrope_folders(polyrope_core base runtime rotary coordinates conventions attention cache linear)
 
 # Highway includes a kernel's file once for each instruction set, so kernels compile one by one.
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cpp)

@@ -18,7 +18,10 @@ struct Window {
 /// queries stand in the last slots. Within a segment, even hidden values must be finite: 0 x NaN is NaN.
 class Mask {
  public:
-  static Mask none() { return {}; }
+  /// Not stated: as none(), except that a cache refuses it for several new queries.
+  Mask() = default;
+  /// Every query sees every key.
+  static Mask none();
   static Mask causal();
   /// Causal, and of the earlier keys only those in `window`. The query's own slot counts as recent.
   static Mask sliding(Window window);
@@ -32,9 +35,12 @@ class Mask {
   /// Boundaries rise from 0 to the number of keys. Each segment has its own sinks.
   Mask with_segments(std::vector<Index> boundaries) const;
 
+  bool stated() const { return stated_; }
+
  private:
   friend class MaskRows;
 
+  bool stated_ = false;
   bool causal_ = false;
   Window window_;  // recent = 0: no window
   bool dense_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "polyrope/eigen.h"
@@ -25,6 +26,18 @@ struct QueryGain {
   bool operator==(const QueryGain&) const = default;
 };
 
+/// What a model does to its attention scores. attend() follows it; rotation does not read it.
+struct ScoreRule {
+  /// Multiplies the default scale, 1 / sqrt(channels).
+  double gain = 1;
+  /// Soft-capping: a scaled score s becomes cap tanh(s / cap). 0: none.
+  double cap = 0;
+  /// A setting of the config that changes scores in a way that attend() cannot follow, and so refuses.
+  std::string unsupported;
+
+  bool operator==(const ScoreRule&) const = default;
+};
+
 /// All that the kernels know of a model: angles = coordinates x frequencies.
 /// Convention::table() makes one, with its scaling applied.
 struct RotaryTable {
@@ -36,6 +49,7 @@ struct RotaryTable {
   /// Multiplies the rotated channels of queries and keys.
   double gain = 1;
   QueryGain query_gain;
+  ScoreRule scores;
 
   Index axes() const { return frequencies.rows(); }
   /// A tensor's heads are dealt to this many tables in equal runs.
@@ -43,6 +57,7 @@ struct RotaryTable {
 
   /// Throws unless the pairs are disjoint and inside the head, and every number is finite.
   void validate() const;
+  /// Whether the two rotate alike. `scores` plays no part.
   bool operator==(const RotaryTable& other) const;
 };
 

@@ -1,7 +1,7 @@
 #include <opencv2/core.hpp>
 
+#include "base/require.h"
 #include "polyrope/image.h"
-#include "support/require.h"
 
 namespace polyrope {
 namespace {

@@ -8,7 +8,7 @@
 #include <opencv2/videoio.hpp>
 #include <string_view>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope::codecs {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope {
 namespace {

@@ -6,8 +6,8 @@
 #include <opencv2/core.hpp>
 #include <vector>
 
-#include "support/huge_pages.h"
-#include "support/require.h"
+#include "base/huge_pages.h"
+#include "base/require.h"
 
 namespace polyrope {
 namespace {

@@ -2,12 +2,12 @@
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "base/mapped_file.h"
+#include "base/naming_file.h"
+#include "base/require.h"
 #include "image/codecs.h"
 #include "image/header.h"
-#include "io/mapped_file.h"
-#include "io/naming_file.h"
 #include "polyrope/image.h"
-#include "support/require.h"
 
 namespace polyrope {
 namespace {

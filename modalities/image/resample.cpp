@@ -5,9 +5,9 @@
 #include <opencv2/core.hpp>
 #include <vector>
 
+#include "base/require.h"
 #include "kernels/filter.h"
 #include "polyrope/image.h"
-#include "support/require.h"
 
 namespace polyrope {
 namespace {

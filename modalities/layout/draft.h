@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "base/require.h"
 #include "polyrope/layout.h"
-#include "support/require.h"
 
 namespace polyrope::layout {
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "io/json_file.h"
+#include "base/json_file.h"
 #include "layout/readers.h"
 
 namespace polyrope::layout {

@@ -1,11 +1,11 @@
 #include "polyrope/layout.h"
 
+#include "base/bounds.h"
+#include "base/mapped_file.h"
+#include "base/naming_file.h"
 #include "image/header.h"
-#include "io/mapped_file.h"
-#include "io/naming_file.h"
 #include "layout/readers.h"
 #include "polyrope/image.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace layout {

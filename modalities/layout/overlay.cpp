@@ -3,10 +3,10 @@
 #include <opencv2/imgproc.hpp>
 #include <ostream>
 
+#include "base/bounds.h"
 #include "image/codecs.h"
 #include "polyrope/atomic_file.h"
 #include "polyrope/image.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace {

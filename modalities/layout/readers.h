@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "conventions/field.h"
+#include "base/field.h"
 #include "layout/draft.h"
 #include "layout/text.h"
 

@@ -5,8 +5,8 @@
 #include <opencv2/core.hpp>
 #include <tuple>
 
+#include "base/bounds.h"
 #include "polyrope/patches.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/text_place.h"
-#include "support/letter_case.h"
+#include "base/letter_case.h"
+#include "base/text_place.h"
 
 namespace polyrope::layout {
 

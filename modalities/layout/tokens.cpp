@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "base/bounds.h"
 #include "polyrope/layout_tokens.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 

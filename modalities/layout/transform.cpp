@@ -4,7 +4,7 @@
 #include <cmath>
 #include <opencv2/core.hpp>
 
-#include "support/bounds.h"
+#include "base/bounds.h"
 
 namespace polyrope {
 

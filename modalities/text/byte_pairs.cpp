@@ -7,7 +7,7 @@
 #include <queue>
 #include <utility>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope {
 namespace {

@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "io/json_file.h"
+#include "base/json_file.h"
+#include "base/require.h"
 #include "polyrope/utf8_stream.h"
-#include "support/require.h"
 #include "text/byte_pairs.h"
 #include "text/pattern.h"
 

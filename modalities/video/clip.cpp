@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/require.h"
 #include "polyrope/patches.h"
 #include "polyrope/video.h"
-#include "support/require.h"
 #include "video/frame_source.h"
 
 namespace polyrope {

@@ -7,10 +7,10 @@
 #include <set>
 #include <string>
 
+#include "base/letter_case.h"
+#include "base/require.h"
 #include "image/codecs.h"
 #include "polyrope/image.h"
-#include "support/letter_case.h"
-#include "support/require.h"
 
 namespace polyrope {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/require.h"
 #include "kernels/softmax.h"
-#include "support/require.h"
 
 namespace polyrope {
 

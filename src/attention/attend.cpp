@@ -4,7 +4,7 @@
 
 #include "attention/schedule.h"
 #include "polyrope/attention.h"
-#include "support/tensors.h"
+#include "runtime/tensors.h"
 
 namespace polyrope {
 namespace {

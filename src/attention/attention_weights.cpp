@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "base/arithmetic.h"
+#include "base/bounds.h"
 #include "polyrope/attention.h"
-#include "support/arithmetic.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 

@@ -5,7 +5,7 @@
 #include "kernels/code_slot.h"
 #include "kernels/panels.h"
 #include "kernels/turn.h"
-#include "support/workers.h"
+#include "runtime/workers.h"
 
 namespace polyrope {
 

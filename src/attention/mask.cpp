@@ -4,13 +4,19 @@
 #include <utility>
 
 #include "attention/mask_rows.h"
-#include "support/arithmetic.h"
-#include "support/require.h"
+#include "base/arithmetic.h"
+#include "base/require.h"
 
 namespace polyrope {
 
-Mask Mask::causal() {
+Mask Mask::none() {
   Mask mask;
+  mask.stated_ = true;
+  return mask;
+}
+
+Mask Mask::causal() {
+  Mask mask = none();
   mask.causal_ = true;
   return mask;
 }
@@ -25,7 +31,7 @@ Mask Mask::sliding(Window window) {
 }
 
 Mask Mask::dense(std::span<const std::uint8_t> seen) {
-  Mask mask;
+  Mask mask = none();
   mask.dense_ = true;
   mask.seen_ = seen;
   return mask;
@@ -41,6 +47,7 @@ Mask Mask::with_bidirectional(std::vector<Span> spans) const {
     earliest = span.end;
   }
   Mask mask = *this;
+  mask.stated_ = true;
   mask.bidirectional_ = std::move(spans);
   return mask;
 }
@@ -52,6 +59,7 @@ Mask Mask::with_segments(std::vector<Index> boundaries) const {
     fail("the boundaries of segments must rise, but {} follows {}", *fall, *(fall - 1));
   }
   Mask mask = *this;
+  mask.stated_ = true;
   mask.boundaries_ = std::move(boundaries);
   return mask;
 }

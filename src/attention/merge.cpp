@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "support/require.h"
-#include "support/tensors.h"
+#include "base/require.h"
+#include "runtime/tensors.h"
 
 namespace polyrope {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "attention/queries.h"
-#include "support/workers.h"
+#include "runtime/workers.h"
 
 namespace polyrope {
 

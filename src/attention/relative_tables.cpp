@@ -1,7 +1,7 @@
 #include "attention/relative_tables.h"
 
-#include "support/require.h"
-#include "support/tensors.h"
+#include "base/require.h"
+#include "runtime/tensors.h"
 
 namespace polyrope {
 namespace {

@@ -9,7 +9,7 @@
 #include "attention/relative.h"
 #include "kernels/denormals.h"
 #include "kernels/softmax.h"
-#include "support/tensors.h"
+#include "runtime/tensors.h"
 
 namespace polyrope {
 namespace {

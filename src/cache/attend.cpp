@@ -1,9 +1,9 @@
 // Attention through caches: every sequence appends, one schedule serves them all, and then all commit.
 #include <algorithm>
 
+#include "base/require.h"
 #include "cache/step.h"
-#include "support/require.h"
-#include "support/tensors.h"
+#include "runtime/tensors.h"
 
 namespace polyrope {
 namespace {

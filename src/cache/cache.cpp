@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/require.h"
 #include "cache/state.h"
-#include "support/require.h"
 
 namespace polyrope {
 namespace {

@@ -4,10 +4,10 @@
 #include <limits>
 #include <string>
 
+#include "base/require.h"
+#include "base/sealed_stream.h"
 #include "cache/state.h"
-#include "io/sealed_stream.h"
 #include "polyrope/atomic_file.h"
-#include "support/require.h"
 
 namespace polyrope {
 namespace {

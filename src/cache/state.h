@@ -4,16 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "cache/runs.h"
+#include "cache/layer.h"
 #include "polyrope/cache.h"
 
 namespace polyrope {
-
-struct Layer {
-  Runs runs;
-  /// What the stored keys are rotated under: the table that came with the first of them.
-  std::shared_ptr<const RotaryTable> table;
-};
 
 struct KvCache::State {
   static constexpr Index kUnedited = std::numeric_limits<Index>::max();
@@ -28,13 +22,7 @@ struct KvCache::State {
   /// The first slot that a removal or a shift has touched.
   Index first_edited = kUnedited;
 
-  /// Kept between calls for their memory. A copy starts afresh.
-  struct Scratch {
-    Scratch() = default;
-    Scratch(const Scratch& /*other*/) {}
-
-    Angles new_keys, shifts, retuning;
-  } scratch;
+  StepScratch scratch;
 };
 
 }  // namespace polyrope

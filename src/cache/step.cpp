@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "support/require.h"
-#include "support/tensors.h"
+#include "base/require.h"
+#include "cache/positions.h"
+#include "runtime/tensors.h"
 
 namespace polyrope {
 namespace {
@@ -14,11 +15,6 @@ Layer& layer_of(CacheLayer layer) {
   require(layer.index >= 0 && layer.index < std::ssize(layers), "there is no layer {} in a cache of {}",
           layer.index, layers.size());
   return layers[layer.index];
-}
-
-/// Whether keys rotated under one table can be turned on to the other.
-bool same_pairs(const RotaryTable& a, const RotaryTable& b) {
-  return a.pairs == b.pairs && a.axes() == b.axes() && a.heads() == b.heads();
 }
 
 /// Coordinates in recycled memory.
@@ -44,25 +40,7 @@ Step::Step(Context::State& cpu, const Qkv& in, const BatchEntry& entry, const Re
       stored_table_(layer_.runs.empty() ? std::make_shared<RotaryTable>(angles_.table()) : layer_.table),
       draft_(&cpu.lists),
       blocks_(&cpu.lists) {
-  const Sequence& sequence = cache_.sequence;
-  const RotaryTable& table = angles_.table();
-  require(
-      angles_.origin().fingerprint == sequence.fingerprint() && table.axes() == sequence.coordinates().cols(),
-      "the angles come from another convention than the cache's, '{}'", sequence.convention().name);
-  require(table == *stored_table_ ||
-              (sequence.convention().depends_on_length() && same_pairs(table, *stored_table_)),
-          "layer {} of the cache was filled under another rotary table than these angles'",
-          entry.cache.index);
-  for (const ChannelPair pair : table.pairs) {
-    require(!cache_.options.latent || std::min(pair.first, pair.second) >= cache_.options.value_dim,
-            "channel {} is rotated, but the first {} are the latent, which is also the value",
-            std::min(pair.first, pair.second), cache_.options.value_dim);
-  }
-  for (Index slot = slots_.begin; slot < std::min(slots_.end, sequence.tokens()); ++slot) {
-    require(angles_.coordinates().row(slot - slots_.begin) == sequence.coordinates().row(slot),
-            "layer {} is given other positions for slot {} than the cache's other layers were",
-            entry.cache.index, slot);
-  }
+  require_fitting_angles(cache_, entry.cache.index, slots_, angles_);
 }
 
 void Step::append() {
@@ -186,11 +164,7 @@ void Step::retune_keys() {
 void Step::commit() noexcept {
   layer_.runs.assign(draft_.begin(), draft_.end());
   layer_.table = stored_table_;
-  const Index unseen = slots_.end - cache_.sequence.tokens();
-  if (unseen <= 0) return;
-  const std::span<const double> cursors = angles_.origin().cursors;
-  cache_.sequence.append(angles_.coordinates().bottomRows(unseen),
-                         cursors.empty() ? cursors : cursors.last(unseen));
+  record_positions(cache_, slots_, angles_);
 }
 
 }  // namespace polyrope

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "base/naming_file.h"
+#include "base/require.h"
 #include "cli/commands.h"
 #include "cli/tensor_files.h"
-#include "io/naming_file.h"
 #include "polyrope/cache.h"
-#include "support/require.h"
 
 namespace polyrope::cli {
 namespace {

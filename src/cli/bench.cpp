@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "base/require.h"
 #include "cli/commands.h"
 #include "cli/machine.h"
 #include "cli/simulation.h"
 #include "cli/timing.h"
 #include "cli/workloads.h"
 #include "kernels/probes.h"
-#include "support/require.h"
 
 namespace polyrope::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/require.h"
 #include "cli/commands.h"
 #include "cli/mistakes.h"
 #include "cli/tensor_files.h"
-#include "support/require.h"
 
 namespace polyrope::cli {
 namespace {

@@ -1,12 +1,12 @@
 #include <fmt/ranges.h>
 
+#include "base/require.h"
 #include "cli/commands.h"
 #include "cli/output_file.h"
 #include "cli/segments.h"
 #include "polyrope/overlay.h"
 #include "polyrope/patches.h"
 #include "polyrope/selection.h"
-#include "support/require.h"
 
 namespace polyrope::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cli/timing.h"
 #include "kernels/probes.h"
-#include "support/workers.h"
+#include "runtime/workers.h"
 
 namespace polyrope::cli {
 namespace {

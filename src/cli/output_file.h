@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope::cli {
 

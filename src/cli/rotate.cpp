@@ -1,8 +1,8 @@
 #include "polyrope/rotate.h"
 
+#include "base/naming_file.h"
 #include "cli/commands.h"
 #include "cli/tensor_files.h"
-#include "io/naming_file.h"
 
 namespace polyrope::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include <optional>
 #include <vector>
 
+#include "base/naming_file.h"
+#include "base/require.h"
 #include "cli/terminal.h"
-#include "io/naming_file.h"
 #include "polyrope/layout_tokens.h"
 #include "polyrope/patches.h"
 #include "polyrope/video.h"
-#include "support/require.h"
 
 namespace polyrope::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/timing.h"
-#include "support/workers.h"
+#include "runtime/workers.h"
 
 namespace polyrope::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope::cli {
 namespace {

@@ -5,12 +5,12 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "io/json_file.h"
+#include "base/arithmetic.h"
+#include "base/json_file.h"
+#include "base/require.h"
 #include "polyrope/cache.h"
 #include "polyrope/rotate.h"
 #include "standard_workloads.h"
-#include "support/arithmetic.h"
-#include "support/require.h"
 
 namespace polyrope::cli {
 namespace {

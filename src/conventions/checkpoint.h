@@ -2,8 +2,8 @@
 
 // Reads the files of a Hugging Face checkpoint, in their old and new spellings.
 
+#include "base/field.h"
 #include "conventions/families.h"
-#include "conventions/field.h"
 
 namespace polyrope {
 

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <cstdint>
 
+#include "base/bounds.h"
 #include "conventions/checkpoint.h"
 #include "conventions/own_json.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace {

@@ -7,9 +7,9 @@
 #include <memory>
 #include <set>
 
+#include "base/bounds.h"
 #include "conventions/limits.h"
 #include "rotary/stretch.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace {

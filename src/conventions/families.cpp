@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numbers>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope {
 namespace {

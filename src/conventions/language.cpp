@@ -2,10 +2,10 @@
 #include <cmath>
 #include <cstdint>
 
+#include "base/bounds.h"
 #include "conventions/checkpoint.h"
 #include "conventions/limits.h"
 #include "rotary/stretch.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace {

@@ -4,11 +4,11 @@
 #include <cctype>
 #include <system_error>
 
+#include "base/json_file.h"
 #include "conventions/checkpoint.h"
 #include "conventions/own_json.h"
 #include "conventions/presets.h"
 #include "conventions/schema.h"
-#include "io/json_file.h"
 
 namespace polyrope {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "conventions/field.h"
+#include "base/field.h"
 #include "polyrope/convention.h"
 
 namespace polyrope {

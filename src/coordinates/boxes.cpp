@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "base/require.h"
 #include "coordinates/place.h"
-#include "support/require.h"
 
 namespace polyrope {
 namespace {

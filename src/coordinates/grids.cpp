@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/bounds.h"
 #include "coordinates/place.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace {

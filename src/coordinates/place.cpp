@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/bounds.h"
+#include "base/bounds.h"
 
 namespace polyrope {
 namespace {

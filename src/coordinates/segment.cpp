@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope {
 

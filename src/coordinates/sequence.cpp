@@ -6,8 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "base/bounds.h"
 #include "coordinates/place.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 

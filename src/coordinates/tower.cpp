@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/require.h"
 #include "coordinates/place.h"
 #include "polyrope/sequence.h"
-#include "support/require.h"
 
 namespace polyrope {
 

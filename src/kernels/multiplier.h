@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
+#include "base/buffer.h"
 #include "kernels/code_slot.h"
 #include "kernels/coded_rows.h"
 #include "kernels/onednn.h"
 #include "kernels/product.h"
-#include "support/buffer.h"
 
 namespace polyrope::kernels {
 

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/arithmetic.h"
+#include "base/buffer.h"
 #include "kernels/rows.h"
-#include "support/arithmetic.h"
-#include "support/buffer.h"
 
 namespace polyrope::kernels {
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "support/arithmetic.h"
-#include "support/buffer.h"
+#include "base/arithmetic.h"
+#include "base/buffer.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/rows.cpp"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "support/arithmetic.h"
+#include "base/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/softmax.cpp"

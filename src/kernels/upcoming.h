@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "base/buffer.h"
 #include "kernels/rows.h"
-#include "support/buffer.h"
 
 namespace polyrope::kernels {
 

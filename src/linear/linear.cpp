@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "support/require.h"
-#include "support/tensors.h"
-#include "support/workers.h"
+#include "base/require.h"
+#include "runtime/tensors.h"
+#include "runtime/workers.h"
 
 namespace polyrope {
 namespace {

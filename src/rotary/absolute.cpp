@@ -4,7 +4,7 @@
 #include <cmath>
 #include <memory>
 
-#include "support/bounds.h"
+#include "base/bounds.h"
 
 namespace polyrope {
 namespace {

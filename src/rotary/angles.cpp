@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "base/arithmetic.h"
+#include "base/huge_pages.h"
+#include "base/require.h"
 #include "kernels/turn.h"
-#include "support/arithmetic.h"
-#include "support/huge_pages.h"
-#include "support/require.h"
 
 namespace polyrope {
 

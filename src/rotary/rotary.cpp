@@ -8,8 +8,8 @@
 #include <span>
 #include <utility>
 
+#include "base/bounds.h"
 #include "rotary/stretch.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace {

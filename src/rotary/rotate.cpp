@@ -1,9 +1,9 @@
 #include "polyrope/rotate.h"
 
+#include "base/arithmetic.h"
 #include "rotary/rotator.h"
-#include "support/arithmetic.h"
-#include "support/tensors.h"
-#include "support/workers.h"
+#include "runtime/tensors.h"
+#include "runtime/workers.h"
 
 namespace polyrope {
 namespace {

@@ -1,6 +1,6 @@
 #include "rotary/rotator.h"
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope {
 namespace {

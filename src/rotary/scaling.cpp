@@ -5,8 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/bounds.h"
 #include "rotary/stretch.h"
-#include "support/bounds.h"
 
 namespace polyrope {
 namespace {

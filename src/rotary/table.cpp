@@ -5,7 +5,7 @@
 #include <memory_resource>
 #include <vector>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope {
 

@@ -5,9 +5,9 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/mapped_file.h"
 #include "cli/program.h"
 #include "cli/timing.h"
-#include "io/mapped_file.h"
 #include "polyrope/patches.h"
 #include "polyrope/sequence.h"
 #include "polyrope/video.h"

@@ -1,5 +1,5 @@
 #include "cache/mirror.h"
-#include "support/workers.h"
+#include "runtime/workers.h"
 
 namespace polyrope::testing {
 namespace {

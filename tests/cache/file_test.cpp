@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "base/sealed_stream.h"
 #include "cache/mirror.h"
-#include "io/sealed_stream.h"
 #include "support/scratch_folder.h"
 
 namespace polyrope::testing {

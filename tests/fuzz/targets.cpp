@@ -4,9 +4,10 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "base/require.h"
+#include "base/sealed_stream.h"
 #include "cli/segments.h"
 #include "image/header.h"
-#include "io/sealed_stream.h"
 #include "layout/text.h"
 #include "polyrope/cache.h"
 #include "polyrope/layout_tokens.h"
@@ -14,7 +15,6 @@
 #include "polyrope/safetensors.h"
 #include "polyrope/tokenizer.h"
 #include "polyrope/vlm/model.h"
-#include "support/require.h"
 #include "support/scratch_folder.h"
 
 namespace polyrope::fuzz {

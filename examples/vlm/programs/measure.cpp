@@ -11,8 +11,8 @@
 #include <numeric>
 #include <random>
 
-#include "io/mapped_file.h"
-#include "io/naming_file.h"
+#include "base/mapped_file.h"
+#include "base/naming_file.h"
 #include "load_flags.h"
 #include "polyrope/vlm/hub.h"
 #include "polyrope/vlm/session.h"

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "base/require.h"
 #include "cli/model_flags.h"
 #include "cli/output_file.h"
 #include "load_flags.h"
@@ -9,7 +10,6 @@
 #include "polyrope/overlay.h"
 #include "polyrope/vlm/chat.h"
 #include "polyrope/vlm/hub.h"
-#include "support/require.h"
 
 namespace polyrope::cli {
 namespace {

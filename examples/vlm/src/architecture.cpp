@@ -1,8 +1,8 @@
 #include "architecture.h"
 
-#include "conventions/field.h"
-#include "io/json_file.h"
-#include "support/require.h"
+#include "base/field.h"
+#include "base/json_file.h"
+#include "base/require.h"
 
 namespace polyrope::vlm {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/require.h"
 #include "polyrope/utf8_stream.h"
-#include "support/require.h"
 #include "turn_writer.h"
 
 namespace polyrope::vlm {

@@ -5,7 +5,7 @@
 #include <iterator>
 #include <vector>
 
-#include "io/json_file.h"
+#include "base/json_file.h"
 
 namespace polyrope::vlm {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope::vlm {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope::vlm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "support/require.h"
+#include "base/require.h"
 
 namespace polyrope::vlm {
 namespace {

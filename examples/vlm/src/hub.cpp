@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "architecture.h"
+#include "base/require.h"
 #include "digest.h"
 #include "http.h"
-#include "support/require.h"
 #include "weights.h"
 
 namespace polyrope::vlm {

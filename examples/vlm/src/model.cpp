@@ -1,9 +1,9 @@
 #include "polyrope/vlm/model.h"
 
+#include "base/require.h"
 #include "model_parts.h"
 #include "polyrope/vlm/chat.h"
 #include "polyrope/vlm/hub.h"
-#include "support/require.h"
 
 namespace polyrope::vlm {
 namespace {

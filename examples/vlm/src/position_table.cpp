@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/require.h"
 #include "kernels/elementwise.h"
-#include "support/require.h"
 
 namespace polyrope::vlm {
 namespace {

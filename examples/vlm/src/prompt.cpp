@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/require.h"
 #include "digest.h"
 #include "polyrope/patches.h"
-#include "support/require.h"
 
 namespace polyrope::vlm {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/require.h"
 #include "kernels/elementwise.h"
-#include "support/require.h"
 
 namespace polyrope::vlm {
 

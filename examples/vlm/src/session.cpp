@@ -5,9 +5,9 @@
 #include <cmath>
 #include <map>
 
+#include "base/require.h"
 #include "model_parts.h"
 #include "polyrope/patches.h"
-#include "support/require.h"
 
 namespace polyrope::vlm {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/require.h"
 #include "polyrope/patches.h"
-#include "support/require.h"
 #include "tiles.h"
 
 namespace polyrope::vlm {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "io/json_file.h"
-#include "support/arithmetic.h"
-#include "support/require.h"
+#include "base/arithmetic.h"
+#include "base/json_file.h"
+#include "base/require.h"
 
 namespace polyrope::vlm {
 

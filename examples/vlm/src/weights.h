@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/buffer.h"
 #include "polyrope/linear.h"
 #include "polyrope/safetensors.h"
 #include "polyrope/vlm/progress.h"
-#include "support/buffer.h"
 
 namespace polyrope::vlm {
 

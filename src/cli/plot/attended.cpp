@@ -4,15 +4,15 @@
 
 #include <numeric>
 
+#include "base/bounds.h"
+#include "base/naming_file.h"
 #include "cli/plot/figures.h"
 #include "cli/segments.h"
 #include "cli/tensor_files.h"
 #include "demo/layer.h"
-#include "io/naming_file.h"
 #include "polyrope/attention_weights.h"
 #include "polyrope/patches.h"
 #include "polyrope/sequence.h"
-#include "support/bounds.h"
 
 namespace polyrope::cli {
 namespace {

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
+#include "base/bounds.h"
 #include "cli/plot/attended.h"
 #include "cli/tensor_files.h"
 #include "polyrope/attention_weights.h"
 #include "polyrope/patches.h"
 #include "polyrope/vlm/chat.h"
 #include "polyrope/vlm/hub.h"
-#include "support/bounds.h"
 #include "vlm/programs/load_flags.h"
 
 namespace polyrope::cli {

@@ -3,9 +3,9 @@
 #include <cairo-pdf.h>
 #include <librsvg/rsvg.h>
 
+#include "base/require.h"
 #include "cli/plot/owned.h"
 #include "polyrope/atomic_file.h"
-#include "support/require.h"
 
 namespace polyrope::cli {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "base/bounds.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/output_file.h"
 #include "cli/plot/canvas.h"
 #include "cli/plot/figure_file.h"
-#include "support/bounds.h"
 
 namespace polyrope::cli {
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/field.h"
+#include "base/json_file.h"
 #include "cli/plot/chart.h"
 #include "cli/plot/figures.h"
-#include "conventions/field.h"
-#include "io/json_file.h"
 
 namespace polyrope::cli {
 namespace {

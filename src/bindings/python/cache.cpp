@@ -1,0 +1,74 @@
+#include "bindings/python/bindings.h"
+
+namespace polyrope::python {
+
+void bind_cache(nb::module_& module) {
+  using Self = Guarded<KvCache>;
+
+  const nb::class_<HeldLayer> layer(module, "CacheLayer", "One layer of a cache, for attend().");
+
+  nb::class_<Self>(module, "KvCache", "The keys and values of one sequence, for all layers.")
+      .def(
+          "__init__",
+          [](Self* self, const Convention& convention, Index heads, Index layers, Index value_dim,
+             std::optional<Index> head_dim, Type type, bool latent, Index token_limit) {
+            new (self) Self(KvCache(convention, {.layers = layers,
+                                                 .heads = heads,
+                                                 .head_dim = head_dim.value_or(convention.rotary.head_dim),
+                                                 .value_dim = value_dim,
+                                                 .type = type,
+                                                 .latent = latent,
+                                                 .token_limit = token_limit}));
+          },
+          "convention"_a, nb::kw_only(), "heads"_a = 1, "layers"_a = 1, "value_dim"_a = 0,
+          "head_dim"_a = nb::none(), "type"_a = Type::kF32, "latent"_a = false,
+          "token_limit"_a = kDefaultTokenLimit,
+          "`heads` are key heads. By default keys have the convention's width, and values that of keys.")
+      .def(
+          "layer",
+          [](std::shared_ptr<Self> self, Index index) {
+            return HeldLayer{std::move(self), index};
+          },
+          "index"_a, nb::sig("def layer(self, index: int) -> CacheLayer"))
+      .def("__len__", in_turn(&KvCache::tokens))
+      .def_prop_ro("nbytes", in_turn(&KvCache::bytes),
+                   "The pages' memory, those shared with a fork included.")
+      .def(
+          "sequence", [](Self& self) { return guard(in_turn(&KvCache::sequence)(self)); },
+          "A copy of the cached tokens' sequence, to carry on from after an edit or a load.")
+      .def(
+          "fork", [](Self& self) { return guard(in_turn(&KvCache::fork)(self)); },
+          "An independent cache with the same contents. The two share pages until one writes to them.")
+      .def("truncate", in_turn(&KvCache::truncate), "tokens"_a,
+           "Keeps the first `tokens` slots. This also abandons an unfinished forward pass.")
+      .def("rewind", in_turn(&KvCache::rewind), "tokens"_a,
+           "Truncates for prefix reuse. Returns False, and changes nothing, if an edit touched those tokens.")
+      .def("remove", in_turn(&KvCache::remove), "slots"_a, "gap"_a = Gap::kKeep)
+      .def(
+          "prune", [](Self& self, const std::vector<Span>& spans) { in_turn (&KvCache::prune)(self, spans); },
+          "spans"_a, "Removes many spans, given in order. All that is left keeps its coordinates.")
+      .def("shift", &shift_in_turn<KvCache>, "first"_a, "by"_a,
+           "Adds `by`, one number an axis, to the coordinates from slot `first` on.")
+      .def(
+          "slide",
+          [](Self& self, Index recent, Index sinks) {
+            in_turn (&KvCache::slide)(self, {recent, sinks});
+          },
+          "recent"_a, nb::kw_only(), "sinks"_a = 0,
+          "Removes all between the first `sinks` slots and the latest `recent`, and closes the gap.")
+      .def(
+          "save",
+          [](Self& self, const std::filesystem::path& file) {
+            self.with([&](KvCache& cache) { cache.save(file); });
+          },
+          "file"_a, "Replaces `file` atomically.")
+      .def_static(
+          "load",
+          [](const std::filesystem::path& file, const Convention& convention) {
+            return guard(KvCache::load(file, convention));
+          },
+          "file"_a, "convention"_a, WithoutGil(),
+          "Refuses a file that is cut short, damaged or from another convention.");
+}
+
+}  // namespace polyrope::python

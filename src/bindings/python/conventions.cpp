@@ -1,0 +1,94 @@
+// Conventions and angles. Python cannot change either, so threads may share them.
+#include "base/require.h"
+#include "bindings/python/bindings.h"
+
+namespace polyrope::python {
+namespace {
+
+void bind_angles(nb::module_& module) {
+  nb::class_<RotaryTable>(module, "RotaryTable", "angles = coordinates @ frequencies, with scaling applied.")
+      .def_ro("frequencies", &RotaryTable::frequencies, "Radians per unit, as [axis, pair].")
+      .def_ro("gain", &RotaryTable::gain, "Multiplies the rotated channels of queries and keys.")
+      .def_prop_ro(
+          "pairs",
+          [](const RotaryTable& table) {
+            std::vector<std::pair<int, int>> pairs;
+            pairs.reserve(table.pairs.size());
+            for (const ChannelPair pair : table.pairs) pairs.emplace_back(pair.first, pair.second);
+            return pairs;
+          },
+          "The two channels of each pair.");
+
+  nb::class_<Angles>(module, "Angles", "The cosines and sines of a run of tokens. Share them between layers.")
+      .def("__len__", &Angles::tokens)
+      .def_prop_ro(
+          "coordinates", [](const Angles& angles) { return Coordinates(angles.coordinates()); },
+          nb::rv_policy::move, "A copy, as [token, axis].");
+}
+
+}  // namespace
+
+void bind_conventions(nb::module_& module) {
+  bind_angles(module);
+  nb::enum_<Tower>(module, "Tower").value("LANGUAGE", Tower::kLanguage).value("VISION", Tower::kVision);
+
+  nb::class_<Convention>(module, "Convention", "All that a model does with positions.")
+      .def_static(
+          "load",
+          [](const std::filesystem::path& source, Tower tower) {
+            return Convention::load(source, {.tower = tower});
+          },
+          "source"_a, nb::kw_only(), "tower"_a = Tower::kLanguage, WithoutGil(),
+          "Reads a preset's name, a convention's own JSON file, a config.json or a checkpoint folder.")
+      .def_static("presets", &Convention::presets)
+      .def_static("from_json", &Convention::from_json, "text"_a)
+      .def("to_json", &Convention::to_json)
+      .def(
+          "with_sections",
+          [](Convention convention, const std::vector<int>& pairs) {
+            convention.set_sections(pairs);
+            convention.validate();
+            return convention;
+          },
+          "pairs"_a, "A copy with other pair counts for its sections.")
+      .def(
+          "with_scaling",
+          [](Convention convention, std::string_view scaling) {
+            convention.scaling = Scaling::parse(scaling);
+            convention.validate();
+            return convention;
+          },
+          "scaling"_a, "A copy with another context extension, such as 'yarn:factor=4,axis=t'.")
+      .def_ro("name", &Convention::name)
+      .def_ro("trained_length", &Convention::trained_length, "In positions; 0 if unknown.")
+      .def_ro("layer_count", &Convention::layer_count, "0 if unknown.")
+      .def_ro("score_gain", &Convention::score_gain, "Multiply it into the scale that you give attend().")
+      .def_prop_ro("head_dim", [](const Convention& convention) { return convention.rotary.head_dim; })
+      .def_prop_ro("axes", &Convention::axes, "The names of the columns of the coordinates.")
+      .def(
+          "table",
+          [](const Convention& convention, std::optional<int> layer, std::optional<double> length) {
+            return convention.table({.layer = layer, .length = length});
+          },
+          nb::kw_only(), "layer"_a = nb::none(), "length"_a = nb::none())
+      .def(
+          "angles",
+          [](const Convention& convention, const Coordinates& coordinates, std::optional<int> layer,
+             std::optional<double> length) {
+            return convention.angles(coordinates, {.layer = layer, .length = length});
+          },
+          "coordinates"_a, nb::kw_only(), "layer"_a = nb::none(), "length"_a = nb::none(), WithoutGil(),
+          "For your own [token, axis] coordinates. `length` is for the scalings that depend on it.")
+      .def("warning_at", &Convention::warning_at, "length"_a,
+           "Says so if the tiered scaling is past the length that it can serve without fine-tuning.")
+      .def("__eq__", &Convention::operator==, nb::is_operator(),
+           nb::sig("def __eq__(self, other: object, /) -> bool"))
+      .def("__hash__", &Convention::fingerprint)
+      .def("__repr__", [](const Convention& self) { return fmt::format("<Convention {}>", self.name); })
+      .def("__getstate__", &Convention::to_json)
+      .def("__setstate__", [](Convention& self, std::string_view text) {
+        new (&self) Convention(Convention::from_json(text));
+      });
+}
+
+}  // namespace polyrope::python

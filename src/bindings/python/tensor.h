@@ -1,0 +1,55 @@
+// NumPy arrays, PyTorch tensors and other DLPack objects as views. All of it needs the GIL.
+#pragma once
+
+#include <nanobind/ndarray.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "bindings/python/bindings.h"
+
+namespace polyrope::python {
+
+inline bool is_anything(PyObject* /*object*/) { return true; }
+
+/// An argument that is checked as it is borrowed, so that a refusal can say what is wrong with it.
+class Tensor : public nb::object {
+  // NOLINTNEXTLINE(*-redundant-member-init)
+  NB_OBJECT_DEFAULT(Tensor, object, "polyrope._types.Tensor", is_anything)
+};
+
+/// The same, where a result is of an argument's kind.
+class SameTensor : public nb::object {
+  // NOLINTNEXTLINE(*-redundant-member-init)
+  NB_OBJECT_DEFAULT(SameTensor, object, "polyrope._types.SameTensor", is_anything)
+};
+
+/// A tensor's memory, kept alive for as long as this object. `name` is the argument's, for errors.
+class Borrowed {
+ public:
+  enum Access { kRead, kWrite };
+
+  Borrowed(nb::handle tensor, const char* name, Access access = kRead);
+
+  /// A [token, head, channel] tensor. Write only to one that was borrowed with kWrite.
+  View view() const;
+  /// A contiguous f32 [token, head] tensor, with a number for each row of `of`.
+  std::span<float> rows_of(Shape of) const;
+  /// A contiguous boolean [query, key] tensor.
+  std::span<const std::uint8_t> flags() const;
+  Index size(int dimension) const { return static_cast<Index>(array_.shape(dimension)); }
+
+ private:
+  void import(nb::handle exporter, Access access);
+  void require_contiguous_matrix(std::string_view dimensions) const;
+
+  const char* name_;
+  nb::ndarray<> array_;
+  nb::dlpack::dtype dtype_;
+};
+
+/// A new tensor of the same library and type as `tensor`, not yet filled.
+nb::object empty_like(nb::handle tensor, Shape shape);
+
+}  // namespace polyrope::python
