@@ -4,7 +4,7 @@ function(polyrope_defaults target)
   # Designated initialisers leave fields out on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON
-                                             UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+                                             UNITY_BUILD ${POLYROPE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
   # A parent project may name no build type, which would leave the kernels unoptimised.
   target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O3>)
   get_target_property(type ${target} TYPE)
@@ -18,8 +18,19 @@ endfunction()
 function(polyrope_folders target)
   foreach(folder IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
-    string(MAKE_C_IDENTIFIER ${folder} group)
+    get_target_property(home ${target} SOURCE_DIR)
+    file(RELATIVE_PATH group ${home} ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+    string(MAKE_C_IDENTIFIER "${group}" group)
+    if(NOT group)
+      set(group main)
+    endif()
     target_sources(${target} PRIVATE ${sources})
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+    set_source_files_properties(${sources} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
   endforeach()
+endfunction()
+
+# Keeps files of a target out of their folder's unit. Highway kernels need it: each includes itself once for every
+# instruction set.
+function(polyrope_compile_alone target)
+  set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

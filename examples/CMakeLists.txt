@@ -23,12 +23,3 @@ if(POLYROPE_MPI)
   find_package(MPI REQUIRED COMPONENTS CXX)
   polyrope_example(sharded_video "polyrope::core;MPI::MPI_CXX")
 endif()
-
-add_executable(polyrope-demo)
-polyrope_defaults(polyrope-demo)
-polyrope_folders(polyrope-demo demo)
-target_compile_definitions(polyrope-demo PRIVATE POLYROPE_PHOTO="${CMAKE_CURRENT_SOURCE_DIR}/cat.jpg")
-target_include_directories(polyrope-demo PRIVATE ${PROJECT_SOURCE_DIR}/src)  # for cli/terminal.h
-target_link_libraries(polyrope-demo PRIVATE polyrope::modalities CLI11::CLI11 fmt::fmt OpenCV::imgproc)
-
-add_subdirectory(vlm)

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/require.h"
-#include "kernels/filter.h"
+#include "image/filter.h"
 #include "polyrope/image.h"
 
 namespace polyrope {

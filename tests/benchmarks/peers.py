@@ -231,7 +231,7 @@ def main() -> None:
     here = Path(__file__).resolve().parent
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--polyrope", type=Path, default=here.parent.parent / "build/bin/polyrope")
-    parser.add_argument("--workloads", type=Path, default=here.parent.parent / "src/cli/workloads.json")
+    parser.add_argument("--workloads", type=Path, default=here.parent.parent / "src/tools/polyrope/workloads.json")
     parser.add_argument("--only", nargs="*", help="the names to run")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=1, help="how long to repeat each measurement")

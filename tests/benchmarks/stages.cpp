@@ -6,13 +6,13 @@
 #include <CLI/CLI.hpp>
 
 #include "base/mapped_file.h"
-#include "cli/program.h"
-#include "cli/timing.h"
 #include "polyrope/patches.h"
 #include "polyrope/sequence.h"
 #include "polyrope/video.h"
 #include "polyrope/vlm/session.h"
-#include "src/tiles.h"
+#include "tools/common/program.h"
+#include "tools/common/timing.h"
+#include "vlm/chat/tiles.h"
 
 namespace polyrope::cli {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "base/require.h"
 #include "base/sealed_stream.h"
-#include "cli/segments.h"
 #include "image/header.h"
 #include "layout/text.h"
 #include "polyrope/cache.h"
@@ -16,6 +15,7 @@
 #include "polyrope/tokenizer.h"
 #include "polyrope/vlm/model.h"
 #include "support/scratch_folder.h"
+#include "tools/common/segments.h"
 
 namespace polyrope::fuzz {
 namespace {

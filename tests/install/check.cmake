@@ -1,7 +1,7 @@
 # Installs the build, then builds and runs programs against the prefix alone, as a user's project would.
 # Takes SOURCE, BUILD, GENERATOR, COMPILER and FLAGS.
 
-set(work ${BUILD}/tests/install)
+set(work ${BUILD}/tests/install/work)
 file(REMOVE_RECURSE ${work})
 
 function(run)

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/elementwise.h"
-#include "src/position_table.h"
 #include "vlm/checkpoints.h"
+#include "vlm/layers/elementwise.h"
+#include "vlm/layers/position_table.h"
 
 namespace polyrope::testing {
 namespace {

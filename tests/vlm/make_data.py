@@ -19,7 +19,7 @@ from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import (
     Qwen2VLImageProcessorPil,
 )
 
-from tests.text.make_data import train
+from tests.modalities.text.make_data import train
 
 Json = dict[str, Any]
 

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <optional>
+#include <string>
+
+#include "polyrope/vlm/session.h"
+#include "tools/common/program.h"
+
+namespace polyrope::cli {
+
+/// Shows progress on standard error: one line that a terminal redraws, or in a log each quarter of a step.
+class ProgressLine {
+ public:
+  void operator()(std::string_view step, Index done, Index total) {
+    const Index percent = 100 * done / total;
+    const Index stage = terminal_ ? percent : percent / 25;
+    if (stage == shown_ || (!terminal_ && stage == 0)) return;
+    shown_ = done == total ? -1 : stage;
+    if (!terminal_) return fmt::print(stderr, "{}: {}%\n", printable(step), percent);
+    fmt::print(stderr, "\r\x1b[K{}", done == total ? "" : fmt::format("{}: {}%\r", printable(step), percent));
+  }
+
+ private:
+  bool terminal_ = isatty(STDERR_FILENO) != 0;
+  Index shown_ = -1;
+};
+
+/// The flags that say which checkpoint to run, and how.
+struct LoadFlags {
+  std::string model;
+  vlm::ModelOptions options;
+  vlm::SessionOptions session;
+  bool quiet = false;
+  bool json = false;
+
+  void add_to(CLI::App& command) {
+    command.add_option("--model", model, "A checkpoint's folder, or its Hugging Face id")->required();
+    add_choice(command, "--precision", options.precision, cli::kPrecisions,
+               "The weights' type. Default: the checkpoint's");
+    add_choice(command, "--attention", session.attention_type, cli::kPrecisions,
+               "The type of attention's products. Default: f32 with f32 weights, else bf16");
+    add_choice(command, "--cache", session.cache_type, cli::kPrecisions,
+               "The KV cache's type. Default: f32 with f32 weights, else bf16");
+    add_threads_option(command, options.cpu);
+    command.add_flag("--quiet", quiet, "Show no progress or timing");
+    add_json_flag(command, json);
+  }
+
+  vlm::Progress progress() const { return quiet ? vlm::Progress() : ProgressLine(); }
+
+  vlm::Model load(const std::string& folder) {
+    // In a log, a refusal of the checkpoint stays the only message.
+    if (isatty(STDERR_FILENO) != 0) options.progress = progress();
+    return vlm::Model::load(folder, options);
+  }
+};
+
+}  // namespace polyrope::cli

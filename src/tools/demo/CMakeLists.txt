@@ -1,0 +1,5 @@
+add_executable(polyrope-demo)
+polyrope_defaults(polyrope-demo)
+polyrope_folders(polyrope-demo .)
+target_compile_definitions(polyrope-demo PRIVATE POLYROPE_PHOTO="${PROJECT_SOURCE_DIR}/examples/cat.jpg")
+target_link_libraries(polyrope-demo PRIVATE polyrope_tools OpenCV::imgproc)

@@ -1,0 +1,128 @@
+#include <fmt/core.h>
+
+#include "base/bounds.h"
+#include "polyrope/attention_weights.h"
+#include "polyrope/patches.h"
+#include "polyrope/vlm/chat.h"
+#include "polyrope/vlm/hub.h"
+#include "tools/common/load_flags.h"
+#include "tools/common/tensor_files.h"
+#include "tools/plot/attended.h"
+
+namespace polyrope::cli {
+namespace {
+
+/// The prompt's pictures: a video's steps, or a picture's tiles, put together again, and then all of it.
+std::vector<Sheet> sheets_of(const vlm::Prompt& prompt, const AttentionRequest& request) {
+  const PictureSettings& settings = prompt.sequence().convention().pictures;
+  const auto slots_of = [&](const vlm::Picture& picture) {
+    return consecutive_slots(grid_of(picture.frames[0].size(), settings), picture.slots.begin);
+  };
+  const std::vector<vlm::Picture>& pictures = prompt.pictures();
+  std::vector<Sheet> sheets;
+  if (request.video) {
+    const VideoClip clip(*request.video, settings, request.sampling);
+    for (const vlm::Picture& step : pictures) {
+      sheets.push_back({step_name(clip, std::ssize(sheets)), step.frames[0], slots_of(step)});
+    }
+    return sheets;
+  }
+  if (pictures.size() > 1) {
+    const cv::Size tile = slots_of(pictures[0]).size();
+    const cv::Point last = pictures[pictures.size() - 2].tile;
+    cv::Mat_<int> slots((last.y + 1) * tile.height, (last.x + 1) * tile.width);
+    for (const vlm::Picture& each : std::span(pictures).first(pictures.size() - 1)) {
+      slots_of(each).copyTo(slots({{each.tile.x * tile.width, each.tile.y * tile.height}, tile}));
+    }
+    sheets.push_back({fmt::format("{} tiles", pictures.size() - 1), request.picture, slots});
+  }
+  sheets.push_back({sheets.empty() ? "picture" : "overview", request.picture, slots_of(pictures.back())});
+  return sheets;
+}
+
+/// The token that ends the last occurrence of `word` after the pictures.
+Index slot_of_word(const vlm::Prompt& prompt, const Tokenizer& tokenizer, const std::string& word) {
+  const Index first = prompt.pictures().back().slots.end;
+  std::string text;
+  std::vector<std::size_t> ends;
+  for (const TokenId id : std::span(prompt.ids()).subspan(first)) {
+    ends.push_back((text += tokenizer.bytes_of(id)).size());
+  }
+  const std::size_t found = text.rfind(word);
+  require(!word.empty() && found != std::string::npos,
+          "--word \"{}\" is in neither the question nor the answer: {}", word, text);
+  return first + (std::ranges::lower_bound(ends, found + word.size()) - ends.begin());
+}
+
+/// Reads the prompt again, and averages the weights of one of its tokens over the chosen layers and heads.
+Eigen::RowVectorXf observed_weights(vlm::Session& session, const vlm::Prompt& prompt, Index slot,
+                                    const AttentionRequest& request, const vlm::Progress& progress) {
+  const Angles angles = prompt.sequence().angles();
+  const double scale = prompt.sequence().convention().score_gain / std::sqrt(angles.table().head_dim);
+  Context cpu(request.loading.cpu);
+  Eigen::RowVectorXf total = Eigen::RowVectorXf::Zero(slot + 1);
+  int layers = 0;
+  // A long prompt comes in several passes, and then each layer's keys wait here for the query.
+  std::map<Index, TokenMatrix<>> keys;
+  const auto observe = [&](Index layer, Span slots, const Qkv& in) {
+    if (layer != request.model.layer.value_or(layer) || slots.begin > slot) return;
+    const Span seen{slots.begin, std::min(slots.end, slot + 1)};
+    TokenMatrix<>& own = keys.try_emplace(layer, slot + 1, in.k.heads() * in.k.channels()).first->second;
+    own.middleRows(seen.begin, seen.size()) = as_floats(in.k.tokens({0, seen.size()}));
+    if (seen.end <= slot) return;
+    total +=
+        request.mean_of_heads(attention_weights(cpu, in.q.tokens({seen.size() - 1, seen.size()}),
+                                                {own, in.k.heads()}, angles, {.slot = slot, .scale = scale}));
+    ++layers;
+    keys.erase(layer);
+  };
+  session.read(prompt, {.progress = progress, .observe = observe});
+  return total / layers;
+}
+
+/// The start of a UTF-8 text, on one line.
+std::string excerpt(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  text.erase(0, text.find_first_not_of(' '));
+  const std::string start = fmt::format("{:.160}", text);
+  return start == text ? text : start + "…";
+}
+
+}  // namespace
+
+Attended attend_checkpoint(const AttentionRequest& request) {
+  const vlm::Progress progress = isatty(STDERR_FILENO) != 0 ? ProgressLine() : vlm::Progress();
+  vlm::ModelOptions loading = request.loading;
+  loading.progress = progress;
+  const vlm::Model stock = vlm::Model::load(
+      vlm::locate_checkpoint(request.model.model, vlm::Hub::from_environment(), progress), loading);
+  Convention convention = stock.convention();
+  request.model.changes.apply_to(convention);
+  const vlm::Model model = stock.with_convention(convention);
+
+  vlm::Chat chat(model);
+  require_within("--layer", request.model.layer.value_or(0), 0, chat.session().cache().options().layers - 1);
+  const vlm::Part medium =
+      request.video ? vlm::Part(vlm::Video{*request.video, request.sampling}) : vlm::Part(request.picture);
+  const vlm::Answer answer = chat.ask({medium, *request.prompt}, {.max_tokens = request.max_tokens,
+                                                                  .sampling = {.temperature = 0},
+                                                                  .max_pixels = request.max_pixels,
+                                                                  .progress = progress});
+  vlm::Prompt prompt = chat.session().prompt();
+  if (!answer.finished) prompt.add_tokens({&answer.ids.back(), 1});
+
+  Attended attended{.sheets = sheets_of(prompt, request)};
+  attended.slot =
+      request.word
+          ? slot_of_word(prompt, model.tokenizer(), *request.word)
+          : request.chosen_slot(attended.sheets, prompt.tokens()).value_or(std::ssize(answer.prompt_ids) - 1);
+  attended.token = model.tokenizer().decode({&prompt.ids()[attended.slot], 1});
+  attended.weights = observed_weights(chat.session(), prompt, attended.slot, request, progress);
+  attended.caption =
+      fmt::format("{}, {}, {}. Question: “{}” Answer: “{}”", last_name(request.model.model),
+                  request.model.layer ? fmt::format("layer {}", *request.model.layer) : "all layers",
+                  request.heads_label(), excerpt(*request.prompt), excerpt(answer.text));
+  return attended;
+}
+
+}  // namespace polyrope::cli

@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "base/naming_file.h"
+#include "base/require.h"
+#include "polyrope/cache.h"
+#include "tools/common/commands.h"
+#include "tools/common/tensor_files.h"
+
+namespace polyrope::cli {
+namespace {
+
+std::vector<Index> read_boundaries(const Safetensors& file, Index tokens) {
+  if (!file.contains("segments")) return {0, tokens};
+  const std::vector<double> values = file.numbers("segments");
+  require(file.at("segments").shape.size() == 1 && values.size() >= 2 && values.front() == 0 &&
+              values.back() == tokens && std::ranges::is_sorted(values) &&
+              std::ranges::all_of(values, [](double x) { return x == std::floor(x); }),
+          "{}: 'segments' must be a list of whole numbers that rise from 0 to the {} tokens",
+          file.file().string(), tokens);
+  std::vector<Index> boundaries(values.begin(), values.end());
+  boundaries.erase(std::unique(boundaries.begin(), boundaries.end()), boundaries.end());
+  return boundaries;
+}
+
+/// One run of the command: the tensors, and the ways to feed them to attention.
+struct AttendJob {
+  const TensorInput& input;
+  Qkv in;
+  View out;
+  std::vector<Index> boundaries;
+  AttendOptions options;
+
+  /// The queries stand in the last slots, so early slots may have none.
+  Span queries_in(Span slots) const {
+    const Index without = in.k.tokens() - in.q.tokens();
+    return {std::max<Index>(slots.begin - without, 0), std::max<Index>(slots.end - without, 0)};
+  }
+
+  void at_once(Context& cpu) const {
+    AttendOptions segmented = options;
+    if (boundaries.size() > 2) segmented.mask = options.mask.with_segments(boundaries);
+    attend(cpu, in, input.angles(input.all()), out, segmented);
+  }
+
+  /// Appends the keys in the slots `keys`, and answers the queries in the slots `asking`.
+  void step(Context& cpu, KvCache& cache, Span keys, Span asking) const {
+    const Span queries = queries_in(asking);
+    AttendOptions placed = options;
+    Angles query_angles;
+    if (keys.empty()) {
+      query_angles = input.angles({asking.end - queries.size(), asking.end});
+      placed.query_angles = &query_angles;
+    }
+    attend(cpu, {in.q.tokens(queries), in.k.tokens(keys), in.v.tokens(keys)}, input.angles(keys),
+           cache.layer(0), out.tokens(queries), placed);
+  }
+
+  /// Each segment has a cache of its own. Without a causal mask, its queries wait for its last key.
+  void in_chunks(Context& cpu, Index chunk, Type type, bool causal) const {
+    for (std::size_t i = 1; i < boundaries.size(); ++i) {
+      KvCache cache(
+          input.convention,
+          {.heads = in.k.heads(), .head_dim = in.k.channels(), .value_dim = in.v.channels(), .type = type});
+      const Span segment{boundaries[i - 1], boundaries[i]};
+      for (Span keys{segment.begin, segment.begin}; keys.end < segment.end;) {
+        keys = {keys.end, keys.end + std::min(chunk, segment.end - keys.end)};
+        step(cpu, cache, keys, causal ? keys : Span{});
+      }
+      if (!causal) step(cpu, cache, {}, segment);
+    }
+  }
+};
+
+struct Attend {
+  FileFlags flags;
+  bool causal = false;
+  std::optional<Type> precision;
+  std::optional<int> chunk;
+  Type cache = Type::kF32;
+
+  void add_to(CLI::App& command) {
+    flags.add_to(
+        command,
+        "Safetensors with q, k and v as [token, head, channel], positions as [token, axis], and perhaps "
+        "segments, boundaries that attention does not cross",
+        "Receives out, as F32");
+    add_choice(command, "--mask", causal, {{"causal", true}, {"none", false}}, "Which keys a query sees")
+        ->required();
+    add_choice(command, "--precision", precision, kPrecisions,
+               "Of the matrix products. Default: bf16 if the inputs all are, else f32");
+    auto* chunk_option = command.add_option("--chunk", chunk, "Feed a KV cache this many tokens at a time");
+    add_choice(command, "--cache", cache, kPrecisions, "The cache's type. Default: f32")->needs(chunk_option);
+  }
+
+  void run() const {
+    require(chunk.value_or(1) > 0, "--chunk is {}, but must be at least 1", chunk.value_or(1));
+    const TensorInput input(flags.model, flags.in);
+    const Qkv in{input.rotatable("q", true), input.rotatable("k"), input.file.view("v")};
+    require(in.v.tokens() == in.k.tokens() && in.v.heads() == in.k.heads() && in.v.channels() <= kMaxHeadDim,
+            "{}: 'v' has the shape [{}, {}, {}], but must be [{}, {}, at most {}] to go with 'k'", flags.in,
+            in.v.tokens(), in.v.heads(), in.v.channels(), in.k.tokens(), in.k.heads(), kMaxHeadDim);
+
+    const Shape shape{in.q.tokens(), in.q.heads(), in.v.channels()};
+    std::vector<float> out(shape.tokens * shape.heads * shape.channels);
+    const AttendJob job{.input = input,
+                        .in = in,
+                        .out = {out.data(), shape},
+                        .boundaries = read_boundaries(input.file, in.k.tokens()),
+                        .options = {.mask = causal ? Mask::causal() : Mask::none(), .precision = precision}};
+    Context cpu(flags.context);
+    naming_file(flags.in, [&] { chunk ? job.in_chunks(cpu, *chunk, cache, causal) : job.at_once(cpu); });
+    flags.write({{"out", stored(job.out)}});
+    warn_if_too_long(input.convention, *input.table.length);
+  }
+};
+
+}  // namespace
+
+void add_attend(CLI::App& program) {
+  add_command<Attend>(program, "attend", "Run attention on the unrotated tensors in a safetensors file");
+}
+
+}  // namespace polyrope::cli

@@ -1,0 +1,276 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/require.h"
+#include "tools/common/commands.h"
+#include "tools/common/tensor_files.h"
+#include "tools/polyrope/mistakes.h"
+
+namespace polyrope::cli {
+namespace {
+
+/// Mistakes that together give the evidence. None: the model's own rotation does.
+using Explanation = std::vector<Mistake>;
+
+Engine with_mistakes(Engine engine, Explanation mistakes) {
+  std::stable_sort(mistakes.begin(), mistakes.end(),
+                   [](const Mistake& a, const Mistake& b) { return a.kind < b.kind; });
+  for (const Mistake& mistake : mistakes) mistake.commit(engine);
+  return engine;
+}
+
+bool has_kind(const Explanation& explanation, Mistake::Kind kind) {
+  return std::ranges::any_of(explanation, [&](const Mistake& each) { return each.kind == kind; });
+}
+
+bool has_name(const Explanation& explanation, const std::string& name) {
+  return std::ranges::any_of(explanation, [&](const Mistake& each) { return each.name == name; });
+}
+
+struct Diagnosis {
+  /// All of those with the fewest mistakes, the closest first.
+  std::vector<Explanation> explanations;
+  /// What the engine may get wrong besides, since it would not show on this input.
+  std::vector<Mistake> not_ruled_out;
+  /// From the model's own rotation.
+  Departure departure;
+
+  std::string_view verdict() const {
+    if (explanations.empty()) return "unexplained";
+    if (explanations.size() > 1) return "ambiguous";
+    if (!explanations[0].empty()) return "mistake";
+    return has_name(not_ruled_out, "not_rotated") ? "inconclusive" : "match";
+  }
+};
+
+class Diagnostician {
+ public:
+  Diagnostician(const Convention& convention, const Engine& model, const Evidence& evidence)
+      : model_(model), evidence_(evidence), known_(possible_mistakes(convention, model, evidence)) {}
+
+  Diagnosis diagnose() const {
+    Diagnosis diagnosis{.explanations = simplest_explanations(),
+                        .departure = evidence_.departure(model_, Fit::kWithinRounding)};
+    if (diagnosis.explanations.size() == 1) diagnosis.not_ruled_out = hidden_by(diagnosis.explanations[0]);
+    if (diagnosis.explanations.size() > 1) sort_by_error(diagnosis.explanations);
+    return diagnosis;
+  }
+
+ private:
+  std::vector<Explanation> simplest_explanations() const {
+    std::vector<Explanation> singles, doubles;
+    for (auto first = known_.begin(); first != known_.end(); ++first) {
+      singles.push_back({*first});
+      for (auto second = first + 1; second != known_.end(); ++second) {
+        if (first->kind != second->kind) doubles.push_back({*first, *second});
+      }
+    }
+    for (const std::vector<Explanation>& candidates : {{Explanation()}, singles, doubles}) {
+      if (std::vector<Explanation> found = best_of(candidates); !found.empty()) return found;
+    }
+    const std::optional<Mistake> split = infer_split(model_, evidence_);
+    return split ? best_of({{*split}}) : std::vector<Explanation>();
+  }
+
+  /// Those that fit, and of them those that need no f32 angles if any do without.
+  std::vector<Explanation> best_of(const std::vector<Explanation>& candidates) const {
+    std::vector<Explanation> best;
+    Fit best_fit = Fit::kWithF32Angles;
+    for (const Explanation& candidate : candidates) {
+      const Fit fit = evidence_.fit(with_mistakes(model_, candidate));
+      if (fit > best_fit) continue;
+      if (fit < best_fit) best.clear();
+      best_fit = fit;
+      if (std::ranges::none_of(best, [&](const Explanation& each) { return alike(each, candidate); })) {
+        best.push_back(candidate);
+      }
+    }
+    if (best_fit == Fit::kWithinRounding) return best;
+    for (Explanation& explanation : best) {
+      explanation.push_back({Mistake::kPrecision, "f32_angles",
+                             fmt::format("low precision: the angles are off by over {} radians, as when they "
+                                         "are formed in f32 at such positions",
+                                         kHarmlessAngleError),
+                             [](Engine&) {}});
+    }
+    return best;
+  }
+
+  void sort_by_error(std::vector<Explanation>& explanations) const {
+    std::multimap<double, Explanation> by_error;
+    for (const Explanation& each : explanations) {
+      by_error.emplace(evidence_.departure(with_mistakes(model_, each), Fit::kNone).relative_error, each);
+    }
+    explanations.clear();
+    for (const auto& entry : by_error) explanations.push_back(entry.second);
+  }
+
+  /// Roundings to one type count as one mistake, whichever steps they touch.
+  static bool alike(const Explanation& a, const Explanation& b) {
+    return std::ranges::equal(a, b, [](const Mistake& x, const Mistake& y) {
+      return x.name == y.name && (x.kind == Mistake::kPrecision || x.description == y.description);
+    });
+  }
+
+  std::vector<Mistake> hidden_by(const Explanation& explanation) const {
+    const Engine found = with_mistakes(model_, explanation);
+    const Fit fit = evidence_.fit(found);
+    std::vector<Mistake> hidden;
+    for (const Mistake& mistake : known_) {
+      if (has_kind(explanation, mistake.kind) || has_name(hidden, mistake.name)) continue;
+      Explanation more = explanation;
+      more.push_back(mistake);
+      const Engine other = with_mistakes(model_, more);
+      if (!same_rotation(found, other) && evidence_.fit(other) <= fit) hidden.push_back(mistake);
+    }
+    return hidden;
+  }
+
+  const Engine& model_;
+  const Evidence& evidence_;
+  std::vector<Mistake> known_;
+};
+
+/// How to make an input that tells more.
+std::string advice_for(const Diagnosis& diagnosis, const Evidence& evidence) {
+  const Coordinates& positions = evidence.positions();
+  if (diagnosis.explanations.empty()) {
+    return "Check --model, --tower and --layer, and that nothing but the rotation, such as a norm, lies "
+           "between "
+           "the two tensors.";
+  }
+  if (diagnosis.explanations.size() == 1 && diagnosis.not_ruled_out.empty()) return "";
+  if (positions.isZero(0)) return "Every position is 0, where nothing turns. Use later tokens.";
+  if (positions.cols() > 1 && positions.rowwise().minCoeff() == positions.rowwise().maxCoeff()) {
+    return "All axes have the same positions, as in text. Use a prompt with a picture that is not square.";
+  }
+  return fmt::format("To tell more, use random queries{}, with larger positions that differ on every axis.",
+                     evidence.precision() == Type::kF32 ? "" : " in f32");
+}
+
+/// "0-15, 40, 42-63", cut short if it is long.
+std::string as_runs(const std::vector<Index>& rising) {
+  constexpr std::size_t kMaxRuns = 8;
+  std::vector<std::string> runs;
+  for (std::size_t first = 0, last = 0; first < rising.size(); first = ++last) {
+    if (runs.size() == kMaxRuns)
+      return fmt::format("{}, ... ({} in all)", fmt::join(runs, ", "), rising.size());
+    while (last + 1 < rising.size() && rising[last + 1] == rising[last] + 1) ++last;
+    runs.push_back(first == last ? fmt::to_string(rising[first])
+                                 : fmt::format("{}-{}", rising[first], rising[last]));
+  }
+  return runs.empty() ? "none" : fmt::to_string(fmt::join(runs, ", "));
+}
+
+void print_mistakes(const std::vector<Mistake>& mistakes) {
+  for (const Mistake& each : mistakes) fmt::print("  {}: {}\n", each.name, printable(each.description));
+}
+
+void print_diagnosis(const Diagnosis& diagnosis, const Evidence& evidence, const std::string& model) {
+  const std::map<std::string_view, std::string_view> headlines{
+      {"match", "The rotation matches {}, within the rounding of {}."},
+      {"inconclusive", "The rotation matches {} within the rounding of {}, but so would no rotation at all."},
+      {"mistake", "The rotation does not match {}. Within the rounding of {}, this explains it:"},
+      {"ambiguous", "The rotation does not match {}. Within the rounding of {}, each of these explains it:"},
+      {"unexplained",
+       "The rotation does not match {} within the rounding of {}, and no known mistake, nor any "
+       "two, explain it."}};
+  fmt::print("{}\n", fmt::format(fmt::runtime(headlines.at(diagnosis.verdict())), printable(model),
+                                 name_of(evidence.precision())));
+  for (const Explanation& explanation : diagnosis.explanations) {
+    if (&explanation != diagnosis.explanations.data()) fmt::print("or\n");
+    print_mistakes(explanation);
+  }
+  const Departure& departure = diagnosis.departure;
+  fmt::print("Relative error: {:.2g}\n", departure.relative_error);
+  if (!departure.tokens.empty()) {
+    fmt::print("Wrong tokens: {}\nWrong heads: {}\nWrong pairs: {}{}\n", as_runs(departure.tokens),
+               as_runs(departure.heads), as_runs(departure.pairs),
+               departure.other_channels ? "; channels that should not turn have changed" : "");
+  }
+  if (!diagnosis.not_ruled_out.empty()) fmt::print("This input cannot rule out:\n");
+  print_mistakes(diagnosis.not_ruled_out);
+  if (const std::string advice = advice_for(diagnosis, evidence); !advice.empty()) fmt::print("{}\n", advice);
+}
+
+void print_diagnosis_json(const Diagnosis& diagnosis, const Evidence& evidence, const std::string& model) {
+  const auto listed = [](const std::vector<Mistake>& mistakes) {
+    Json list = Json::array();
+    for (const Mistake& each : mistakes)
+      list.push_back({{"name", each.name}, {"description", each.description}});
+    return list;
+  };
+  Json explanations = Json::array();
+  for (const Explanation& explanation : diagnosis.explanations) {
+    if (!explanation.empty()) explanations.push_back(listed(explanation));
+  }
+  const Departure& departure = diagnosis.departure;
+  fmt::print("{}\n", to_text({{"model", model},
+                              {"verdict", diagnosis.verdict()},
+                              {"explanations", explanations},
+                              {"not_ruled_out", listed(diagnosis.not_ruled_out)},
+                              {"advice", advice_for(diagnosis, evidence)},
+                              {"precision", name_of(evidence.precision())},
+                              {"relative_error", departure.relative_error},
+                              {"wrong",
+                               {{"tokens", departure.tokens},
+                                {"heads", departure.heads},
+                                {"pairs", departure.pairs},
+                                {"other_channels", departure.other_channels}}}}));
+}
+
+struct Diagnose {
+  ModelFlags model;
+  std::string in;
+  std::optional<std::string> out;
+  std::string before_name = "q";
+  std::optional<std::string> after_name;
+  bool json = false;
+
+  void add_to(CLI::App& command) {
+    model.add_to(command);
+    command.add_option("--before", before_name, "The name of the unrotated tensor")->capture_default_str();
+    command.add_option("--after", after_name, "That of the rotated one. Default: q_rotated, or q in ROTATED");
+    add_json_flag(command, json);
+    command
+        .add_option(
+            "IN", in,
+            "Safetensors with q and q_rotated as [token, head, channel], and positions as [token, axis]")
+        ->required();
+    command.add_option("ROTATED", out, "Holds the rotated tensor, if IN does not");
+  }
+
+  void run() const {
+    const TensorInput input(model, in);
+    const Safetensors rotated = out ? Safetensors(*out) : input.file;
+    const std::string name = after_name.value_or(out ? before_name : before_name + "_rotated");
+    require(out || after_name || rotated.contains(name),
+            "{}: there is no tensor '{}'; name the rotated one with --after, or give its file too", in, name);
+    const ConstView before = input.rotatable(before_name), after = rotated.view(name);
+    require(before.tokens() > 0 && before.heads() > 0, "{}: '{}' is empty", in, before_name);
+    require(before.shape() == after.shape(), "{}: '{}' has the shape {}, but must have that of '{}': {}",
+            rotated.file().string(), name, rotated.at(name).shape, before_name,
+            input.file.at(before_name).shape);
+    const Index tables = input.convention.table(input.table).heads();
+    require(before.heads() % tables == 0,
+            "{}: '{}' has {} heads, but needs a multiple of the model's {} tables", in, before_name,
+            before.heads(), tables);
+    require_finite(input.file, before_name);
+    require_finite(rotated, name);
+
+    const Engine own(input.convention, input.table);
+    const Evidence evidence(before, after, input.positions, own);
+    (json ? print_diagnosis_json : print_diagnosis)(Diagnostician(input.convention, own, evidence).diagnose(),
+                                                    evidence, input.convention.name);
+  }
+};
+
+}  // namespace
+
+void add_diagnose(CLI::App& program) {
+  add_command<Diagnose>(program, "diagnose", "Check another engine's rotation, and name its mistake");
+}
+
+}  // namespace polyrope::cli

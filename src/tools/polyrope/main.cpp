@@ -1,0 +1,17 @@
+#include "tools/common/commands.h"
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a misdeclared flag throws here
+  namespace cli = polyrope::cli;
+  CLI::App program("Multi-axis rotary position embedding with fused CPU attention", "polyrope");
+  program.set_version_flag("--version", POLYROPE_VERSION);
+  cli::require_command(program, "A command");
+  cli::add_describe(program);
+  cli::add_positions(program);
+  cli::add_rotate(program);
+  cli::add_attend(program);
+  cli::add_diagnose(program);
+  cli::add_layout(program);
+  cli::add_plot(program, argv);
+  cli::add_bench(program);
+  return cli::run(program, argc, argv);
+}

@@ -1,0 +1,5 @@
+foreach(program vlm measure)
+  polyrope_program(polyrope-${program} ${program}.cpp)
+  target_link_libraries(polyrope-${program} PRIVATE polyrope::vlm)
+  polyrope_install_program(polyrope-${program})
+endforeach()

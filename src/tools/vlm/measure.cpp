@@ -1,0 +1,289 @@
+// polyrope-measure: what a scaling does to a model's perplexity and to its recall, length by length.
+//
+// One prefill measures both. It holds a stretch of the text with pass keys hidden in it, and then each key's
+// question with its right answer. A key is found if all of its answer's tokens are the likeliest, which is
+// when greedy decoding would give it. The stretch ends at the same place at every length, so the tokens whose
+// perplexity is taken are the same, and only the context before them grows.
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <random>
+
+#include "base/mapped_file.h"
+#include "base/naming_file.h"
+#include "polyrope/vlm/hub.h"
+#include "polyrope/vlm/session.h"
+#include "tools/common/load_flags.h"
+
+namespace polyrope::cli {
+namespace {
+
+using Ids = std::vector<TokenId>;
+
+constexpr const char* kDoors[] = {"red",   "green", "blue",   "yellow", "black",
+                                  "white", "brown", "orange", "purple", "grey"};
+
+void extend(Ids& ids, std::span<const TokenId> more) { ids.insert(ids.end(), more.begin(), more.end()); }
+
+/// Without a byte-order mark, and with line feeds for line ends.
+std::string plain_text(std::string_view bytes) {
+  if (bytes.starts_with("\uFEFF")) bytes.remove_prefix(3);
+  std::string text;
+  for (; !bytes.empty(); bytes.remove_prefix(bytes.starts_with("\r\n") ? 2 : 1)) {
+    text += bytes[0] == '\r' ? '\n' : bytes[0];
+  }
+  return text;
+}
+
+/// A sentence that is written twice: once hidden in the text, and once at the end, as the question.
+struct PassKey {
+  Ids lead;
+  Ids number;
+  Ids end;
+
+  Index tokens() const { return std::ssize(lead) + std::ssize(number) + std::ssize(end); }
+
+  /// Returns the number's slots.
+  Span write_to(Ids& ids) const {
+    extend(ids, lead);
+    const Span slots{std::ssize(ids), std::ssize(ids) + std::ssize(number)};
+    extend(ids, number);
+    extend(ids, end);
+    return slots;
+  }
+};
+
+struct Trial {
+  Ids ids;
+  Span scored_text;
+  std::vector<Span> answers;  // from the earliest key to the latest
+};
+
+struct Result {
+  double perplexity = 0;
+  std::vector<bool> found;
+  Ids greedy;  // in place of each scored token of the text
+};
+
+/// One trial as the flags ask for it and, if wanted, with everything in f32.
+struct Results {
+  Result asked;
+  std::optional<Result> f32;
+};
+
+double share_alike(const Ids& a, const Ids& b) {
+  const double alike = std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus(), std::equal_to());
+  return alike / static_cast<double>(a.size());
+}
+
+class Measure {
+ public:
+  explicit Measure(CLI::App& program) {
+    load_.add_to(program);
+    program.add_option("--text", text_file_, "A UTF-8 text at least as long as the longest length")
+        ->required();
+    program.add_option("--lengths", lengths_, "In tokens. Default: 0.5, 1, 2 and 4 times the trained length")
+        ->delimiter(',')
+        ->check(CLI::Range(Index{1}, kDefaultTokenLimit).description(""));
+    program
+        .add_option(
+            "--scaling", scalings_,
+            "As polyrope takes it; may be repeated. 'fit' stands for the length over the trained length, "
+            "and at least 1")
+        ->capture_default_str();
+    program.add_option("--scored", scored_, "The last tokens of text, whose perplexity is taken")
+        ->check(CLI::PositiveNumber.description(""))
+        ->capture_default_str();
+    program.add_option("--keys", key_count_, "Pass keys in each prompt, at even depths")
+        ->check(CLI::Range(0, static_cast<int>(std::size(kDoors))))
+        ->capture_default_str();
+    program.add_option("--seed", seed_, "Chooses the keys")->capture_default_str();
+    program.add_flag("--against-f32", against_f32_,
+                     "Run again with weights, attention and cache in f32, and compare the greedy tokens");
+    program.callback([this] { run(); });
+  }
+
+ private:
+  static Scaling scaling_at(std::string text, Index length, double trained) {
+    if (const std::size_t at = text.find("fit"); at != std::string::npos) {
+      text.replace(at, 3, fmt::format("{}", std::max(static_cast<double>(length) / trained, 1.0)));
+    }
+    return Scaling::parse(text);
+  }
+
+  void run() {
+    const std::string folder =
+        vlm::locate_checkpoint(load_.model, vlm::Hub::from_environment(), load_.progress());
+    const vlm::Model model = load_.load(folder);
+    const double trained = model.convention().trained_length;
+    require(trained > 0, "{} does not state its trained length (max_position_embeddings)", load_.model);
+    if (lengths_.empty()) {
+      for (const double times : {0.5, 1.0, 2.0, 4.0}) lengths_.push_back(std::lround(times * trained));
+    }
+
+    // Everything is built, and so checked, before the first long run.
+    const Ids text = read_text(model.tokenizer());
+    std::vector<Trial> trials;
+    std::vector<vlm::Model> scaled;  // by length, then by scaling
+    for (const Index length : lengths_) {
+      trials.push_back(make_trial(model.tokenizer(), text, length));
+      for (const std::string& scaling : scalings_) {
+        Convention convention = model.convention();
+        convention.scaling = scaling_at(scaling, length, trained);
+        scaled.push_back(model.with_convention(convention));
+      }
+    }
+
+    if (against_f32_) {
+      f32_model_ = model.precision() == Type::kF32
+                       ? model
+                       : vlm::Model::load(folder, {.precision = Type::kF32, .cpu = load_.options.cpu});
+    }
+
+    Json rows = Json::array();
+    if (!load_.json) print_heading();
+    for (const Trial& trial : trials) {
+      std::vector<std::pair<RotaryTable, Results>> done;  // scalings that come to the same table run once
+      for (const std::string& scaling : scalings_) {
+        const vlm::Model& variant = scaled[rows.size()];
+        const RotaryTable table = variant.convention().table({.length = trial.ids.size()});
+        auto same =
+            std::find_if(done.begin(), done.end(), [&](const auto& run) { return run.first == table; });
+        if (same == done.end()) same = done.insert(same, {table, measure(variant, trial)});
+        rows.push_back(report(std::ssize(trial.ids), trained, scaling, same->second));
+      }
+    }
+    if (load_.json)
+      fmt::print("{}\n",
+                 to_text({{"trained_length", trained}, {"scored_tokens", scored_}, {"results", rows}}));
+  }
+
+  /// As many of the text's first tokens as the longest trial could use.
+  Ids read_text(const Tokenizer& tokenizer) const {
+    const MappedFile file(text_file_);
+    const std::string text =
+        plain_text({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()});
+    Ids ids = naming_file(text_file_, [&] { return tokenizer.encode(text); });
+    const Index longest = *std::max_element(lengths_.begin(), lengths_.end());
+    require(std::ssize(ids) >= longest, "{}: the text has {} tokens, but the longest length is {}",
+            text_file_, ids.size(), longest);
+    ids.resize(longest);
+    return ids;
+  }
+
+  Trial make_trial(const Tokenizer& tokenizer, std::span<const TokenId> text, Index length) const {
+    std::mt19937_64 random(seed_);
+    std::vector<PassKey> keys;
+    Trial trial;
+    extend(trial.ids, tokenizer.opening());
+    Index context = length - std::ssize(trial.ids) - scored_;
+    for (int key = 0; key < key_count_; ++key) {
+      keys.push_back({tokenizer.encode(fmt::format("\nThe pass key of the {} door is", kDoors[key])),
+                      tokenizer.encode(fmt::format(" {}", 10000 + random() % 90000)),
+                      tokenizer.encode(".\n")});
+      context -= 2 * keys.back().tokens();
+    }
+    require(context > 0, "a length of {} is too short for the keys and {} scored tokens; it must be over {}",
+            length, scored_, length - context);
+
+    text = text.last(context + scored_);
+    Index written = 0;
+    for (int key = 0; key < key_count_; ++key) {
+      const Index depth = context * (2 * key + 1) / (2 * key_count_);
+      extend(trial.ids, text.subspan(written, depth - written));
+      keys[key].write_to(trial.ids);
+      written = depth;
+    }
+    extend(trial.ids, text.subspan(written));
+    trial.scored_text = {std::ssize(trial.ids) - scored_, std::ssize(trial.ids)};
+    for (const PassKey& key : keys) trial.answers.push_back(key.write_to(trial.ids));
+    return trial;
+  }
+
+  Results measure(const vlm::Model& model, const Trial& trial) const {
+    Results results{.asked = score(model, load_.session, trial)};
+    if (f32_model_) results.f32 = score(f32_model_->with_convention(model.convention()), {}, trial);
+    return results;
+  }
+
+  Result score(const vlm::Model& model, const vlm::SessionOptions& types, const Trial& trial) const {
+    vlm::Prompt prompt(model.convention());
+    prompt.add_tokens(trial.ids);
+    const Index first = trial.scored_text.begin;
+    const vlm::Reading reading =
+        vlm::Session(model, types)
+            .read(prompt, {.scored = prompt.tokens() - first, .progress = load_.progress()});
+    const auto scores_of = [&](Span slots) {
+      return std::span(reading.scores).subspan(slots.begin - first, slots.size());
+    };
+
+    Result result;
+    double total = 0;
+    for (const vlm::TokenScore& token : scores_of(trial.scored_text)) {
+      total += token.log_probability;
+      result.greedy.push_back(token.greedy);
+    }
+    result.perplexity = std::exp(-total / static_cast<double>(scored_));
+    for (const Span slots : trial.answers) {
+      const auto answer = scores_of(slots);
+      result.found.push_back(std::all_of(answer.begin(), answer.end(),
+                                         [](const vlm::TokenScore& token) { return token.likeliest; }));
+    }
+    return result;
+  }
+
+  void print_heading() const {
+    fmt::print("| Tokens | x trained | Scaling | Perplexity | Keys found | Earliest to latest |{}\n",
+               against_f32_ ? " Perplexity in f32 | Greedy tokens as in f32 |" : "");
+    fmt::print("|--:|--:|---|--:|--:|---|{}\n", against_f32_ ? "--:|--:|" : "");
+  }
+
+  /// Prints a row of the table as soon as it is known, and returns it as JSON.
+  Json report(Index length, double trained, const std::string& scaling, const Results& results) const {
+    const Result& result = results.asked;
+    const auto found = std::count(result.found.begin(), result.found.end(), true);
+    Json row{{"length", length},
+             {"scaling", scaling},
+             {"perplexity", result.perplexity},
+             {"keys_found", found},
+             {"found", result.found}};
+    std::string comparison;
+    if (results.f32) {
+      const double agreement = share_alike(result.greedy, results.f32->greedy);
+      row["f32_perplexity"] = results.f32->perplexity;
+      row["greedy_agreement"] = agreement;
+      comparison = fmt::format(" {:.2f} | {:.1f}% |", results.f32->perplexity, 100 * agreement);
+    }
+    if (!load_.json) {
+      std::string each;
+      for (const bool one : result.found) each += one ? '+' : '-';
+      fmt::print("| {} | {:.3g} | {} | {:.2f} | {} of {} | `{}` |{}\n", length,
+                 static_cast<double>(length) / trained, printable(scaling), result.perplexity, found,
+                 key_count_, each, comparison);
+      std::fflush(stdout);
+    }
+    return row;
+  }
+
+  LoadFlags load_;
+  std::string text_file_;
+  std::vector<Index> lengths_;
+  std::vector<std::string> scalings_{"none", "linear:fit", "ntk:fit", "yarn:fit", "tiered"};
+  Index scored_ = 512;
+  int key_count_ = 5;
+  std::uint64_t seed_ = 0;
+  bool against_f32_ = false;
+  std::optional<vlm::Model> f32_model_;
+};
+
+}  // namespace
+}  // namespace polyrope::cli
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only the flags' own set-up can throw
+  CLI::App program("Measure perplexity and pass-key retrieval for each scaling and length.",
+                   "polyrope-measure");
+  polyrope::cli::Measure measure(program);
+  return polyrope::cli::run(program, argc, argv);
+}

@@ -1,0 +1,1 @@
+polyrope_folders(polyrope_vlm .)

@@ -1,0 +1,127 @@
+#include "vlm/layers/vision_tower.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "polyrope/tower.h"
+
+namespace polyrope::vlm {
+namespace {
+
+constexpr Index kColours = 3;
+
+/// `rows`, which has the same number of rows for each token, with the tokens taken in `order`.
+template <class Matrix>
+Matrix gather_tokens(const Matrix& rows, const std::vector<Index>& order) {
+  const Index each = rows.rows() / std::ssize(order);
+  Matrix gathered(rows.rows(), rows.cols());
+  for (Index at = 0; at < std::ssize(order); ++at) {
+    gathered.middleRows(at * each, each) = rows.middleRows(order[at] * each, each);
+  }
+  return gathered;
+}
+
+std::vector<Index> inverse_of(const std::vector<Index>& order) {
+  std::vector<Index> inverse(order.size());
+  for (Index at = 0; at < std::ssize(order); ++at) inverse[order[at]] = at;
+  return inverse;
+}
+
+TokenMatrix<> project(Context& cpu, const Linear& linear, const TokenMatrix<>& x) {
+  TokenMatrix<> y(x.rows(), linear.outputs());
+  linear.apply(cpu, {x, 1}, {y, 1});
+  return y;
+}
+
+}  // namespace
+
+Merger::Merger(Weights& weights, const std::string& prefix, const MergerNames& names,
+               const Architecture& architecture, Index joined_width, Index norm_width)
+    : norm_(weights, prefix + names.norm, norm_width, architecture.tower) {
+  // A merger that is a whole MLP has biases; a lone projection has none.
+  const bool mlp = !names.hidden.empty();
+  if (mlp) hidden_ = weights.linear({{prefix + names.hidden, joined_width}}, joined_width, true);
+  output_ = weights.linear({{prefix + names.output, architecture.decoder.width}}, joined_width, mlp);
+}
+
+TokenMatrix<> Merger::apply(Context& cpu, const TokenMatrix<>& patches) const {
+  // A token's patches are neighbours, so joining them only changes where the rows end.
+  TokenMatrix<> joined(patches.size() / output_.inputs(), output_.inputs());
+  norm_.apply(cpu, Eigen::Map<const TokenMatrix<>>(patches.data(), joined.rows(), joined.cols()), joined);
+  if (hidden_) {
+    joined = project(cpu, *hidden_, joined);
+    activate_rows(cpu, Activation::kGelu, joined);
+  }
+  return project(cpu, output_, joined);
+}
+
+VisionTower::VisionTower(Weights& weights, const Architecture& architecture, Convention convention)
+    : convention_(std::move(convention)),
+      shape_(architecture.tower),
+      full_attention_blocks_(architecture.full_attention_blocks),
+      deepstack_blocks_(architecture.deepstack_blocks) {
+  const TowerLayout& layout = architecture.family.tower;
+  const PictureSettings& pictures = convention_.pictures;
+  const std::string prefix = weights.prefix_of(layout.patch_projection + ".weight", layout.prefixes);
+
+  patch_projection_ =
+      weights.linear({{prefix + layout.patch_projection, shape_.width}},
+                     kColours * pictures.temporal_patch * pictures.patch * pictures.patch, layout.patch_bias);
+  if (!layout.position_table.empty()) {
+    const Index tile_side = pictures.tile / pictures.patch;
+    const Index rows = pictures.sizing == Sizing::kTiles ? tile_side * tile_side : architecture.position_rows;
+    positions_.emplace(weights.matrix(prefix + layout.position_table + ".weight", rows, shape_.width));
+  }
+  for (Index block = 0; block < shape_.depth; ++block) {
+    blocks_.emplace_back(weights, fmt::format("{}{}{}.", prefix, layout.blocks, block), layout.block, shape_);
+  }
+
+  const Index joined = shape_.width * pictures.merge * pictures.merge;
+  mergers_.emplace_back(weights, prefix, layout.merger, architecture, joined, shape_.width);
+  for (std::size_t level = 0; level < deepstack_blocks_.size(); ++level) {
+    mergers_.emplace_back(weights, fmt::format("{}deepstack_merger_list.{}.", prefix, level),
+                          MergerNames{"norm", "linear_fc1", "linear_fc2"}, architecture, joined, joined);
+  }
+}
+
+Features VisionTower::encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid, Type precision,
+                             const std::function<void()>& after_block) const {
+  // Patches go through the blocks window by window, which makes each window a run of slots.
+  const Windows windows = tower_windows(convention_.pictures, grid);
+  const std::vector<Index> reading_order = inverse_of(windows.order);
+  const Coordinates coordinates = gather_tokens(patch_coordinates(convention_, grid), windows.order);
+  const Angles angles = convention_.angles(coordinates);
+  const AttendOptions whole{.precision = precision};
+  const AttendOptions windowed{.mask = Mask::none().with_segments(windows.boundaries),
+                               .precision = precision};
+
+  TokenMatrix<> hidden = project(cpu, patch_projection_, gather_tokens(patches, windows.order));
+  if (positions_) {
+    const Index merge = convention_.pictures.merge;
+    for_each_row(cpu, hidden.rows(), [&](Index patch) {
+      positions_->add_to(&hidden(patch, 0), static_cast<Index>(coordinates(patch, 0)),
+                         static_cast<Index>(coordinates(patch, 1)), grid.rows * merge, grid.columns * merge);
+    });
+  }
+
+  Features features(mergers_.size());
+  const auto merge_into = [&](std::size_t level) {
+    features[level] = gather_tokens(mergers_[level].apply(cpu, hidden), reading_order);
+  };
+  Workspace work;
+  for (int block = 0; block < depth(); ++block) {
+    const bool sees_all = std::count(full_attention_blocks_.begin(), full_attention_blocks_.end(), block) > 0;
+    blocks_[block].apply(
+        cpu, hidden,
+        [&](const Qkv& qkv, View out) { attend(cpu, qkv, angles, out, sees_all ? whole : windowed); }, work);
+    for (std::size_t level = 0; level < deepstack_blocks_.size(); ++level) {
+      if (deepstack_blocks_[level] == block) merge_into(level + 1);
+    }
+    after_block();
+  }
+  merge_into(0);
+  return features;
+}
+
+}  // namespace polyrope::vlm

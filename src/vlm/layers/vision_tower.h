@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "polyrope/convention.h"
+#include "polyrope/segment.h"
+#include "vlm/layers/block.h"
+#include "vlm/layers/position_table.h"
+
+namespace polyrope::vlm {
+
+/// What a picture gives the decoder, a row a token: first its input, then what is added after each of the
+/// decoder's first layers (deepstack).
+using Features = std::vector<TokenMatrix<>>;
+
+/// Turns the patches of each token into one vector of the decoder's width.
+class Merger {
+ public:
+  /// The norm covers `norm_width` channels: those of a patch, or of all the patches of a token.
+  Merger(Weights& weights, const std::string& prefix, const MergerNames& names,
+         const Architecture& architecture, Index joined_width, Index norm_width);
+
+  TokenMatrix<> apply(Context& cpu, const TokenMatrix<>& patches) const;
+
+ private:
+  Norm norm_;
+  std::optional<Linear> hidden_;
+  Linear output_;
+};
+
+/// A vision transformer. It is immutable, and shareable between threads.
+class VisionTower {
+ public:
+  /// `convention` is the tower's own.
+  VisionTower(Weights& weights, const Architecture& architecture, Convention convention);
+
+  Index depth() const { return std::ssize(blocks_); }
+
+  /// Encodes one picture, tile or step of a video. `patches` has a row a patch, in merge order.
+  Features encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid, Type precision,
+                  const std::function<void()>& after_block) const;
+
+ private:
+  Convention convention_;
+  StackShape shape_;
+  Linear patch_projection_;
+  std::optional<PositionTable> positions_;
+  std::vector<Block> blocks_;
+  std::vector<int> full_attention_blocks_;
+  std::vector<int> deepstack_blocks_;
+  std::vector<Merger> mergers_;  // the main one, then one for each deepstack block
+};
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,85 @@
+#include "polyrope/vlm/model.h"
+
+#include "base/require.h"
+#include "polyrope/vlm/chat.h"
+#include "polyrope/vlm/hub.h"
+#include "vlm/model_parts.h"
+
+namespace polyrope::vlm {
+namespace {
+
+/// Markup that the tokenizer does not know would be spelled out, and mean nothing to the model.
+void require_markers(const Family& family, const Tokenizer& tokenizer, const std::filesystem::path& file) {
+  for (const std::string& marker : {family.markup.open, family.markup.close}) {
+    require(marker.empty() || tokenizer.added_token(marker), "{}: there is no token {}", file.string(),
+            marker);
+  }
+}
+
+std::optional<ChatFormat> chat_format_of(const std::filesystem::path& folder, const Family& family,
+                                         const Tokenizer& tokenizer) {
+  auto format = recognise_chat_format(read_chat_template(folder).value_or(family.usual_template));
+  return format && tokenizer.added_token(format->end_of_turn) ? format : std::nullopt;
+}
+
+Convention tower_convention(const std::filesystem::path& folder, const Architecture& architecture,
+                            const PictureSettings& pictures) {
+  if (architecture.family.tower.rotates) return Convention::load(folder, {.tower = Tower::kVision});
+  const GridPlacement patches{.rule = Rule::kPatches, .merge = pictures.merge};
+  return {
+      .rotary = {.head_dim = static_cast<int>(architecture.tower.head_dim), .width = 0, .axes = {"h", "w"}},
+      .placement = {.image = patches, .video = patches},
+      .pictures = pictures};
+}
+
+}  // namespace
+
+Model::Model(std::shared_ptr<const Parts> parts, Convention convention)
+    : parts_(std::move(parts)), convention_(std::move(convention)) {
+  convention_.validate();
+  const Index head_dim = parts_->architecture.decoder.head_dim;
+  require(convention_.rotary.head_dim == head_dim, "the convention's head_dim is {}, but the model's is {}",
+          convention_.rotary.head_dim, head_dim);
+  require(convention_.layer_groups.empty(),
+          "these models rotate all layers alike, so layer_groups must be empty");
+}
+
+Model Model::load(const std::string& name, const ModelOptions& options) {
+  const std::filesystem::path folder = locate_checkpoint(name, Hub::from_environment(), options.progress);
+  const Architecture architecture = read_architecture(folder);
+  const Family& family = architecture.family;
+  Convention convention = Convention::load(folder);
+  const Tokenizer tokenizer = Tokenizer::load(folder / "tokenizer.json");
+  require_markers(family, tokenizer, folder / "tokenizer.json");
+
+  Context cpu(options.cpu);
+  Weights weights(folder, cpu, options.precision, options.progress);
+  auto parts = std::make_shared<Parts>(Parts{.folder = folder,
+                                             .architecture = architecture,
+                                             .tokenizer = tokenizer,
+                                             .chat_format = chat_format_of(folder, family, tokenizer),
+                                             .decoder = Decoder(weights, architecture),
+                                             .cpu = options.cpu});
+  if (family.sees())
+    parts->tower.emplace(weights, architecture, tower_convention(folder, architecture, convention.pictures));
+  parts->precision = weights.type();
+  parts->weight_bytes = weights.packed_bytes();
+  weights.finish();
+  return {std::move(parts), std::move(convention)};
+}
+
+Answer Model::generate(const std::vector<Part>& question, const AnswerOptions& options) const {
+  return Chat(*this).ask(question, options);
+}
+
+const Tokenizer& Model::tokenizer() const { return parts_->tokenizer; }
+
+Type Model::precision() const { return parts_->precision; }
+
+std::size_t Model::weight_bytes() const { return parts_->weight_bytes; }
+
+Sampling Model::sampling() const { return parts_->architecture.sampling; }
+
+Model Model::with_convention(Convention convention) const { return {parts_, std::move(convention)}; }
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "polyrope/vlm/model.h"
+#include "vlm/chat/chat_format.h"
+#include "vlm/layers/decoder.h"
+#include "vlm/layers/vision_tower.h"
+
+namespace polyrope::vlm {
+
+struct Model::Parts {
+  std::filesystem::path folder;
+  Architecture architecture;
+  Tokenizer tokenizer;
+  std::optional<ChatFormat> chat_format;
+  Decoder decoder;
+  std::optional<VisionTower> tower;
+  Type precision = Type::kF32;
+  std::size_t weight_bytes = 0;
+  ContextOptions cpu;
+
+  /// Of attention and the cache, unless a session chooses.
+  Type usual_type() const { return precision == Type::kF32 ? Type::kF32 : Type::kBf16; }
+};
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "polyrope/vlm/sampler.h"
+#include "vlm/layers/elementwise.h"
+#include "vlm/models/family.h"
+
+namespace polyrope::vlm {
+
+/// A stack of transformer blocks: the decoder's or the tower's.
+struct StackShape {
+  Index depth = 0;
+  Index width = 0;
+  Index heads = 0;
+  Index key_heads = 0;
+  Index head_dim = 0;
+  Index mlp_width = 0;
+  Activation activation = Activation::kSilu;
+  bool rms_norms = true;
+  float epsilon = 0;
+  bool head_norms = false;
+  bool qkv_bias = true;
+  bool output_bias = true;
+  bool mlp_bias = true;
+};
+
+/// A checkpoint's config.json and generation_config.json, checked, with the defaults filled in.
+struct Architecture {
+  Family family;
+
+  StackShape decoder;
+  Index vocabulary = 0;
+  bool tied_embeddings = false;
+  std::vector<TokenId> stop_tokens;
+  Sampling sampling;
+
+  StackShape tower;
+  Index position_rows = 0;
+  /// In a tower with windows, the blocks that see the whole picture.
+  std::vector<int> full_attention_blocks;
+  /// The blocks whose outputs are also added after the decoder's first layers.
+  std::vector<int> deepstack_blocks;
+  TokenId image_token = 0;
+  TokenId video_token = 0;
+};
+
+Architecture read_architecture(const std::filesystem::path& folder);
+
+}  // namespace polyrope::vlm

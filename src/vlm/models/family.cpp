@@ -1,0 +1,113 @@
+#include "vlm/models/family.h"
+
+#include <fmt/format.h>
+
+#include "base/require.h"
+
+namespace polyrope::vlm {
+namespace {
+
+constexpr const char* kChatMl = "<|im_start|>assistant\n";
+constexpr const char* kHelpfulChatMl =
+    "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>assistant\n";
+
+Family qwen2_vl() {
+  return {.model_type = "qwen2_vl",
+          .prefixes = {"model.language_model.", "model."},
+          .qkv_bias = true,
+          .epsilon = 1e-5F,
+          .usual_template = kHelpfulChatMl,
+          .tower = {.prefixes = {"model.visual.", "visual."},
+                    .patch_projection = "patch_embed.proj",
+                    .blocks = "blocks.",
+                    .block = {"norm1", {"attn.qkv"}, "attn.proj", "norm2", {"mlp.fc1"}, "mlp.fc2"},
+                    .merger = {"merger.ln_q", "merger.mlp.0", "merger.mlp.2"},
+                    .defaults = {.width = 1280, .depth = 32, .activation = "quick_gelu"}},
+          .markup = {.open = "<|vision_start|>", .close = "<|vision_end|>"},
+          .mark_units = MarkUnits::kThousandths};
+}
+
+Family qwen2_5_vl() {
+  Family family = qwen2_vl();
+  family.model_type = "qwen2_5_vl";
+  family.tower.block.mlp_inputs = {"mlp.gate_proj", "mlp.up_proj"};
+  family.tower.block.mlp_output = "mlp.down_proj";
+  family.tower.rms_norms = true;
+  family.tower.defaults = {.width = 3584,
+                           .depth = 32,
+                           .mlp_width = 3420,
+                           .activation = "silu",
+                           .full_attention_blocks = {7, 15, 23, 31}};
+  family.mark_units = MarkUnits::kResizedPixels;
+  return family;
+}
+
+Family qwen3_vl() {
+  Family family = qwen2_vl();
+  family.model_type = "qwen3_vl";
+  family.qkv_bias = false;
+  family.head_norms = true;
+  family.epsilon = 1e-6F;
+  family.usual_template = kChatMl;
+  family.tower.patch_bias = true;
+  family.tower.position_table = "pos_embed";
+  family.tower.block.mlp_inputs = {"mlp.linear_fc1"};
+  family.tower.block.mlp_output = "mlp.linear_fc2";
+  family.tower.merger = {"merger.norm", "merger.linear_fc1", "merger.linear_fc2"};
+  family.tower.defaults = {.width = 1152,
+                           .depth = 27,
+                           .mlp_width = 4304,
+                           .positions = 2304,
+                           .activation = "gelu_pytorch_tanh",
+                           .deepstack_blocks = {8, 16, 24}};
+  family.markup.timestamp = "<{:.1f} seconds>";
+  return family;
+}
+
+Family idefics3(std::string model_type) {
+  return {.model_type = std::move(model_type),
+          .prefixes = {"model.text_model."},
+          .usual_template = "<end_of_utterance>\n",
+          .tower = {.prefixes = {"model."},
+                    .patch_projection = "vision_model.embeddings.patch_embedding",
+                    .patch_bias = true,
+                    .position_table = "vision_model.embeddings.position_embedding",
+                    .blocks = "vision_model.encoder.layers.",
+                    .block = {"layer_norm1",
+                              {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"},
+                              "self_attn.out_proj",
+                              "layer_norm2",
+                              {"mlp.fc1"},
+                              "mlp.fc2"},
+                    .rotates = false,
+                    .merger = {"vision_model.post_layernorm", "", "connector.modality_projection.proj"},
+                    .defaults =
+                        {.width = 1152, .depth = 12, .mlp_width = 3072, .activation = "gelu_pytorch_tanh"}},
+          .markup = {.open = "<fake_token_around_image>",
+                     .close = "<fake_token_around_image>",
+                     .tile_label = "<row_{}_col_{}>",
+                     .overview_label = "<global-img>",
+                     .video = false}};
+}
+
+}  // namespace
+
+Family family_of(std::string_view model_type) {
+  const Family families[] = {qwen2_vl(),
+                             qwen2_5_vl(),
+                             qwen3_vl(),
+                             idefics3("idefics3"),
+                             idefics3("smolvlm"),
+                             {.model_type = "llama"},
+                             {.model_type = "qwen2", .qkv_bias = true, .usual_template = kHelpfulChatMl},
+                             {.model_type = "qwen3", .head_norms = true, .usual_template = kChatMl}};
+  std::vector<std::string_view> known;
+  for (const Family& family : families) {
+    if (family.model_type == model_type) return family;
+    known.emplace_back(family.model_type);
+  }
+  fail("the architecture {} is not supported; model_type must be one of {}", model_type,
+       fmt::join(known, ", "));
+}
+
+}  // namespace polyrope::vlm

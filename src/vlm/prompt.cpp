@@ -1,0 +1,96 @@
+#include "polyrope/vlm/prompt.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/require.h"
+#include "polyrope/patches.h"
+#include "vlm/hub/digest.h"
+
+namespace polyrope::vlm {
+namespace {
+
+/// Copies the pixels, which the caller may draw on later.
+Picture picture_of(std::span<const cv::Mat> frames) {
+  Picture picture;
+  Digest digest;
+  for (const cv::Mat& frame : frames) {
+    const cv::Mat& own = picture.frames.emplace_back(to_bgr(frame).clone());
+    digest.add(fmt::format("{}x{} ", own.cols, own.rows));
+    digest.add({own.ptr<char>(), own.total() * own.elemSize()});
+  }
+  picture.digest = digest.finish();
+  return picture;
+}
+
+}  // namespace
+
+void Prompt::add_tokens(std::span<const TokenId> ids) {
+  if (ids.empty()) return;
+  sequence_.add(text(std::ssize(ids)));
+  ids_.insert(ids_.end(), ids.begin(), ids.end());
+}
+
+void Prompt::add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept, cv::Point tile) {
+  const std::size_t earlier = pictures_.size();
+  add_frames(placeholder, {&image, 1},
+             polyrope::image(grid_of(image.size(), sequence_.convention().pictures)), kept);
+  if (pictures_.size() > earlier) pictures_.back().tile = tile;
+}
+
+void Prompt::add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step,
+                       const Kept& kept) {
+  require(!frames.empty(), "a video needs at least one frame");
+  const Grid grid = grid_of(frames[0].size(), sequence_.convention().pictures, std::ssize(frames));
+  add_frames(placeholder, frames, video(grid, seconds_per_step), kept);
+}
+
+void Prompt::add_frames(TokenId placeholder, std::span<const cv::Mat> frames, const Segment& segment,
+                        const Kept& kept) {
+  for (const cv::Mat& frame : frames) {
+    require(frame.size() == frames[0].size(), "a frame is {}x{}, but the first is {}x{}", frame.cols,
+            frame.rows, frames[0].cols, frames[0].rows);
+  }
+  const PictureSettings& settings = sequence_.convention().pictures;
+  const Index each = grid_of(frames[0].size(), settings).tokens();
+  std::vector<Index> all(kept ? 0 : grid_of(frames[0].size(), settings, std::ssize(frames)).tokens());
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<Index>& chosen = kept ? *kept : all;
+
+  std::vector<Picture> steps;
+  for (Index first = 0, taken = 0; !frames.empty(); first += each) {
+    const std::size_t count = std::min<std::size_t>(settings.temporal_patch, frames.size());
+    std::vector<Index> own;
+    for (; taken < std::ssize(chosen) && chosen[taken] < first + each; ++taken)
+      own.push_back(chosen[taken] - first);
+    // A step that keeps nothing is never encoded.
+    if (!own.empty()) {
+      Picture& step = steps.emplace_back(picture_of(frames.first(count)));
+      step.slots = {tokens() + taken - std::ssize(own), tokens() + taken};
+      step.tokens = std::move(own);
+    }
+    frames = frames.subspan(count);
+  }
+  ids_.resize(sequence_.add(kept ? keep(segment, *kept) : segment).end, placeholder);
+  pictures_.insert(pictures_.end(), steps.begin(), steps.end());
+}
+
+Index Prompt::common_prefix(const Prompt& other) const {
+  if (sequence_.fingerprint() != other.sequence_.fingerprint()) return 0;
+  const CoordinatesView mine = sequence_.coordinates(), theirs = other.sequence_.coordinates();
+  Index common = 0;
+  while (common < std::min(tokens(), other.tokens()) && ids_[common] == other.ids_[common] &&
+         mine.row(common) == theirs.row(common)) {
+    ++common;
+  }
+  const auto [my_picture, their_picture] =
+      std::mismatch(pictures_.begin(), pictures_.end(), other.pictures_.begin(), other.pictures_.end(),
+                    [](const Picture& a, const Picture& b) {
+                      return a.slots == b.slots && a.digest == b.digest && a.tokens == b.tokens;
+                    });
+  if (my_picture != pictures_.end()) common = std::min(common, my_picture->slots.begin);
+  if (their_picture != other.pictures_.end()) common = std::min(common, their_picture->slots.begin);
+  return common;
+}
+
+}  // namespace polyrope::vlm

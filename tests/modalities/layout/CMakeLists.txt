@@ -1,0 +1,1 @@
+polyrope_test_program(layout . polyrope::modalities fmt::fmt)
