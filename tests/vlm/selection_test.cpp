@@ -77,9 +77,25 @@ TEST(SelectedScreenshot, KeepsTheTokensUnderItsElementsInEachTile) {
   const Layout layout = parse_pages("[[0.5, 0.5, 1, 1]]", {.size = screen.size()})[0];
   vlm::Chat all(model), some(model);
   all.ask({screen, "What?"}, {.max_tokens = 1});
-  some.ask({vlm::Screenshot{screen, layout}, "What?"}, {.max_tokens = 1});
+  some.ask({vlm::Screenshot{screen, layout}, "What?"}, {.max_tokens = 1, .select = SelectOptions{}});
   // A tile that holds no element keeps one token.
   expect_filtered(some.session().prompt(), all.session().prompt(), {{0}, {0}, {0}, {0, 1, 2, 3}, {3}});
+}
+
+TEST(Screenshot, LosesNoTokenUnlessSelectionIsAskedFor) {
+  cv::Mat screen = speckled({48, 32}, 1);
+  screen.colRange(0, 32).setTo(255);  // flat, and outside the only element
+  const Layout layout = parse_pages("[[40, 0, 48, 8]]", {.size = screen.size()})[0];
+  for (const char* family : {"qwen3_vl", "idefics3"}) {
+    SCOPED_TRACE(family);
+    const vlm::Model model = tiny_model(family);
+    const vlm::Answer plain = model.generate({screen, "What?"}, {.max_tokens = 2});
+    const vlm::Answer described =
+        model.generate({vlm::Screenshot{screen, layout}, "What?"}, {.max_tokens = 2});
+    EXPECT_EQ(described.dropped_tokens, 0);
+    EXPECT_EQ(described.prompt_ids, plain.prompt_ids);
+    EXPECT_EQ(described.logprobs, plain.logprobs);
+  }
 }
 
 TEST(VlmProgram, SelectsByALayoutOrAShare) {
@@ -91,7 +107,8 @@ TEST(VlmProgram, SelectsByALayoutOrAShare) {
                                  "--max-tokens", "1", "--json"});
     return run_program(words);
   };
-  const Json by_layout = Json::parse(run({"--image", image, "--layout", layout}).out);
+  EXPECT_EQ(Json::parse(run({"--image", image, "--layout", layout}).out)["dropped_tokens"], 0);
+  const Json by_layout = Json::parse(run({"--image", image, "--layout", layout, "--select"}).out);
   EXPECT_EQ(by_layout["visual_tokens"], 8);
   EXPECT_EQ(by_layout["dropped_tokens"], 6);
   EXPECT_EQ(Json::parse(run({"--layout", layout, "--image", image, "--keep", "0.5"}).out)["dropped_tokens"],

@@ -23,7 +23,7 @@ struct Video {
   VideoOptions options;
 };
 
-/// A picture with its elements. Its tokens are always selected, and by these elements too.
+/// An image with its elements. They guide AnswerOptions::select; without that, every token is kept.
 struct Screenshot {
   cv::Mat image;
   Layout layout;

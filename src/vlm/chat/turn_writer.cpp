@@ -92,8 +92,8 @@ void TurnWriter::write(const std::string& text) {
 Kept TurnWriter::select(std::span<const cv::Mat> frames, const Layout* layout) {
   const Index all = grid_of(frames[0].size(), settings_, std::ssize(frames)).tokens();
   visual_tokens += all;
-  if (!select_ && layout == nullptr) return {};
-  SelectOptions options = select_.value_or(SelectOptions{});
+  if (!select_) return {};
+  SelectOptions options = *select_;
   if (layout != nullptr) options.layout = layout;
   std::vector<Index> kept = select_tokens(frames, settings_, options);
   dropped_tokens += all - std::ssize(kept);
