@@ -102,19 +102,34 @@ TEST(Session, ScoresTokensAsDecodingDoes) {
 
 TEST(Session, TakesTheTypesOfAttentionAndOfTheCacheApart) {
   const vlm::Model model = tiny_model("llama");
-  const auto logits_with = [&](const vlm::SessionOptions& options, Type cache_type) {
+  const auto logits_with = [&](const vlm::SessionOptions& options) {
     vlm::Session session(model, options);
     session.read(counting(model, 200));
-    EXPECT_EQ(session.cache().options().type, cache_type);
+    EXPECT_EQ(session.cache().options().type, Type::kF32);
     return std::vector(session.logits().begin(), session.logits().end());
   };
-  const std::vector<float> exact = logits_with({}, Type::kF32);
+  const std::vector<float> exact = logits_with({});
   for (const Type type : {Type::kBf16, Type::kInt8}) {
-    EXPECT_THAT(logits_with({.attention_type = type}, Type::kF32), AllNear(exact, 0.2));
+    EXPECT_THAT(logits_with({.attention_type = type}), AllNear(exact, 0.2));
   }
-  EXPECT_THAT(logits_with({.cache_type = Type::kInt8}, Type::kInt8),
-              ::testing::AllOf(AllNear(exact, 0.2), ::testing::Ne(exact)));
   EXPECT_THAT([&] { vlm::Session(model, {.attention_type = Type::kF16}); }, Refuses("attention_type is f16"));
+}
+
+TEST(Session, DecodesFromQuantizedCachePages) {
+  // A page of 256 tokens stays bf16 until 64 more follow it, so three of these four pages become int8.
+  const vlm::Model model = tiny_model("llama");
+  const auto decoded_with = [&](Type cache_type) {
+    vlm::Session session(model, {.cache_type = cache_type});
+    session.read(counting(model, 3 * 256 + 100));
+    session.append(5);
+    return session;
+  };
+  const vlm::Session f32 = decoded_with(Type::kF32), bf16 = decoded_with(Type::kBf16);
+  const vlm::Session int8 = decoded_with(Type::kInt8);
+  // Two pages of four at half the size would make 3/4, so only three can get below that.
+  EXPECT_LT(int8.cache().bytes(), bf16.cache().bytes() * 3 / 4);
+  EXPECT_THAT(int8.logits(), ::testing::Not(AllNear(bf16.logits(), 0)));
+  EXPECT_THAT(int8.logits(), AllNear(f32.logits(), 0.2));
 }
 
 TEST(Session, ALongPromptGivesTheSameInSeveralPasses) {
