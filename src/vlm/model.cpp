@@ -80,6 +80,11 @@ std::size_t Model::weight_bytes() const { return parts_->weight_bytes; }
 
 Sampling Model::sampling() const { return parts_->architecture.sampling; }
 
-Model Model::with_convention(Convention convention) const { return {parts_, std::move(convention)}; }
+Model Model::with_convention(Convention convention) const {
+  require(!convention.placement.image.is_tower() && !convention.placement.video.is_tower(),
+          "the convention {} is a vision encoder's; give one for the language model", convention.name);
+  convention.pictures = convention_.pictures;
+  return {parts_, std::move(convention)};
+}
 
 }  // namespace polyrope::vlm

@@ -42,7 +42,8 @@ class Model {
 
   /// The language model's positions, and how its pictures are prepared.
   const Convention& convention() const { return convention_; }
-  /// The same weights under another axis split, scaling or placement.
+  /// The same weights under another axis split, scaling or placement. The image settings stay the
+  /// checkpoint's, since the vision encoder's weights fix them: `convention.pictures` is not used.
   Model with_convention(Convention convention) const;
 
   struct Parts;

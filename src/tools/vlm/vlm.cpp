@@ -64,7 +64,7 @@ class Ask {
     load_.add_to(program);
     add_medium(program, "--image", "A picture; may be repeated", &Ask::add_image);
     add_medium(program, "--video", "A video file or a folder of frames; may be repeated", &Ask::add_video);
-    add_medium(program, "--layout", "The elements of the --image before it, to select its tokens by",
+    add_medium(program, "--layout", "The elements of the --image before it, to guide --select and --keep",
                &Ask::add_layout);
     program.add_flag("--select", selects_,
                      "Drop the tokens of flat background and of video that has not changed");
@@ -83,6 +83,8 @@ class Ask {
     program.add_option("--folder-fps", video_.folder_fps, "The rate of a folder's frames. Default: --fps");
     program.add_option("--draw", drawing_, "Write the last picture here, with the answer's boxes and points");
     sampling_.add_to(program);
+    program.add_option("--convention", convention_,
+                       "Another convention for the language model: a JSON file or a preset");
     changes_.add_to(program);
     program.callback([this] { run(); });
   }
@@ -128,11 +130,12 @@ class Ask {
       require(can_write_image(*drawing_), "--draw {}: the name must end in .png, .jpg or the like",
               *drawing_);
     }
+    const auto chosen = convention_ ? std::optional(Convention::load(*convention_)) : std::nullopt;
     const std::string folder =
         vlm::locate_checkpoint(load_.model, vlm::Hub::from_environment(), load_.progress());
 
     const vlm::Model stock = load_.load(folder);
-    Convention convention = stock.convention();
+    Convention convention = chosen.value_or(stock.convention());
     changes_.apply_to(convention);
     const vlm::Model model = stock.with_convention(convention);
     answering_.sampling = sampling_.over(load_.json ? vlm::Sampling{} : model.sampling());
@@ -223,6 +226,7 @@ class Ask {
   }
 
   LoadFlags load_;
+  std::optional<std::string> convention_;
   ConventionFlags changes_;
   SamplingFlags sampling_;
   std::vector<std::pair<AddMedium, std::string>> media_;
