@@ -70,11 +70,10 @@ std::vector<Mark> find_marks(std::string_view answer, MarkUnits units, cv::Size 
         !std::all_of(numbers.begin(), numbers.end(), [](const nlohmann::json& n) { return n.is_number(); })) {
       continue;
     }
-    const auto corner = [&](std::size_t at) {
-      return to_original(cv::Point2d(std::clamp(numbers[at].get<double>(), 0.0, extent.width),
-                                     std::clamp(numbers[at + 1].get<double>(), 0.0, extent.height)));
-    };
-    marks.push_back({mention.label, {corner(0), corner(numbers.size() - 2)}});
+    const auto x = [&](std::size_t at) { return std::clamp(numbers[at].get<double>(), 0.0, extent.width); };
+    const auto y = [&](std::size_t at) { return std::clamp(numbers[at].get<double>(), 0.0, extent.height); };
+    const std::size_t last = numbers.size() - 2;
+    marks.push_back({mention.label, to_original(Box{x(0), y(1), x(last), y(last + 1)})});
   }
   return marks;
 }
@@ -85,13 +84,14 @@ cv::Mat draw_marks(const cv::Mat& picture, const std::vector<Mark>& marks) {
   cv::Mat drawn = picture.clone();
   int number = 0;
   for (const Mark& mark : marks) {
+    const cv::Point2d corner(mark.box.left, mark.box.top);
     if (mark.is_point()) {
-      cv::circle(drawn, mark.box.tl(), 2 * stroke, magenta, cv::FILLED, cv::LINE_AA);
+      cv::circle(drawn, corner, 2 * stroke, magenta, cv::FILLED, cv::LINE_AA);
     } else {
-      cv::rectangle(drawn, mark.box, magenta, stroke);
+      cv::rectangle(drawn, cv::Rect2d(corner, mark.box.size()), magenta, stroke);
     }
     // OpenCV's fonts have ASCII only, so labels stay in the text, beside these numbers.
-    cv::putText(drawn, std::to_string(++number), mark.box.tl() + cv::Point2d(3, 9) * stroke,
+    cv::putText(drawn, std::to_string(++number), corner + cv::Point2d(3, 9) * stroke,
                 cv::FONT_HERSHEY_SIMPLEX, 0.3 * stroke, magenta, stroke, cv::LINE_AA);
   }
   return drawn;

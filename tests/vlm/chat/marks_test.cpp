@@ -16,7 +16,7 @@ std::vector<vlm::Mark> on_a_screen(std::string_view answer,
 }
 
 TEST(Marks, MapToTheOriginalPictureOnEachAxis) {
-  const cv::Rect2d box(cv::Point2d(480, 540), cv::Point2d(1440, 1080));
+  const Box box{480, 540, 1440, 1080};
   EXPECT_THAT(on_a_screen("[250,500,750,1000]"), ElementsAre(FieldsAre("", box)));
   EXPECT_THAT(on_a_screen("[329, 364, 987, 728]", vlm::MarkUnits::kResizedPixels),
               ElementsAre(FieldsAre("", box)));
@@ -25,7 +25,7 @@ TEST(Marks, MapToTheOriginalPictureOnEachAxis) {
       ElementsAre(FieldsAre("a cat", box)));
   EXPECT_THAT(on_a_screen(R"(Here: ```json [{"bbox_2d": [250, 500, 750, 1200], "label": "猫"},
                              {"point_2d": [500, 250]}, {"bbox_2d": [1, 2)"),
-              ElementsAre(FieldsAre("猫", box), FieldsAre("", cv::Rect2d(960, 270, 0, 0))));
+              ElementsAre(FieldsAre("猫", box), FieldsAre("", Box{960, 270, 960, 270})));
 }
 
 TEST(Marks, AreNotFoundInOtherNumbers) {
@@ -38,7 +38,7 @@ TEST(Marks, AreNotFoundInOtherNumbers) {
 
 TEST(Marks, AreDrawnOnACopy) {
   const cv::Mat black = cv::Mat::zeros(100, 200, CV_8UC3);
-  const cv::Mat drawn = vlm::draw_marks(black, {{.box = {20, 10, 100, 60}}, {.box = {160, 50, 0, 0}}});
+  const cv::Mat drawn = vlm::draw_marks(black, {{.box = {20, 10, 120, 70}}, {.box = {160, 50, 160, 50}}});
   const cv::Vec3b magenta(255, 0, 255);
   EXPECT_EQ(drawn.at<cv::Vec3b>(40, 120), magenta);
   EXPECT_EQ(drawn.at<cv::Vec3b>(50, 160), magenta);
