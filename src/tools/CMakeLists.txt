@@ -7,7 +7,7 @@ function(polyrope_program target)
   target_link_libraries(${target} PRIVATE polyrope_tools)
 endfunction()
 
-foreach(folder common polyrope vlm demo)
+foreach(folder common polyrope vlm measure demo)
   add_subdirectory(${folder})
 endforeach()
 if(PROJECT_IS_TOP_LEVEL OR POLYROPE_TESTS)

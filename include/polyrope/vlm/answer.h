@@ -13,6 +13,7 @@
 #include "polyrope/video.h"
 #include "polyrope/vlm/marks.h"
 #include "polyrope/vlm/progress.h"
+#include "polyrope/vlm/prompt.h"
 #include "polyrope/vlm/sampler.h"
 
 namespace polyrope::vlm {
@@ -42,6 +43,10 @@ struct AnswerOptions {
   /// Given the answer as it grows, in whole characters.
   std::function<void(std::string_view)> on_text;
   Progress progress;
+  /// Given the whole prompt before the model reads it, with a warning if it is past the trained length.
+  std::function<void(const Prompt&, std::string_view warning)> on_prompt;
+  /// Asked after each token. True ends the answer there, as max_tokens would.
+  std::function<bool()> should_stop;
 };
 
 struct Answer {
@@ -49,7 +54,7 @@ struct Answer {
   /// The generated tokens, a stop token included, and the natural log of the model's probability of each.
   std::vector<TokenId> ids;
   std::vector<double> logprobs;
-  /// False if max_tokens cut it short.
+  /// False if max_tokens or should_stop cut it short.
   bool finished = false;
   /// Its boxes and points, on the conversation's latest picture.
   std::vector<Mark> marks;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "polyrope/vlm/hub.h"
 #include "polyrope/vlm/session.h"
 #include "tools/common/program.h"
 
@@ -50,10 +51,16 @@ struct LoadFlags {
 
   vlm::Progress progress() const { return quiet ? vlm::Progress() : ProgressLine(); }
 
-  vlm::Model load(const std::string& folder) {
+  /// The checkpoint's folder, after any download.
+  std::string locate() const {
+    return vlm::locate_checkpoint(model, vlm::Hub::from_environment(), progress());
+  }
+
+  vlm::Model load(const std::string& folder) const {
+    vlm::ModelOptions loading = options;
     // In a log, a refusal of the checkpoint stays the only message.
-    if (isatty(STDERR_FILENO) != 0) options.progress = progress();
-    return vlm::Model::load(folder, options);
+    if (isatty(STDERR_FILENO) != 0) loading.progress = progress();
+    return vlm::Model::load(folder, loading);
   }
 };
 

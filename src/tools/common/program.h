@@ -60,10 +60,14 @@ inline int run(CLI::App& program, int argc, const char* const* argv) {
     return status;
   };
   try {
-    program.parse(argc, argv);
-    return std::fflush(stdout) == 0 ? 0 : report("cannot write to standard output", 1);
-  } catch (const CLI::Success& help) {
-    return program.exit(help);
+    program.set_version_flag("--version", POLYROPE_VERSION);
+    try {
+      program.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+      program.exit(help);
+    }
+    flush_output();
+    return 0;
   } catch (const CLI::ParseError& error) {
     return report(fmt::format("{} (see --help)", error.what()), 2);
   } catch (const Error& error) {

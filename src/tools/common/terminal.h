@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,13 @@ inline std::string printable(std::string_view text, std::string_view kept = "") 
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return shown;
+}
+
+/// Throws if anything that was written to standard output is lost, as on a full disk or a closed pipe.
+inline void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    throw std::runtime_error("cannot write to standard output");
+  }
 }
 
 /// Says nothing if `warning` is empty.

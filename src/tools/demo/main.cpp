@@ -123,13 +123,15 @@ int main(int argc, char** argv) try {
       ->capture_default_str();
   program.add_option("--at", settings.at, "X,Y from 0 to 1: the token whose attention is drawn")
       ->delimiter(',');
+  program.set_version_flag("--version", POLYROPE_VERSION);
   try {
     program.parse(argc, argv);
+    polyrope::cli::require_other_file(settings.out, settings.picture);
+    demo::run(settings);
   } catch (const CLI::Success& help) {
-    return program.exit(help);
+    program.exit(help);
   }
-  polyrope::cli::require_other_file(settings.out, settings.picture);
-  demo::run(settings);
+  polyrope::cli::flush_output();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "polyrope-demo: %s\n", polyrope::cli::printable(error.what()).c_str());
   return 2;

@@ -1,6 +1,5 @@
 polyrope_program(polyrope)
 polyrope_folders(polyrope .)
-target_compile_definitions(polyrope PRIVATE POLYROPE_VERSION="${PROJECT_VERSION}")
 polyrope_install_program(polyrope)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads.json)

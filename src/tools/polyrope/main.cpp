@@ -3,7 +3,6 @@
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a misdeclared flag throws here
   namespace cli = polyrope::cli;
   CLI::App program("Multi-axis rotary position embedding with fused CPU attention", "polyrope");
-  program.set_version_flag("--version", POLYROPE_VERSION);
   cli::require_command(program, "A command");
   cli::add_describe(program);
   cli::add_positions(program);

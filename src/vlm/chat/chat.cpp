@@ -47,6 +47,7 @@ void complete(Session& session, const Tokenizer& tokenizer, Sampler& sampler,
     answer.logprobs.push_back(log_probability(session.logits(), id));
     answer.finished = std::count(stops.begin(), stops.end(), id) > 0;
     if (!answer.finished) emit(characters.push(tokenizer.bytes_of(id)));
+    if (options.should_stop && options.should_stop()) break;
   }
   emit(characters.finish());
 }
@@ -81,6 +82,8 @@ Answer Chat::ask(const std::vector<Part>& question, const AnswerOptions& options
   TurnWriter turn(model_, format, prompt, options.max_pixels, options.select);
   turn.begin(options_.system);
   turn.question(question);
+  if (options.on_prompt)
+    options.on_prompt(prompt, length_warning(model_.convention(), prompt.sequence().cursor()));
   const Reading reading = session_.read(prompt, {.progress = options.progress});
 
   Answer answer{.prompt_ids = prompt.ids(),

@@ -13,7 +13,6 @@
 
 #include "base/mapped_file.h"
 #include "base/naming_file.h"
-#include "polyrope/vlm/hub.h"
 #include "polyrope/vlm/session.h"
 #include "tools/common/load_flags.h"
 
@@ -114,8 +113,7 @@ class Measure {
   }
 
   void run() {
-    const std::string folder =
-        vlm::locate_checkpoint(load_.model, vlm::Hub::from_environment(), load_.progress());
+    const std::string folder = load_.locate();
     const vlm::Model model = load_.load(folder);
     const double trained = model.convention().trained_length;
     require(trained > 0, "{} does not state its trained length (max_position_embeddings)", load_.model);
@@ -262,7 +260,7 @@ class Measure {
       fmt::print("| {} | {:.3g} | {} | {:.2f} | {} of {} | `{}` |{}\n", length,
                  static_cast<double>(length) / trained, printable(scaling), result.perplexity, found,
                  key_count_, each, comparison);
-      std::fflush(stdout);
+      flush_output();
     }
     return row;
   }

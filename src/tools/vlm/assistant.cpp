@@ -1,0 +1,76 @@
+#include "tools/vlm/assistant.h"
+
+#include "polyrope/overlay.h"
+#include "tools/common/output_file.h"
+#include "tools/vlm/interrupt.h"
+#include "tools/vlm/report.h"
+
+namespace polyrope::cli {
+namespace {
+
+vlm::Model load_model(const AskFlags& flags) {
+  // A bad convention is refused before the download.
+  const auto chosen = flags.convention ? std::optional(Convention::load(*flags.convention)) : std::nullopt;
+  const vlm::Model stock = flags.load.load(flags.load.locate());
+  Convention convention = chosen.value_or(stock.convention());
+  flags.convention_changes.apply_to(convention);
+  return stock.with_convention(convention);
+}
+
+}  // namespace
+
+Assistant::Assistant(const AskFlags& flags)
+    : flags_(flags), model_(load_model(flags)), chat_(model_, flags.chat) {}
+
+void Assistant::answer(const Question& question, const std::string& text) {
+  const bool has_image = !question.last_image().empty();
+  if (flags_.drawing && has_image) require_other_file(*flags_.drawing, question.last_image_file());
+  std::vector<vlm::Part> parts = question.parts();
+  parts.emplace_back(text);
+
+  std::optional<InterruptGuard> guard;
+  if (flags_.interactive) guard.emplace();
+  try {
+    const vlm::Answer answer = ask(parts);
+    if (has_image) last_image_ = question.last_image();
+    if (flags_.drawing && !last_image_.empty()) {
+      write_image(*flags_.drawing, vlm::draw_marks(last_image_, answer.marks));
+    }
+  } catch (const Interrupted&) {
+    fmt::print(stderr, "\nStopped. The question and its attachments are dropped.\n");
+  }
+}
+
+vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
+  const LoadFlags& output = flags_.load;
+  vlm::AnswerOptions options = flags_.answer;
+  options.sampling = flags_.sampling.over(output.json ? vlm::Sampling{} : model_.sampling());
+  if (!output.json) options.on_text = print_text;
+  options.should_stop = InterruptGuard::pressed;
+  options.progress = [show = output.progress()](std::string_view step, Index done, Index total) {
+    if (InterruptGuard::pressed()) throw Interrupted();
+    if (show) show(step, done, total);
+  };
+  bool warned = false;
+  options.on_prompt = [&](const vlm::Prompt& /*prompt*/, std::string_view warning) {
+    warn(warning);
+    warned = !warning.empty();
+  };
+
+  vlm::Answer answer = chat_.ask(parts, options);
+  if (output.json) {
+    print_json(answer, model_, chat_.session());
+  } else {
+    print_marks(answer);
+  }
+  if (!warned) warn(answer.warning);  // the answer itself ran past the trained length
+  if (!output.json && !output.quiet) print_timing(answer, options.max_tokens);
+  return answer;
+}
+
+void Assistant::restart() {
+  chat_.restart();
+  last_image_.release();
+}
+
+}  // namespace polyrope::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "tools/vlm/flags.h"
+
+namespace polyrope::cli {
+
+/// The model that the flags name, in one conversation.
+class Assistant {
+ public:
+  /// Downloads the checkpoint if need be, and loads it. `flags` must outlive this object.
+  explicit Assistant(const AskFlags& flags);
+
+  /// Asks, prints the answer and draws its marks. With --chat, Ctrl-C stops the answer.
+  void answer(const Question& question, const std::string& text);
+  /// Forgets the conversation.
+  void restart();
+
+ private:
+  vlm::Answer ask(const std::vector<vlm::Part>& parts);
+
+  const AskFlags& flags_;
+  vlm::Model model_;
+  vlm::Chat chat_;
+  cv::Mat last_image_;  // of the whole conversation: marks refer to it
+};
+
+}  // namespace polyrope::cli

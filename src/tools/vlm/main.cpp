@@ -1,0 +1,44 @@
+// polyrope-vlm: asks a model about images and video.
+
+#include "base/require.h"
+#include "polyrope/overlay.h"
+#include "tools/common/output_file.h"
+#include "tools/vlm/assistant.h"
+#include "tools/vlm/conversation.h"
+
+namespace polyrope::cli {
+namespace {
+
+void require_drawable(const AskFlags& flags, const Question& question) {
+  const std::string& drawing = *flags.drawing;
+  require(!question.last_image().empty() || flags.interactive, "--draw needs an --image to draw on");
+  for (const Attachment& attachment : flags.attachments) require_other_file(drawing, attachment.file);
+  require(can_write_image(drawing), "--draw {}: the name must end in .png, .jpg or the like", drawing);
+  require(is_directory(std::filesystem::absolute(drawing).parent_path()),
+          "--draw {}: there is no such folder", drawing);
+}
+
+void ask(const AskFlags& flags) {
+  // Files are checked before a download or the weights can keep the user waiting.
+  Question question(flags.video);
+  for (const Attachment& attachment : flags.attachments) question.attach(attachment);
+  if (flags.drawing) require_drawable(flags, question);
+
+  Assistant assistant(flags);
+  if (flags.prompt) assistant.answer(question.take(), *flags.prompt);
+  if (flags.interactive) converse(assistant, std::move(question));
+}
+
+}  // namespace
+}  // namespace polyrope::cli
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only the flags' own set-up can throw
+  CLI::App program("Ask a language or vision-language model about images and video.", "polyrope-vlm");
+  polyrope::cli::AskFlags flags;
+  flags.add_to(program);
+  program.callback([&] {
+    flags.finish();
+    polyrope::cli::ask(flags);
+  });
+  return polyrope::cli::run(program, argc, argv);
+}

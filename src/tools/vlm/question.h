@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "polyrope/vlm/answer.h"
+
+namespace polyrope::cli {
+
+/// A file that goes with a question.
+struct Attachment {
+  enum Kind { kImage, kVideo, kLayout };
+
+  Kind kind;
+  std::string file;
+};
+
+/// The images and videos that wait for a question's text.
+class Question {
+ public:
+  explicit Question(const VideoOptions& video) : video_(video) {}
+
+  /// Reads an image or a layout now. A video is decoded only once the model's settings are known.
+  void attach(const Attachment& attachment);
+  /// Returns this question, and leaves an empty one in its place.
+  Question take() { return std::exchange(*this, Question(video_)); }
+
+  const std::vector<vlm::Part>& parts() const { return parts_; }
+  /// Both are empty if no image is attached.
+  const cv::Mat& last_image() const { return last_image_; }
+  const std::string& last_image_file() const { return last_image_file_; }
+
+ private:
+  void attach_image(const std::string& file);
+  void attach_video(const std::string& file);
+  void attach_layout(const std::string& file);
+
+  VideoOptions video_;
+  std::vector<vlm::Part> parts_;
+  cv::Mat last_image_;
+  std::string last_image_file_;
+};
+
+}  // namespace polyrope::cli
