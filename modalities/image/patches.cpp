@@ -2,57 +2,25 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <opencv2/core.hpp>
 #include <vector>
 
 #include "base/huge_pages.h"
 #include "base/require.h"
+#include "polyrope/tiles.h"
 
 namespace polyrope {
 namespace {
 
-/// The models' own bound on the long side over the short one.
-constexpr double kMaxAspectRatio = 200;
 constexpr int kColours = 3;
 
-/// The limits bound the area of `frames` frames together. The order of each operation decides the ties.
-cv::Size fit_area(cv::Size original, double frames, PixelLimits limits, const PictureSettings& settings) {
-  settings.validate();
-  require(settings.sizing == Sizing::kArea,
-          "this model does not size pictures by their area, so give their grids or use cut_patches()");
-  const double width = original.width, height = original.height;
-  require(!original.empty() && std::max(width, height) / std::min(width, height) <= kMaxAspectRatio,
-          "the picture is {}x{}, but its sides must be positive, and the limit on their ratio is {}", width,
-          height, kMaxAspectRatio);
-
-  const double unit = settings.patch * settings.merge;
-  double columns = std::nearbyint(width / unit), rows = std::nearbyint(height / unit);  // ties go to even
-  const double area = frames * columns * rows * unit * unit;
-  if (area > limits.max) {
-    const double shrink = std::sqrt(frames * height * width / limits.max);
-    columns = std::floor(width / shrink / unit);
-    rows = std::floor(height / shrink / unit);
-  } else if (area < limits.min) {
-    const double grow = std::sqrt(limits.min / (frames * height * width));
-    columns = std::ceil(width * grow / unit);
-    rows = std::ceil(height * grow / unit);
-  }
-  const cv::Size2d size(std::max(columns, 1.0) * unit, std::max(rows, 1.0) * unit);
-  require(size.area() <= ReadImageOptions{}.max_pixels,
-          "the picture would become {}x{}, past the limit of {} pixels", size.width, size.height,
-          ReadImageOptions{}.max_pixels);
-  return size;
-}
-
-cv::Size common_size(std::span<const cv::Mat> frames) {
+void require_one_size(std::span<const cv::Mat> frames) {
   require(!frames.empty(), "a video needs at least one frame");
   for (const cv::Mat& frame : frames) {
     require(frame.cols == frames[0].cols && frame.rows == frames[0].rows,
             "frame {} is {}x{}, but the first is {}x{}", &frame - frames.data(), frame.cols, frame.rows,
             frames[0].cols, frames[0].rows);
   }
-  return {frames[0].cols, frames[0].rows};
 }
 
 /// The normalised value of each level of red, green and blue.
@@ -90,31 +58,32 @@ void cut_patch(std::span<const cv::Mat> step, cv::Point corner, const PictureSet
   }
 }
 
+/// Each tile is a step of its own, and the steps then become rows of one grid.
+Patches tiles_to_patches(const Tiles& tiles, const PictureSettings& settings) {
+  std::vector<cv::Mat> frames;
+  const auto add_step = [&](const cv::Mat& tile) {
+    frames.insert(frames.end(), settings.temporal_patch, tile);
+  };
+  for (const std::vector<cv::Mat>& row : tiles.rows) std::ranges::for_each(row, add_step);
+  add_step(tiles.overview);
+
+  Patches patches = cut_patches(frames, settings);
+  patches.grid = {.rows = patches.grid.steps * patches.grid.rows, .columns = patches.grid.columns};
+  if (!tiles.rows.empty()) patches.tiles = cv::Size(tiles.rows[0].size(), tiles.rows.size());
+  return patches;
+}
+
+cv::Mat resized_frame(const cv::Mat& frame, Index frames, PictureSettings settings) {
+  if (settings.sizing != Sizing::kTiles) return resample(frame, frame_size(frame.size(), frames, settings));
+  settings.split_into_tiles = false;
+  return cut_tiles(frame, settings).overview;
+}
+
 }  // namespace
 
-cv::Size image_size(cv::Size original, const PictureSettings& settings) {
-  return fit_area(original, 1, settings.image_pixels, settings);
-}
-
-cv::Size frame_size(cv::Size original, Index frames, const PictureSettings& settings) {
-  require(frames > 0, "a video has {} frames, but needs at least one", frames);
-  return fit_area(original, settings.video_pixels_total ? frames : 1, settings.video_pixels, settings);
-}
-
-Grid grid_of(cv::Size size, const PictureSettings& settings, Index frames) {
-  settings.validate();
-  const int unit = settings.patch * settings.merge;
-  require(!size.empty() && size.width % unit == 0 && size.height % unit == 0,
-          "the picture is {}x{}, but its sides must be positive multiples of {}", size.width, size.height,
-          unit);
-  require(frames > 0, "a video has {} frames, but needs at least one", frames);
-  return {.rows = size.height / unit,
-          .columns = size.width / unit,
-          .steps = (frames - 1) / settings.temporal_patch + 1};
-}
-
 Patches cut_patches(std::span<const cv::Mat> frames, const PictureSettings& settings) {
-  Patches patches{.size = common_size(frames)};
+  require_one_size(frames);
+  Patches patches{.size = {frames[0].cols, frames[0].rows}};
   patches.grid = grid_of(patches.size, settings, std::ssize(frames));
   std::vector<cv::Mat> bgr(frames.size());
   std::ranges::transform(frames, bgr.begin(), to_bgr);
@@ -139,16 +108,20 @@ Patches cut_patches(std::span<const cv::Mat> frames, const PictureSettings& sett
 }
 
 Patches to_patches(const cv::Mat& image, const Convention& convention) {
+  const PictureSettings& settings = convention.pictures;
+  if (settings.sizing == Sizing::kTiles) return tiles_to_patches(cut_tiles(image, settings), settings);
   const cv::Mat bgr = to_bgr(image);
-  const cv::Mat resized = resample(bgr, image_size(bgr.size(), convention.pictures));
-  return cut_patches({&resized, 1}, convention.pictures);
+  const cv::Mat resized = resample(bgr, image_size(bgr.size(), settings));
+  return cut_patches({&resized, 1}, settings);
 }
 
 Patches to_patches(std::span<const cv::Mat> frames, const Convention& convention) {
-  const cv::Size size = frame_size(common_size(frames), std::ssize(frames), convention.pictures);
+  require_one_size(frames);
   std::vector<cv::Mat> resized;
   resized.reserve(frames.size());
-  for (const cv::Mat& frame : frames) resized.push_back(resample(frame, size));
+  for (const cv::Mat& frame : frames) {
+    resized.push_back(resized_frame(to_bgr(frame), std::ssize(frames), convention.pictures));
+  }
   return cut_patches(resized, convention.pictures);
 }
 

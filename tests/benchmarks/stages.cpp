@@ -8,11 +8,11 @@
 #include "base/mapped_file.h"
 #include "polyrope/patches.h"
 #include "polyrope/sequence.h"
+#include "polyrope/tiles.h"
 #include "polyrope/video.h"
 #include "polyrope/vlm/session.h"
 #include "tools/common/program.h"
 #include "tools/common/timing.h"
-#include "vlm/chat/tiles.h"
 
 namespace polyrope::cli {
 namespace {
@@ -92,7 +92,7 @@ class Stages {
     const PictureSettings settings = Convention::load(model_).pictures;
     const cv::Mat picture = read_image(file_);
     return best_of([&] {
-      const vlm::Tiles tiles = vlm::cut_tiles(picture, settings, {});
+      const Tiles tiles = cut_tiles(picture, settings);
       cut_patches({&tiles.overview, 1}, settings);
       for (const std::vector<cv::Mat>& row : tiles.rows) {
         for (const cv::Mat& tile : row) cut_patches({&tile, 1}, settings);

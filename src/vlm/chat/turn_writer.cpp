@@ -4,7 +4,7 @@
 
 #include "base/require.h"
 #include "polyrope/patches.h"
-#include "vlm/chat/tiles.h"
+#include "polyrope/tiles.h"
 
 namespace polyrope::vlm {
 namespace {

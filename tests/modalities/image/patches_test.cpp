@@ -1,6 +1,6 @@
 #include "polyrope/patches.h"
 
-#include "modalities/image/pictures.h"
+#include "modalities/image/images.h"
 #include "support/refusal.h"
 
 namespace polyrope::testing {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <opencv2/imgcodecs.hpp>
 
-#include "modalities/image/pictures.h"
+#include "modalities/image/images.h"
 #include "polyrope/image.h"
 #include "support/refusal.h"
 #include "support/scratch_folder.h"

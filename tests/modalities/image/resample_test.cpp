@@ -2,7 +2,7 @@
 
 #include <opencv2/imgcodecs.hpp>
 
-#include "modalities/image/pictures.h"
+#include "modalities/image/images.h"
 #include "polyrope/image.h"
 #include "support/refusal.h"
 
