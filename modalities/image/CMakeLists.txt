@@ -3,6 +3,4 @@ polyrope_needs(modalities OpenCVModules COMPONENTS core imgcodecs imgproc
 
 polyrope_folders(polyrope_modalities .)
 polyrope_compile_alone(polyrope_modalities filter.cpp)
-# imgcodecs and videoio are loaded on first use (image/codecs.h), so UBSan cannot link to their types.
-target_compile_options(polyrope_modalities PRIVATE -fno-sanitize=vptr)
-target_link_libraries(polyrope_modalities PUBLIC OpenCV::core PRIVATE ${CMAKE_DL_LIBS} OpenCV::imgproc hwy::hwy)
+target_link_libraries(polyrope_modalities PUBLIC OpenCV::core PRIVATE OpenCV::imgcodecs OpenCV::imgproc hwy::hwy)

@@ -5,7 +5,6 @@
 #include "base/mapped_file.h"
 #include "base/naming_file.h"
 #include "base/require.h"
-#include "image/codecs.h"
 #include "image/header.h"
 #include "polyrope/image.h"
 
@@ -47,8 +46,8 @@ cv::Mat decode_image(std::span<const std::byte> file, Index max_pixels) {
   const ImageHeader header = read_image_header({reinterpret_cast<const char*>(file.data()), file.size()});
   require_pixels(header.width, header.height, max_pixels);
 
-  cv::Mat image = codecs::decode({reinterpret_cast<const uchar*>(file.data()), static_cast<int>(file.size())},
-                                 cv::IMREAD_UNCHANGED);
+  cv::Mat image = cv::imdecode({reinterpret_cast<const uchar*>(file.data()), static_cast<int>(file.size())},
+                               cv::IMREAD_UNCHANGED);
   require(!image.empty(), "the picture is damaged, or of a kind that OpenCV does not decode");
   require_pixels(image.cols, image.rows, max_pixels);
   if (header.white) image.convertTo(image, CV_8U, 255.0 / *header.white);

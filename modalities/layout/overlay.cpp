@@ -1,10 +1,10 @@
 #include "polyrope/overlay.h"
 
+#include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 #include <ostream>
 
 #include "base/bounds.h"
-#include "image/codecs.h"
 #include "polyrope/atomic_file.h"
 #include "polyrope/image.h"
 
@@ -55,7 +55,7 @@ cv::Mat draw_layout(const cv::Mat& screenshot, const Layout& layout, const Overl
   return drawn;
 }
 
-bool can_write_image(const std::filesystem::path& file) { return codecs::can_encode(file); }
+bool can_write_image(const std::filesystem::path& file) { return cv::haveImageWriter(file); }
 
 cv::Mat draw_heat(const cv::Mat& picture, const cv::Mat_<float>& levels) {
   require(!levels.empty() && levels.dims == 2, "the map of levels must have rows and columns");
@@ -72,7 +72,7 @@ cv::Mat draw_heat(const cv::Mat& picture, const cv::Mat_<float>& levels) {
 void write_image(const std::filesystem::path& file, const cv::Mat& image) {
   std::vector<uchar> bytes;
   require(can_write_image(file), "{}: the name must end in .png, .jpg or the like", file.string());
-  require(codecs::encode(file.extension(), to_bgr(image), bytes), "{}: OpenCV cannot encode the picture",
+  require(cv::imencode(file.extension(), to_bgr(image), bytes), "{}: OpenCV cannot encode the picture",
           file.string());
   write_atomically(file, [&](std::ostream& out) {
     out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));

@@ -9,7 +9,6 @@
 
 #include "base/letter_case.h"
 #include "base/require.h"
-#include "image/codecs.h"
 #include "polyrope/image.h"
 
 namespace polyrope {
@@ -100,7 +99,7 @@ class VideoFile : public FrameSource {
   }
 
   fs::path file_;
-  std::unique_ptr<cv::VideoCapture> capture_ = codecs::new_video_capture();
+  std::unique_ptr<cv::VideoCapture> capture_ = std::make_unique<cv::VideoCapture>();
   std::vector<double> stamps_;  // of the frames so far
 };
 

@@ -9,12 +9,6 @@ TEST(Program, HelpListsTheCommands) {
   EXPECT_THAT(outcome.out, ::testing::ContainsRegex("describe.*positions.*rotate.*attend"));
 }
 
-TEST(Program, StartsWithoutTheLibrariesThatDecodePictures) {
-  const Outcome loaded = run_program({"/usr/bin/env", "LD_TRACE_LOADED_OBJECTS=1", POLYROPE_PROGRAM});
-  EXPECT_THAT(loaded.out, ::testing::HasSubstr("libopencv_core"));
-  EXPECT_THAT(loaded.out, ::testing::Not(::testing::ContainsRegex("imgcodecs|videoio")));
-}
-
 TEST(Program, RefusesBadArgumentsInOneLine) {
   expect_refusal({}, "command is required");
   expect_refusal({"frobnicate"}, "frobnicate");
