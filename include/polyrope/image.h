@@ -8,16 +8,16 @@
 namespace polyrope {
 
 struct ReadImageOptions {
-  /// A larger picture is refused from its header. The default admits a 200-megapixel camera.
+  /// A larger image is refused from its header. The default admits a 200-megapixel camera.
   Index max_pixels = 256'000'000;
 };
 
 /// Reads a JPEG, PNG, WebP, TIFF, BMP or PNM file, whatever its name ends in, as to_bgr() of its pixels,
-/// turned upright by its EXIF orientation. A file that is cut short is refused.
+/// rotated upright by its EXIF orientation. A file that is cut short is refused.
 cv::Mat read_image(const std::filesystem::path& file, const ReadImageOptions& options = {});
 
-/// Any picture as 8-bit BGR, OpenCV's usual form. It may be grey, grey with alpha, BGR or BGRA, in 8 or 16
-/// bits or in floats from 0 to 1. Alpha is blended onto white. A picture in that form already is shared, not
+/// Any image as 8-bit BGR, OpenCV's usual form. It may be grey, grey with alpha, BGR or BGRA, in 8 or 16
+/// bits or in floats from 0 to 1. Alpha is blended onto white. An image in that form already is shared, not
 /// copied.
 cv::Mat to_bgr(const cv::Mat& image);
 

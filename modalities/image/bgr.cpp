@@ -10,11 +10,11 @@ cv::Mat to_8_bits(const cv::Mat& image) {
   if (image.depth() == CV_8U) return image;
   if (image.depth() != CV_16U) {
     require(image.depth() == CV_32F || image.depth() == CV_64F,
-            "a picture's type is {}, but its values must be unsigned in 8 or 16 bits, or floats",
+            "an image's type is {}, but its values must be unsigned in 8 or 16 bits, or floats",
             cv::typeToString(image.type()));
     constexpr double kHalfLevel = 0.5 / 255;
     require(cv::checkRange(image, true, nullptr, -kHalfLevel, 1 + kHalfLevel),
-            "a picture of floats must hold values from 0 to 1");
+            "an image of floats must hold values from 0 to 1");
   }
   cv::Mat narrow;
   image.convertTo(narrow, CV_8U, image.depth() == CV_16U ? 255.0 / 65535 : 255.0);
@@ -24,9 +24,9 @@ cv::Mat to_8_bits(const cv::Mat& image) {
 }  // namespace
 
 cv::Mat to_bgr(const cv::Mat& image) {
-  require(!image.empty(), "the picture is empty");
+  require(!image.empty(), "the image is empty");
   require(image.dims == 2 && image.channels() <= 4,
-          "a picture has {} dimensions and {} channels, but must have 2 and at most 4", image.dims,
+          "an image has {} dimensions and {} channels, but must have 2 and at most 4", image.dims,
           image.channels());
   cv::Mat narrow = to_8_bits(image);
   const int channels = narrow.channels();

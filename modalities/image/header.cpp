@@ -169,7 +169,7 @@ ImageHeader pnm_header(std::string_view file) {
     require(at < file.size(), "the file is cut short");
     int value = 0;
     at = std::from_chars(file.data() + at, file.data() + file.size(), value).ptr - file.data();
-    require(value > 0, "the picture is damaged: its {} must be a positive number", name);
+    require(value > 0, "the image is damaged: its {} must be a positive number", name);
     return value;
   };
   ImageHeader header{.width = next_number("width"), .height = next_number("height")};
@@ -188,7 +188,7 @@ ImageHeader read_image_header(std::string_view file) {
   if (file.starts_with("II*\0"sv) || file.starts_with("MM\0*"sv)) return tiff_header(file);
   if (file.starts_with("BM")) return bmp_header(file);
   require(file.size() > 2 && file[0] == 'P' && '1' <= file[1] && file[1] <= '6',
-          "this is not a JPEG, PNG, WebP, TIFF, BMP or PNM picture");
+          "this is not a JPEG, PNG, WebP, TIFF, BMP or PNM image");
   return pnm_header(file);
 }
 

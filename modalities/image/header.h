@@ -7,7 +7,7 @@
 
 namespace polyrope {
 
-/// What must be known of a picture's file before it is decoded. OpenCV 4.6 cannot tell the size without
+/// What must be known of an image's file before it is decoded. OpenCV 4.6 cannot tell the size without
 /// decoding, drops the orientation when it keeps alpha, and pads a JPEG that is cut short without a word.
 struct ImageHeader {
   Index width = 0;

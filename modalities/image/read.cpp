@@ -12,7 +12,7 @@ namespace polyrope {
 namespace {
 
 void require_pixels(Index width, Index height, Index limit) {
-  require(height == 0 || width <= limit / height, "the picture is {}x{}, past the limit of {} pixels", width,
+  require(height == 0 || width <= limit / height, "the image is {}x{}, past the limit of {} pixels", width,
           height, limit);
 }
 
@@ -48,7 +48,7 @@ cv::Mat decode_image(std::span<const std::byte> file, Index max_pixels) {
 
   cv::Mat image = cv::imdecode({reinterpret_cast<const uchar*>(file.data()), static_cast<int>(file.size())},
                                cv::IMREAD_UNCHANGED);
-  require(!image.empty(), "the picture is damaged, or of a kind that OpenCV does not decode");
+  require(!image.empty(), "the image is damaged, or of a kind that OpenCV does not decode");
   require_pixels(image.cols, image.rows, max_pixels);
   if (header.white) image.convertTo(image, CV_8U, 255.0 / *header.white);
   if (header.padded && image.channels() == 4) cv::cvtColor(image, image, cv::COLOR_BGRA2BGR);
@@ -65,7 +65,7 @@ cv::Mat read_image(const std::filesystem::path& file, const ReadImageOptions& op
   try {
     return naming_file(file, [&] { return decode_image(mapped.bytes(), options.max_pixels); });
   } catch (const cv::Exception& error) {
-    fail("{}: OpenCV cannot decode the picture: {}", file.string(), error.err);
+    fail("{}: OpenCV cannot decode the image: {}", file.string(), error.err);
   }
 }
 

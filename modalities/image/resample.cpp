@@ -12,7 +12,7 @@
 namespace polyrope {
 namespace {
 
-/// Each task gets about this many pixels, which keeps small pictures on one thread.
+/// Each task gets about this many pixels, which keeps small images on one thread.
 constexpr double kPixelsPerTask = 1 << 16;
 
 /// Keys' cubic with a = -1/2.
@@ -101,7 +101,7 @@ cv::Mat resample(const cv::Mat& image, cv::Size size, Filter filter) {
           "cannot resample to {}x{}: the sides must be positive, and the limit is {} pixels", size.width,
           size.height, kLimit);
   const cv::Mat bgr = to_bgr(image);
-  // Each pass rounds to 8 bits, so their order shows. Pillow shortens a very tall picture first.
+  // Each pass rounds to 8 bits, so their order shows. Pillow shortens a very tall image first.
   if (bgr.rows > Index{100} * bgr.cols && size.height < bgr.rows) {
     return to_width(to_height(bgr, size.height, filter), size.width, filter);
   }

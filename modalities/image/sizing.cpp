@@ -20,7 +20,7 @@ cv::Size fit_area(cv::Size original, double frames, PixelLimits limits, const Pi
           "polyrope lacks this model's rule for sizing images, so give their grids");
   const double width = original.width, height = original.height;
   require(!original.empty() && std::max(width, height) / std::min(width, height) <= kMaxAspectRatio,
-          "the picture is {}x{}, but its sides must be positive, and the limit on their ratio is {}", width,
+          "the image is {}x{}, but its sides must be positive, and the limit on their ratio is {}", width,
           height, kMaxAspectRatio);
 
   const double unit = settings.patch * settings.merge;
@@ -37,7 +37,7 @@ cv::Size fit_area(cv::Size original, double frames, PixelLimits limits, const Pi
   }
   const cv::Size2d size(std::max(columns, 1.0) * unit, std::max(rows, 1.0) * unit);
   require(size.area() <= ReadImageOptions{}.max_pixels,
-          "the picture would become {}x{}, past the limit of {} pixels", size.width, size.height,
+          "the image would become {}x{}, past the limit of {} pixels", size.width, size.height,
           ReadImageOptions{}.max_pixels);
   return size;
 }
@@ -57,7 +57,7 @@ Grid grid_of(cv::Size size, const PictureSettings& settings, Index frames) {
   settings.validate();
   const int unit = settings.patch * settings.merge;
   require(!size.empty() && size.width % unit == 0 && size.height % unit == 0,
-          "the picture is {}x{}, but its sides must be positive multiples of {}", size.width, size.height,
+          "the image is {}x{}, but its sides must be positive multiples of {}", size.width, size.height,
           unit);
   require(frames > 0, "a video has {} frames, but needs at least one", frames);
   return {.rows = size.height / unit,

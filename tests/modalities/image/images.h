@@ -15,7 +15,7 @@ inline cv::Mat noise(cv::Size size, int type = CV_8UC3, int seed = 1) {
   return image;
 }
 
-/// The largest difference of any value, or infinity for pictures of different sizes or types.
+/// The largest difference of any value, or infinity for images of different sizes or types.
 inline double difference(const cv::Mat& a, const cv::Mat& b) {
   const bool alike = !a.empty() && a.size() == b.size() && a.type() == b.type();
   return alike ? cv::norm(a, b, cv::NORM_INF) : std::numeric_limits<double>::infinity();

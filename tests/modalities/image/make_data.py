@@ -34,7 +34,7 @@ def on_white(image: Image.Image) -> Image.Image:
 
 
 def saved(rgba: Image.Image) -> None:
-    """One translucent picture in several formats, each to be turned a quarter, and how each should read."""
+    """One translucent image in several formats, each to be rotated a quarter, and how each should read."""
     exif = Image.Exif()
     exif[ORIENTATION] = 6
     keyed = rgba.convert("L")

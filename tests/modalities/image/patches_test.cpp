@@ -61,7 +61,7 @@ TEST(Patches, HoldEveryPixelNormalisedAndRepeatTheLastFrame) {
   EXPECT_LT(worst, 2e-7);
 }
 
-TEST(Patches, OfAPictureAreThoseOfItsResampledPixelsTwice) {
+TEST(Patches, OfAnImageAreThoseOfItsResampledPixelsTwice) {
   const cv::Mat image = noise({98, 70}, CV_8UC4);
   const Patches patches = to_patches(image, Convention{});
   EXPECT_EQ(patches.size, cv::Size(112, 56));

@@ -44,11 +44,11 @@ std::string with_exif(std::string file, const std::string& block) {
   return file.insert(kAfterFirstChunk, digits(block.size(), 4) + chunk + digits(checksum, 4));
 }
 
-/// EXIF's definition: the sides of the upright picture on which the stored first row and first column lie.
+/// EXIF's definition: the sides of the upright image on which the stored first row and first column lie.
 cv::Mat shown(const cv::Mat& stored, int orientation) {
   const std::string_view sides = std::array{"TL", "TR", "BR", "BL", "LT", "RT", "RB", "LB"}[orientation - 1];
-  const bool turned = sides[0] == 'L' || sides[0] == 'R';
-  cv::Mat_<cv::Vec3b> upright(turned ? cv::Size(stored.rows, stored.cols) : stored.size());
+  const bool rotated = sides[0] == 'L' || sides[0] == 'R';
+  cv::Mat_<cv::Vec3b> upright(rotated ? cv::Size(stored.rows, stored.cols) : stored.size());
   for (int y = 0; y < upright.rows; ++y) {
     for (int x = 0; x < upright.cols; ++x) {
       const std::array from_side{y, upright.rows - 1 - y, x, upright.cols - 1 - x};
@@ -66,12 +66,12 @@ TEST(ReadImage, AppliesEveryOrientationInBothByteOrders) {
       {".jpg", CV_8UC3}, {".jpg", CV_8UC1}, {".png", CV_8UC4}, {".png", CV_16UC1}, {".png", CV_16UC4}};
   for (const auto& [extension, type] : kinds) {
     const std::string plain = encoded(extension, noise({24, 16}, type));
-    const cv::Mat stored = read_image(folder.write("picture", plain));
+    const cv::Mat stored = read_image(folder.write("image", plain));
     ASSERT_EQ(stored.size(), cv::Size(24, 16));
     for (const auto order : {std::endian::little, std::endian::big}) {
       for (int orientation = 1; orientation <= 8; ++orientation) {
         const cv::Mat got =
-            read_image(folder.write("picture", with_exif(plain, exif_block(orientation, order))));
+            read_image(folder.write("image", with_exif(plain, exif_block(orientation, order))));
         EXPECT_EQ(difference(got, shown(stored, orientation)), 0) << extension << type << " " << orientation;
       }
     }
@@ -83,11 +83,11 @@ TEST(ReadImage, TakesADamagedOrientationAsUpright) {
   const std::string plain = encoded(".jpg", noise({24, 16}));
   for (const std::string& block :
        {exif_block(9, std::endian::big), exif_block(6, std::endian::big).substr(0, 12)}) {
-    EXPECT_EQ(read_image(folder.write("picture", with_exif(plain, block))).size(), cv::Size(24, 16));
+    EXPECT_EQ(read_image(folder.write("image", with_exif(plain, block))).size(), cv::Size(24, 16));
   }
 }
 
-TEST(ReadImage, ReadsTurnedAndTranslucentFilesAsPillowDoes) {
+TEST(ReadImage, ReadsRotatedAndTranslucentFilesAsPillowDoes) {
   for (const std::string name :
        {"alpha.webp", "alpha.tiff", "grey-alpha.png", "grey-keyed.png", "palette.png", "colour.jpg"}) {
     const cv::Mat expected = cv::imread(kPillowData / (name + ".expected.png"));
@@ -107,11 +107,10 @@ TEST(ReadImage, StretchesAPnmToItsOwnLevelOfWhite) {
       bytes += digits(level, white > 255 ? 2 : 1);
     }
     for (const std::string& file : {text, bytes}) {
-      EXPECT_EQ(difference(read_image(folder.write("picture", file)), expected), 0)
-          << file[1] << " " << white;
+      EXPECT_EQ(difference(read_image(folder.write("image", file)), expected), 0) << file[1] << " " << white;
     }
   }
-  EXPECT_THAT([&] { read_image(folder.write("picture", "P5 3 1 0\nabc")); }, Refuses("level of white"));
+  EXPECT_THAT([&] { read_image(folder.write("image", "P5 3 1 0\nabc")); }, Refuses("level of white"));
 }
 
 TEST(ReadImage, DoesNotTakeTheSpareByteOfABmpForAlpha) {
@@ -122,7 +121,7 @@ TEST(ReadImage, DoesNotTakeTheSpareByteOfABmpForAlpha) {
        {70, 0, 66, 40, 1, 1, 32 << 16 | 1, 3, 4, 0, 0, 0, 0, 0xFF0000, 0xFF00, 0xFF, 0x1E140A}) {
     file += digits(word, 4, std::endian::little);
   }
-  EXPECT_EQ(read_image(folder.write("picture", file)).at<cv::Vec3b>(0, 0), cv::Vec3b(10, 20, 30));
+  EXPECT_EQ(read_image(folder.write("image", file)).at<cv::Vec3b>(0, 0), cv::Vec3b(10, 20, 30));
 }
 
 TEST(ReadImage, KnowsEachFormatByItsContentAndRefusesItCutShortOrTooLarge) {
@@ -130,7 +129,7 @@ TEST(ReadImage, KnowsEachFormatByItsContentAndRefusesItCutShortOrTooLarge) {
   for (const char* extension : {".jpg", ".png", ".webp", ".tiff", ".bmp", ".ppm"}) {
     SCOPED_TRACE(extension);
     const std::string bytes = encoded(extension, noise({30, 20}));
-    const auto file = folder.write("picture.GIF", bytes);
+    const auto file = folder.write("image.GIF", bytes);
     EXPECT_EQ(read_image(file, {.max_pixels = 600}).size(), cv::Size(30, 20));
     EXPECT_THAT([&] { read_image(file, {.max_pixels = 599}); }, Refuses("30x20, past the limit of 599"));
     for (const std::size_t size :
@@ -147,7 +146,7 @@ TEST(ReadImage, RefusesAHugePictureFromItsHeader) {
   EXPECT_THAT([&] { read_image(folder.write("bomb.png", bomb)); }, Refuses("30000x20000, past the limit"));
 }
 
-TEST(ReadImage, NamesAFileThatIsNoPicture) {
+TEST(ReadImage, NamesAFileThatIsNoImage) {
   const ScratchFolder folder;
   EXPECT_THAT([&] { read_image(folder.write("notes.png", "hello")); },
               Refuses("notes.png: this is not a JPEG"));
@@ -169,7 +168,7 @@ TEST(ToBgr, ScalesValuesSpreadsGreyAndBlendsOntoWhite) {
   }
 }
 
-TEST(ToBgr, RefusesWhatIsNoPicture) {
+TEST(ToBgr, RefusesWhatIsNoImage) {
   EXPECT_THAT([] { to_bgr({}); }, Refuses("empty"));
   EXPECT_THAT([] { to_bgr(cv::Mat::zeros(2, 2, CV_8UC(5))); }, Refuses("5 channels"));
   EXPECT_THAT([] { to_bgr(cv::Mat::zeros(2, 2, CV_32SC1)); }, Refuses("CV_32SC1"));
