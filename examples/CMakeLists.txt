@@ -1,13 +1,26 @@
+# The examples use the public API alone. This folder is also a project of its own, on an installed polyrope:
+#   cmake -S examples -B build-examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build-examples
+
+if(NOT TARGET polyrope::core)
+  cmake_minimum_required(VERSION 3.24)
+  project(polyrope_examples CXX)
+  find_package(polyrope REQUIRED COMPONENTS modalities vlm)
+endif()
+
 add_custom_target(short_examples)
 
-# Examples see the public headers only. The short ones land in build/examples.
-function(polyrope_example name library)
-  add_executable(example_${name} ${name}.cpp)
+# Builds PATH.cpp into PATH in this folder's build folder, as the target example_<name>.
+function(polyrope_example path)
+  cmake_path(GET path PARENT_PATH folder)
+  cmake_path(GET path FILENAME name)
+  add_executable(example_${name} ${path}.cpp)
   add_dependencies(short_examples example_${name})
-  polyrope_defaults(example_${name})
-  target_link_libraries(example_${name} PRIVATE ${library})
+  target_link_libraries(example_${name} PRIVATE ${ARGN})
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name}
-                                                   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+                                                   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  if(COMMAND polyrope_defaults)
+    polyrope_defaults(example_${name})
+  endif()
 endfunction()
 
 polyrope_example(text_only polyrope::core)
@@ -18,8 +31,13 @@ polyrope_example(streaming_video polyrope::core)
 polyrope_example(gui_screenshot polyrope::modalities)
 polyrope_example(ocr_page polyrope::modalities)
 
+polyrope_example(vlm/ask_about_image polyrope::vlm)
+polyrope_example(vlm/ask_about_video polyrope::vlm)
+polyrope_example(vlm/screenshot_to_click polyrope::vlm)
+polyrope_example(vlm/change_axis_split polyrope::vlm)
+
 if(POLYROPE_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)  # it uses the C interface
   find_package(MPI REQUIRED COMPONENTS CXX)
-  polyrope_example(sharded_video "polyrope::core;MPI::MPI_CXX")
+  polyrope_example(sharded_video polyrope::core MPI::MPI_CXX)
 endif()

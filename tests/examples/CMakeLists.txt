@@ -1,4 +1,4 @@
-polyrope_test_program(examples .)
+polyrope_test_program(examples . polyrope::vlm nlohmann_json::nlohmann_json)
 add_dependencies(test_examples short_examples polyrope-demo)
 target_compile_definitions(test_examples PRIVATE POLYROPE_EXAMPLES="${PROJECT_BINARY_DIR}/examples"
   POLYROPE_DEMO="$<TARGET_FILE:polyrope-demo>" POLYROPE_PHOTO="${PROJECT_SOURCE_DIR}/examples/cat.jpg")

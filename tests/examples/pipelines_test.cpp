@@ -1,0 +1,87 @@
+#include "support/program.h"
+#include "vlm/checkpoints.h"
+
+namespace polyrope::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+Outcome run_pipeline(const std::string& name, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), POLYROPE_EXAMPLES "/vlm/" + name);
+  return run_program(arguments);
+}
+
+/// Makes a tiny checkpoint repeat `text`, whatever it is asked: with a final norm of zero all logits tie, and
+/// greedy decoding takes token 0.
+void script(const CheckpointCopy& copy, const std::string& text) {
+  std::string file = contents_of(copy / "model.safetensors");
+  const std::size_t header_bytes = *reinterpret_cast<const std::uint64_t*>(file.data());
+  const Json header = Json::parse(file.substr(8, header_bytes));
+  const std::vector<std::size_t> norm = header.at("model.language_model.norm.weight")["data_offsets"];
+  std::fill_n(&file[8 + header_bytes + norm[0]], norm[1] - norm[0], 0);
+  copy.write("model.safetensors", file);
+
+  Json tokenizer = Json::parse(contents_of(copy / "tokenizer.json"));
+  tokenizer["added_tokens"].push_back({{"id", 0}, {"content", text}, {"special", false}});
+  copy.write("tokenizer.json", tokenizer.dump());
+}
+
+TEST(Pipelines, ASecondQuestionAboutAnImageReusesTheCache) {
+  for (const char* family : {"qwen2_5_vl", "idefics3"}) {
+    SCOPED_TRACE(family);
+    vlm::Chat chat(vlm::Model::load(vlm_data(family)));
+    const vlm::AnswerOptions options{.max_tokens = 128, .max_pixels = 1'000'000};
+    const vlm::Answer first = chat.ask({read_image(vlm_data("wide.png")), "What?"}, options);
+    const vlm::Answer second = chat.ask({"Why?"}, options);
+    ASSERT_GE(second.reused_tokens, std::ssize(first.prompt_ids));
+
+    const Outcome outcome =
+        run_pipeline("ask_about_image", {vlm_data(family), vlm_data("wide.png"), "What?", "Why?"});
+    EXPECT_EQ(outcome.out, first.text + "\n" + second.text + "\n");
+    EXPECT_THAT(outcome.err, HasSubstr(" " + std::to_string(second.reused_tokens) + " from the cache"));
+  }
+}
+
+TEST(Pipelines, AVideosStepsFollowEachOtherInTime) {
+  const Outcome outcome =
+      run_pipeline("ask_about_video", {vlm_data("qwen2_vl"), vlm_data("frames"), "What?"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  // Four frames make two steps of 3 x 4 tokens, after 41 tokens of text.
+  EXPECT_THAT(outcome.out, ::testing::EndsWith("24 visual tokens\n"
+                                               "slots 41 to 52: from (41 41 41) to (41 43 44)\n"
+                                               "slots 53 to 64: from (42 41 41) to (42 43 44)\n"));
+}
+
+TEST(Pipelines, APointOnAScreenshotBecomesAClickOnItsElement) {
+  const std::string page = POLYROPE_TEST_DATA "/layout/scrolled-emulated";
+  const auto click_after = [&](const std::string& answer) {
+    const CheckpointCopy copy("qwen3_vl");
+    script(copy, answer);
+    return run_pipeline("screenshot_to_click", {copy.path(), page + ".png", page + ".json", "Save"});
+  };
+  // Qwen3-VL counts thousandths of 800 x 600 pixels. The page is scrolled by (100, 400), at a pixel ratio
+  // of 2.
+  EXPECT_EQ(click_after(R"({"point_2d": [190, 120]})").out,
+            "the model points at [152, 72] in the screenshot\n"
+            "click the button at [176, 436] in the layout's coordinates\n");
+  EXPECT_THAT(click_after(R"({"point_2d": [990, 500]})").err, HasSubstr("nothing there takes a click"));
+  EXPECT_THAT(click_after("Where?").err, HasSubstr("the answer names no point"));
+}
+
+TEST(Pipelines, OnlyAnotherAxisSplitChangesAnAnswersProbability) {
+  const auto change_under = [](const char* family, const char* t, const char* h, const char* w) {
+    const Outcome outcome =
+        run_pipeline("change_axis_split", {vlm_data(family), vlm_data("wide.png"), "What?", t, h, w});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    const auto number_after = [&](const std::string& label) {
+      return std::stod(outcome.out.substr(outcome.out.rfind(label) + label.size()));
+    };
+    return std::abs(number_after("log-probability is ") - number_after("as released, and "));
+  };
+  EXPECT_LT(change_under("qwen3_vl", "4", "2", "2"), 1e-3);  // its own split
+  EXPECT_GT(change_under("qwen3_vl", "8", "0", "0"), 0.1);
+  EXPECT_GT(change_under("idefics3", "2", "1", "1"), 0.1);  // from 1-D RoPE
+}
+
+}  // namespace
+}  // namespace polyrope::testing
