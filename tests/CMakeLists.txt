@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
 # The program test_<name>, for the tests of one folder, linked to the given libraries.
@@ -26,7 +27,7 @@ endfunction()
 include(core.cmake)
 
 foreach(area modalities/image modalities/layout modalities/text modalities/video vlm vlm/chat vlm/hub
-             tools/polyrope tools/plot tools/vlm examples install docs fuzz benchmarks)
+             tools/polyrope tools/plot tools/vlm examples install structure docs fuzz benchmarks)
   add_subdirectory(${area})
 endforeach()
 

@@ -1,5 +1,4 @@
 # The code blocks of the README and the manual.
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
 set(check_docs Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check.py)
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 foreach(page IN LISTS pages)

@@ -31,12 +31,12 @@ file(WRITE ${work}/readme/main.cpp "${program}")
 build_project(readme -DCMAKE_DISABLE_FIND_PACKAGE_OpenCVModules=ON)
 run(${work}/readme/build/app)
 
-# A program that reads a picture, and frees the library's matrices under other flags than the library's.
+# A program that reads an image, and frees the library's matrices under other flags than the library's.
 string(REPLACE "PRIVATE polyrope::core" "PRIVATE polyrope::modalities" project "${project}")
-file(WRITE ${work}/picture/CMakeLists.txt "${project}")
-file(COPY_FILE ${SOURCE}/examples/image_and_text.cpp ${work}/picture/main.cpp)
-build_project(picture "-DCMAKE_CXX_FLAGS=${FLAGS} -march=native")
-run(${work}/picture/build/app ${SOURCE}/examples/cat.jpg)
+file(WRITE ${work}/image/CMakeLists.txt "${project}")
+file(COPY_FILE ${SOURCE}/examples/image_and_text.cpp ${work}/image/main.cpp)
+build_project(image "-DCMAKE_CXX_FLAGS=${FLAGS} -march=native")
+run(${work}/image/build/app ${SOURCE}/examples/cat.jpg)
 
 # A program that runs a model.
 string(REPLACE "PRIVATE polyrope::modalities" "PRIVATE polyrope::vlm" project "${project}")
