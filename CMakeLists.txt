@@ -6,7 +6,7 @@ option(POLYROPE_CORE_ONLY "Build polyrope::core alone: no OpenCV, programs, exam
 option(POLYROPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(POLYROPE_PYTHON "Build the Python package too. The interpreter needs nanobind" OFF)
 option(POLYROPE_MPI "Build the example that runs on several machines too" OFF)
-option(POLYROPE_UNITY_BUILD "Compile each folder as one unit, which is faster" ON)
+option(POLYROPE_UNITY_BUILD "Compile each folder as one unit: a faster build, but clangd sees only the units" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -13,15 +13,15 @@ function(polyrope_defaults target)
   endif()
 endfunction()
 
-# Adds every .cpp file of each folder to a target. A folder compiles as one unit: the libraries' headers cost
-# more to compile and lint than our own code does, and this way they are read once a folder.
+# Adds every .cpp file of each folder to a target. With POLYROPE_UNITY_BUILD a folder compiles as one unit, so that
+# the libraries' headers, which cost more to compile than our own code does, are read once for it.
 function(polyrope_folders target)
   foreach(folder IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
     get_target_property(home ${target} SOURCE_DIR)
     file(RELATIVE_PATH group ${home} ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
     string(MAKE_C_IDENTIFIER "${group}" group)
-    if(NOT group)
+    if(NOT group)  # the target's own folder
       set(group main)
     endif()
     target_sources(${target} PRIVATE ${sources})
