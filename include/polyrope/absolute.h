@@ -1,6 +1,6 @@
 #pragma once
 
-// Absolute position embeddings: one row a token, for the caller to add to its token embeddings.
+// Absolute position embeddings: one row for each token, for the caller to add to its token embeddings.
 
 #include <vector>
 
@@ -21,8 +21,8 @@ struct LearnedOptions {
   std::vector<Index> interpolate_to;
 };
 
-/// Looks positions up in a learned table of one row an entry. A position past its end is refused, and so,
-/// without interpolation, is one between two entries.
+/// Looks positions up in a learned table with one row for each entry. A position past its end is refused, and
+/// so, without interpolation, is one between two entries.
 TokenMatrix<> learned_embeddings(const Eigen::Ref<const TokenMatrix<>>& table,
                                  const Eigen::Ref<const Coordinates>& coordinates,
                                  const LearnedOptions& options = {});

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -11,9 +12,27 @@
 
 namespace polyrope {
 
-/// One row a token, one column an axis.
+/// One row for each token and one column for each axis: transformers' position_ids, transposed.
 using Coordinates = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using CoordinatesView = Eigen::Map<const Coordinates>;
+
+struct PlacedSegment;
+
+/// How a token got its coordinates, so that an edit can place it again. A Sequence fills this in.
+struct Provenance {
+  enum PlacedBy : std::uint8_t {
+    kConvention,  ///< the convention, after the token before
+    kCursor,      ///< the convention, at a cursor that the caller had moved
+    kCaller,      ///< the caller, who gave the coordinates
+  };
+
+  /// The image, video or boxes that the token is part of, and its index there. Null: the token stands alone.
+  std::shared_ptr<const PlacedSegment> segment;
+  Index index = 0;
+  /// The cursor just before that segment, or before a token that stands alone.
+  double start = 0;
+  PlacedBy placed_by = kConvention;
+};
 
 /// What a cache needs to know about the tokens behind some angles.
 struct Origin {
@@ -21,6 +40,11 @@ struct Origin {
   std::uint64_t fingerprint = 0;
   /// For each token, where text would go if the sequence ended there. Empty: past the largest coordinate.
   std::span<const double> cursors;
+  /// The cursor that the first token follows, by which an edited cache knows a stale Sequence. Unset: the
+  /// caller chose where the tokens go.
+  std::optional<double> follows;
+  /// One for each token, beside `cursors`. Empty: the caller gave the coordinates.
+  std::span<const Provenance> provenance;
 };
 
 /// The cosines and sines of a run of tokens, formed in double and rounded once. Make them once a forward
@@ -38,9 +62,9 @@ class Angles {
   Index tokens() const { return tokens_; }
   const RotaryTable& table() const { return *table_; }
   CoordinatesView coordinates() const { return {coordinates_.data(), tokens_, table_->axes()}; }
-  Origin origin() const { return {fingerprint_, cursors_}; }
+  Origin origin() const { return {fingerprint_, cursors_, follows_, provenance_}; }
 
-  /// A token's cosines, one a column of the table, and then its sines. Both include the table's gain.
+  /// A token's cosines, one for each column of the table, and then its sines. Both include the table's gain.
   std::span<const float> cos_sin(Index token) const;
 
  private:
@@ -49,6 +73,8 @@ class Angles {
   std::uint64_t fingerprint_ = 0;
   std::vector<double> coordinates_;
   std::vector<double> cursors_;
+  std::optional<double> follows_;
+  std::vector<Provenance> provenance_;
   std::vector<float> cos_sin_;
 };
 

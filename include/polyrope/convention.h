@@ -15,6 +15,7 @@
 
 namespace polyrope {
 
+/// Which part of a model: the language model or the vision encoder.
 enum class Tower { kLanguage, kVision };
 
 struct LoadOptions {
@@ -22,7 +23,7 @@ struct LoadOptions {
 };
 
 struct TableOptions {
-  /// Unset: the convention's own `rotary` and `scaling`.
+  /// Unset: the convention's own `rotary` and `scaling`. Where layers differ, angles() needs one.
   std::optional<int> layer;
   /// For scalings that depend on it. Unset: the largest coordinate + 1, or for a bare table, a short input.
   std::optional<double> length;
@@ -33,6 +34,10 @@ struct LayerGroup {
   std::vector<int> layers;
   Rotary rotary;
   Scaling scaling = {.type = Scaling::kNone};
+  /// Unset: the convention's own.
+  std::optional<double> score_gain;
+  /// False for layers without softmax attention, such as Qwen3.5's linear ones, which never need angles.
+  bool has_attention = true;
 
   bool operator==(const LayerGroup&) const = default;
 };
@@ -51,32 +56,42 @@ struct Convention {
   std::vector<LayerGroup> layer_groups;
   /// 0 if unknown. A layer past it is refused.
   int layer_count = 0;
-  /// What the model multiplies its softmax scale by. Attention takes the caller's scale, so the caller
-  /// applies it.
+  /// The model's softmax scale over 1 / sqrt(head_dim). attend() applies it unless it is given a scale.
   double score_gain = 1;
+  /// Soft-capping (attn_logit_softcapping): a scaled score s becomes cap tanh(s / cap). 0: none.
+  double score_cap = 0;
+  /// Names what else the model does to its scores. attend() refuses a convention that has anything here.
+  std::string unsupported_scores;
 
   /// Reads a preset's name, a convention's own JSON file, a Hugging Face config.json or a checkpoint folder.
   static Convention load(const std::filesystem::path& source, const LoadOptions& options = {});
   static std::vector<std::string> presets();
 
   static Convention from_json(std::string_view text);
+  /// States every value that decides a coordinate or an angle, whether or not it is the default.
   std::string to_json() const;
 
-  /// Replaces the pair counts of the sections, in their order, and nothing else.
+  /// Replaces the pair counts of the sections (mrope_section), in their order, and nothing else.
   void set_sections(const std::vector<int>& pairs);
+  /// If transformers' mrope_section cannot express the axis split, says what it would do with these numbers.
+  std::optional<std::string> sections_warning() const;
 
   /// The names of the columns of the coordinates.
   std::vector<std::string> axes() const { return rotary.axis_names(); }
-  /// The place in `layer_groups` of the group that holds a layer, if any does.
+  /// The index in `layer_groups` of the group that holds a layer, if any does.
   std::optional<Index> group_of(std::optional<int> layer) const;
+  /// Whether attention layers differ in their tables or score gains, so that angles need a layer.
+  bool layers_differ() const;
   RotaryTable table(const TableOptions& options = {}) const;
+  /// The angles of coordinates that the caller has chosen (position_ids).
   Angles angles(const Eigen::Ref<const Coordinates>& coordinates, const TableOptions& options = {}) const;
   /// Whether the frequencies of any layer change as a sequence grows.
   bool depends_on_length() const;
   /// Says so if the tiered scaling is past the length that it can serve without fine-tuning.
   std::optional<std::string> warning_at(double length) const;
 
-  /// Never 0. Covers all that decides coordinates and angles, so not the name or the picture settings.
+  /// Never 0. Covers all that decides coordinates and angles, so not the name, the image settings or
+  /// what is done to scores.
   std::uint64_t fingerprint() const;
   /// Throws, naming the field, unless the fields agree with each other.
   void validate() const;

@@ -13,7 +13,8 @@ struct Lengths {
   double current = 0;  ///< the largest coordinate + 1
 };
 
-/// A context extension: frequencies in, frequencies and a gain out. docs/conventions.md has the formulas.
+/// A context extension (rope_scaling): it changes the frequencies and may add a gain.
+/// docs/conventions.md has the formulas.
 ///
 ///     Scaling{.type = Scaling::kYarn, .factor = 4, .axis = "t"}
 struct Scaling {
@@ -34,10 +35,11 @@ struct Scaling {
   double factor = 1;
   /// The one axis to stretch. Empty: all of them.
   std::string axis;
-  /// YaRN and LongRoPE: replaces the gain that they would compute.
+  /// YaRN and LongRoPE: replaces the gain that they would compute (attention_factor).
   std::optional<double> gain;
 
-  // YaRN. Pairs that make over beta_fast turns within the trained length stay; under beta_slow they stretch.
+  // YaRN. Pairs that make over beta_fast rotations within the trained length stay; under beta_slow they
+  // stretch.
   double beta_fast = 32;
   double beta_slow = 1;
   bool truncate = true;
@@ -56,7 +58,7 @@ struct Scaling {
   std::optional<double> max_base;
   std::optional<double> max_factor;
 
-  /// Proportional: the share of the ladder that turns.
+  /// Proportional: the share of the pairs that rotate (partial_rotary_factor).
   double fraction = 1;
 
   /// Reads a command-line flag: "none", "linear:4", "yarn:factor=4,beta_fast=16,axis=t".

@@ -9,7 +9,8 @@
 
 namespace polyrope {
 
-/// The tokens of a picture or a video, after patch merging. They are listed by step, row and column.
+/// The tokens of an image or a video, after patch merging. They are listed by step, row and column.
+/// transformers' image_grid_thw counts patches instead: divide its h and w by spatial_merge_size.
 struct Grid {
   Index rows = 0;
   Index columns = 0;
@@ -63,11 +64,11 @@ struct Segment {
 };
 
 Segment text(Index tokens);
-/// Sound on its own counts as text does.
+/// Audio on its own is placed as text is.
 Segment audio(Index tokens);
 Segment image(const Grid& grid);
 /// A step is one temporal patch: two frames sampled at 2 a second make a step of 1 second. With
-/// `audio_tokens`, the video's sound shares its time line; audio_slots() says which tokens are which.
+/// `audio_tokens`, the video's audio shares its timeline; audio_slots() says which tokens are which.
 Segment video(const Grid& grid, double seconds_per_step, Index audio_tokens = 0);
 /// A video with the time of each step. Only the differences from the first matter.
 Segment video_at(const Grid& grid, std::vector<double> seconds);

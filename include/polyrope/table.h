@@ -8,7 +8,7 @@
 
 namespace polyrope {
 
-/// Two channels that turn together: y[first] = x[first] cos - x[second] sin.
+/// Two channels that rotate together: y[first] = x[first] cos - x[second] sin.
 struct ChannelPair {
   int first = 0;
   int second = 0;
@@ -44,7 +44,8 @@ struct RotaryTable {
   int head_dim = 0;
   /// Channels in no pair pass through. A layer without rotation has no pairs.
   std::vector<ChannelPair> pairs;
-  /// Radians per unit: one row an axis, one column a pair. With a table per head, one run of columns a head.
+  /// inv_freq, in radians per unit: a row for each axis and a column for each pair. With a table per head,
+  /// each head's columns follow the last's.
   Eigen::MatrixXd frequencies;
   /// Multiplies the rotated channels of queries and keys.
   double gain = 1;
@@ -52,7 +53,7 @@ struct RotaryTable {
   ScoreRule scores;
 
   Index axes() const { return frequencies.rows(); }
-  /// A tensor's heads are dealt to this many tables in equal runs.
+  /// The number of per-head tables. Each serves an equal run of a tensor's heads.
   Index heads() const { return pairs.empty() ? 1 : frequencies.cols() / std::ssize(pairs); }
 
   /// Throws unless the pairs are disjoint and inside the head, and every number is finite.

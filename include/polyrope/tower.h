@@ -8,14 +8,15 @@
 namespace polyrope {
 
 /// The coordinates of the patches behind a grid of tokens, merge x merge for each, in the order that the
-/// tower reads them. `tower` was loaded with Tower::kVision.
+/// vision encoder reads them. `tower` was loaded with Tower::kVision.
 Coordinates patch_coordinates(const Convention& tower, const Grid& grid);
 
-/// A tower's attention windows. They start at the top left of each step, and are smaller at the edges.
+/// A vision encoder's attention windows. They start at the top left of each step, and are smaller at the
+/// edges.
 struct Windows {
   /// The grid's tokens, window by window. The patches of a token stay together.
   std::vector<Index> order;
-  /// Where the windows begin and end in that order, counted in patches, from 0 to their number.
+  /// Where the windows begin and end in that order, counted in patches, from 0 to their number (cu_seqlens).
   std::vector<Index> boundaries;
 };
 

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "base/require.h"
-#include "cache/state.h"
+#include "cache/positions.h"
+#include "coordinates/provenance.h"
 
 namespace polyrope {
 namespace {
@@ -34,6 +35,27 @@ void edit(KvCache::State& cache, Index first_slot, const EditRuns& edit_runs,
   edit_sequence();
   cache.layers = std::move(layers);
   cache.first_edited = std::min(cache.first_edited, first_slot);
+  note_edit(cache);
+}
+
+/// From slot `first` on, tokens move this much further than those before them.
+struct Move {
+  Index first = 0;
+  Eigen::RowVectorXd by;
+};
+
+/// The moves that take the tokens after `removed` from their coordinates in `before` to those in `after`.
+std::vector<Move> moves_between(const Sequence& before, const Sequence& after, Span removed) {
+  std::vector<Move> moves;
+  Eigen::RowVectorXd so_far = Eigen::RowVectorXd::Zero(after.coordinates().cols());
+  for (Index slot = 0; slot < after.tokens(); ++slot) {
+    const auto from = before.coordinates().row(slot < removed.begin ? slot : slot + removed.size());
+    const auto to = after.coordinates().row(slot);
+    if (same_position(from + so_far, to)) continue;
+    moves.push_back({slot, to - from - so_far});
+    so_far += moves.back().by;
+  }
+  return moves;
 }
 
 }  // namespace
@@ -69,55 +91,48 @@ std::size_t KvCache::bytes() const {
 KvCache KvCache::fork() const { return KvCache(std::make_unique<State>(*state_)); }
 
 void KvCache::truncate(Index tokens) {
+  const bool shortens = tokens < this->tokens();
   state_->sequence.truncate(tokens);
   for (Layer& layer : state_->layers) truncate_runs(layer.runs, tokens);
   if (tokens <= state_->first_edited) state_->first_edited = State::kUnedited;
+  if (shortens) note_edit(*state_);
 }
 
 bool KvCache::rewind(Index tokens) {
   if (tokens > std::min(this->tokens(), state_->first_edited)) return false;
   truncate(tokens);
   // Tokens that were removed from the end have left the cursor past them.
-  state_->sequence.set_cursor(tokens == 0 ? 0 : sequence().cursors().back());
+  if (const double cursor = tokens == 0 ? 0 : sequence().cursors().back(); cursor != sequence().cursor()) {
+    CachedSequence::restore_cursor(state_->sequence, cursor);
+    note_edit(*state_);
+  }
   return true;
 }
 
 void KvCache::remove(Span slots, Gap gap) {
-  const double distance = sequence().gap(slots);  // also checks the slots
+  Sequence shortened = sequence();
+  shortened.remove(slots, gap);
   if (slots.empty()) return;
-  const auto by = Eigen::RowVectorXd::Constant(sequence().coordinates().cols(), distance);
+  const std::vector<Move> moves =
+      gap == Gap::kClose ? moves_between(sequence(), shortened, slots) : std::vector<Move>();
+  // Copying the shorter sequence back allocates nothing, and keeps the room that decode has reserved.
   edit(
-      *state_, slots.begin,
+      *state_, moves.empty() ? slots.begin : std::min(slots.begin, moves.front().first),
       [&](Runs& runs) {
         remove_slots(runs, std::span(&slots, 1));
-        if (gap == Gap::kClose && distance != 0) shift_slots(runs, slots.begin, by);
+        for (const Move& move : moves) shift_slots(runs, move.first, move.by);
       },
-      [&] { state_->sequence.remove(slots, gap); });
+      [&] { state_->sequence = shortened; });
 }
 
 void KvCache::prune(std::span<const Span> spans) {
   Sequence pruned = sequence();
-  pruned.truncate(0);
-  Index slot = 0;
-  const auto keep_up_to = [&](Index end) {
-    pruned.append(sequence().coordinates().middleRows(slot, end - slot),
-                  sequence().cursors().subspan(slot, end - slot));
-  };
-  for (const Span span : spans) {
-    require(slot <= span.begin && span.begin <= span.end && span.end <= tokens(),
-            "the slots [{}, {}) must lie in order, from {} to the cache's {} tokens", span.begin, span.end,
-            slot, tokens());
-    keep_up_to(span.begin);
-    slot = span.end;
-  }
-  keep_up_to(tokens());
-  pruned.set_cursor(sequence().cursor());
-
+  pruned.prune(spans);
   const auto first = std::ranges::find(spans, false, &Span::empty);
   if (first == spans.end()) return;
   edit(
       *state_, first->begin, [&](Runs& runs) { remove_slots(runs, spans); },
-      [&] { state_->sequence = std::move(pruned); });
+      [&] { state_->sequence = pruned; });
 }
 
 void KvCache::shift(Index first, const Eigen::Ref<const Eigen::RowVectorXd>& by) {

@@ -6,14 +6,14 @@
 
 #include "base/require.h"
 #include "base/sealed_stream.h"
-#include "cache/state.h"
+#include "cache/positions.h"
 #include "polyrope/atomic_file.h"
 
 namespace polyrope {
 namespace {
 
 constexpr std::string_view kSignature = "POLYROPE KVCACHE";
-constexpr Index kFormatVersion = 1;
+constexpr Index kFormatVersion = 2;
 constexpr Index kAnyIndex = std::numeric_limits<Index>::max();
 constexpr Index kWord = 8;
 
@@ -183,12 +183,13 @@ void write_cache(SealedWriter& out, const KvCache::State& cache) {
   out.write(cache.sequence.cursors());
   out.real(cache.sequence.cursor());
   out.integer(cache.first_edited);
+  CachedSequence::write_provenance(out, cache.sequence);
   for (const Layer& layer : cache.layers) write_layer(out, layer, options);
 }
 
 std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention& convention) {
   const Index version = in.integer("the format version", 1, kAnyIndex);
-  require(version == kFormatVersion, "it has format version {}, but this release reads up to {}", version,
+  require(version <= kFormatVersion, "it has format version {}, but this release reads up to {}", version,
           kFormatVersion);
   const Convention stored = Convention::from_json(read_text(in, "the convention's length"));
   require(
@@ -213,8 +214,11 @@ std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention& c
   in.read(numbers_of(coordinates));
   in.read(std::span(cursors));
   cache->sequence.append(coordinates, cursors);
-  cache->sequence.set_cursor(in.real());
+  CachedSequence::restore_cursor(cache->sequence, in.real());
   cache->first_edited = in.integer("the first edited slot", 0, kAnyIndex);
+  if (version == 1) CachedSequence::infer_provenance(cache->sequence);
+  if (version >= 2) CachedSequence::read_provenance(in, cache->sequence);
+  note_edit(*cache);
 
   for (Layer& layer : cache->layers) {
     layer = read_layer(in, options, axes);

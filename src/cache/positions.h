@@ -1,7 +1,8 @@
-// A cache's one table of positions, which all of its layers share.
+// The coordinates of a cache's tokens, which all of its layers share.
 #pragma once
 
 #include "cache/state.h"
+#include "coordinates/cached_sequence.h"
 
 namespace polyrope {
 
@@ -11,5 +12,8 @@ void require_fitting_angles(const KvCache::State& cache, Index layer, Span slots
 /// Adds the positions of those of `slots` that no other layer has reached yet. The sequence has room for
 /// them.
 void record_positions(KvCache::State& cache, Span slots, const Angles& angles) noexcept;
+
+/// Call it after an edit or a load, so that angles from a Sequence that missed it are refused.
+void note_edit(KvCache::State& cache) noexcept;
 
 }  // namespace polyrope

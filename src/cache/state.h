@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "cache/layer.h"
@@ -16,11 +17,18 @@ struct KvCache::State {
   State(const Convention& convention, const CacheOptions& options);
 
   CacheOptions options;
-  /// The one table of slots. It reaches as far as the layer that is furthest on.
+  /// The coordinates that all layers share. In a forward pass, the first layer to get new tokens adds them.
   Sequence sequence;
   std::vector<Layer> layers;
   /// The first slot that a removal or a shift has touched.
   Index first_edited = kUnedited;
+
+  /// Where the sequence ended after the latest edit or load. New tokens must carry on from there.
+  struct End {
+    Index tokens = 0;
+    double cursor = 0;
+  };
+  std::optional<End> after_edit;
 
   StepScratch scratch;
 };

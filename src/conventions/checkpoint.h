@@ -13,6 +13,9 @@ Convention read_config(const Field& config, Tower tower);
 /// Fills in the rotary tables and scalings from a language model's block.
 void read_language(const Field& text, const LanguageFacts& facts, Convention& convention);
 
+/// Fills in what the model does to its attention scores. The rotary tables have been read.
+void read_scores(const Field& text, const LanguageFacts& facts, Convention& convention);
+
 /// The block that holds a model's RoPE settings. It may be absent.
 Field rope_block(const Field& model);
 std::string rope_type(const Field& block);

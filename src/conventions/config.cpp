@@ -43,6 +43,7 @@ void read_tower(const Field& vision, const TowerFacts& facts, Convention& conven
                        .axes = {"h", "w"},
                        .top_frequency = facts.top_frequency};
   if (facts.columns_first) std::swap(convention.rotary.sections[0], convention.rotary.sections[1]);
+  if (facts.unscaled_scores) convention.score_gain = std::sqrt(head_dim);
   GridPlacement patches = facts.patches;
   patches.merge = convention.pictures.merge;
   convention.placement = {.image = patches, .video = patches, .text_stride = 0};

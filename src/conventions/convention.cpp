@@ -8,7 +8,9 @@
 #include <set>
 
 #include "base/bounds.h"
+#include "conventions/layers.h"
 #include "conventions/limits.h"
+#include "conventions/own_json.h"
 #include "rotary/stretch.h"
 
 namespace polyrope {
@@ -33,15 +35,13 @@ void require_pixels(std::string_view field, const PixelLimits& limits) {
           limits.min, limits.max);
 }
 
-void set_pair_counts(Rotary& rotary, const std::vector<int>& pairs) {
-  if (rotary.sections.empty() && rotary.order != Order::kListed) {
-    for (const std::string& axis : rotary.axis_names()) rotary.sections.push_back({axis});
-  }
-  std::vector<std::string> names;
-  for (const Section& section : rotary.sections) names.push_back(section.axis);
-  require(pairs.size() == names.size(), "{} sections were given, but the convention has {}: {}", pairs.size(),
-          names.size(), fmt::join(names, ", "));
-  for (std::size_t i = 0; i < pairs.size(); ++i) rotary.sections[i].pairs = pairs[i];
+// Every layer reads the same coordinates, so a group takes the convention's axes.
+Rotary rotary_of(const Convention& convention, const LayerGroup& group) {
+  Rotary own = group.rotary;
+  if (own.axes.empty()) own.axes = convention.axes();
+  require(own.axes == convention.axes(), "layer {} has the axes {}, but must have the convention's: {}",
+          group.layers.front(), fmt::join(own.axes, ", "), fmt::join(convention.axes(), ", "));
+  return own;
 }
 
 }  // namespace
@@ -67,6 +67,8 @@ void Convention::validate() const {
   pictures.validate();
   require_within("layer_count", layer_count, 0, kMaxLayers);
   require_positive("score_gain", score_gain);
+  require(std::isfinite(score_cap) && score_cap >= 0, "score_cap is {}, but must be finite and not negative",
+          score_cap);
   rotary.table(scaling, {.trained = trained_length});
 
   require_within("the number of layer_groups", layer_groups.size(), 0, kMaxLayerGroups);
@@ -77,20 +79,9 @@ void Convention::validate() const {
       require_layer(*this, layer);
       require(grouped.insert(layer).second, "layer {} is in layer_groups twice", layer);
     }
+    require_positive("the score_gain of a layer group", group.score_gain.value_or(1));
     table({.layer = group.layers.front()});
   }
-}
-
-void Convention::set_sections(const std::vector<int>& pairs) {
-  Convention changed = *this;
-  set_pair_counts(changed.rotary, pairs);
-  for (LayerGroup& group : changed.layer_groups) {
-    if (!group.rotary.sections.empty() && group.rotary.sections == rotary.sections) {
-      group.rotary.sections = changed.rotary.sections;
-    }
-  }
-  changed.validate();
-  *this = std::move(changed);
 }
 
 std::optional<Index> Convention::group_of(std::optional<int> layer) const {
@@ -106,19 +97,36 @@ std::optional<Index> Convention::group_of(std::optional<int> layer) const {
 RotaryTable Convention::table(const TableOptions& options) const {
   const Lengths lengths{.trained = trained_length, .current = options.length.value_or(0)};
   const std::optional<Index> index = group_of(options.layer);
-  if (!index) return rotary.table(scaling, lengths);
+  const LayerGroup* group = index ? &layer_groups[*index] : nullptr;
+  RotaryTable result =
+      group ? rotary_of(*this, *group).table(group->scaling, lengths) : rotary.table(scaling, lengths);
+  result.scores = {.gain = group ? group->score_gain.value_or(score_gain) : score_gain,
+                   .cap = score_cap,
+                   .unsupported = unsupported_scores};
+  return result;
+}
 
-  // Every layer reads the same coordinates.
-  const LayerGroup& group = layer_groups[*index];
-  Rotary own = group.rotary;
-  if (own.axes.empty()) own.axes = axes();
-  require(own.axes == axes(), "layer {} has the axes {}, but must have the convention's: {}", *options.layer,
-          fmt::join(own.axes, ", "), fmt::join(axes(), ", "));
-  return own.table(group.scaling, lengths);
+bool Convention::layers_differ() const {
+  const auto if_dynamic = [&](const Scaling& each) {
+    return each.depends_on_length(trained_length) ? std::optional(each) : std::nullopt;
+  };
+  return std::any_of(layer_groups.begin(), layer_groups.end(), [&](const LayerGroup& group) {
+    if (!group.has_attention || group.layers.empty()) return false;
+    const RotaryTable own = table({.layer = group.layers.front()}), others = table();
+    return own != others || own.scores != others.scores || if_dynamic(group.scaling) != if_dynamic(scaling);
+  });
+}
+
+void fail_without_layer(const Convention& convention) {
+  fail(
+      "the layers of {} have different rotary tables, so angles need a layer: give {{.layer = N}} in C++ or "
+      "layer=N in Python",
+      convention.name);
 }
 
 Angles Convention::angles(const Eigen::Ref<const Coordinates>& coordinates,
                           const TableOptions& options) const {
+  if (!options.layer && layers_differ()) fail_without_layer(*this);
   require(coordinates.allFinite(), "positions must be finite");
   const double length = options.length.value_or(coordinates.size() == 0 ? 0 : coordinates.maxCoeff() + 1);
   auto resolved = std::make_shared<RotaryTable>(table({.layer = options.layer, .length = length}));
@@ -139,9 +147,10 @@ std::optional<std::string> Convention::warning_at(double length) const {
 }
 
 std::uint64_t Convention::fingerprint() const {
-  // Spell alike what means the same, and leave out what decides no coordinate and no angle.
+  // Normalize equivalent spellings, and leave out what decides no coordinate and no angle.
   Convention essence{
       .rotary = rotary, .scaling = scaling, .placement = placement, .layer_groups = layer_groups};
+  for (LayerGroup& group : essence.layer_groups) group = {group.layers, group.rotary, group.scaling};
   essence.rotary.axes = axes();
   essence.rotary.width = 2 * rotary.pairs();
   essence.scaling.type = scaling.type_for(trained_length);
@@ -149,9 +158,9 @@ std::uint64_t Convention::fingerprint() const {
                   [&](const Scaling& each) { return needs_trained_length(each.type_for(trained_length)); })) {
     essence.trained_length = trained_length;
   }
-  // FNV-1a, because saved caches hold the result: it must not vary with the standard library.
+  // FNV-1a, because callers may store the result: it must not vary with the standard library.
   std::uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : essence.to_json()) hash = (hash ^ byte) * 0x100000001b3;
+  for (const unsigned char byte : json_without_defaults(essence)) hash = (hash ^ byte) * 0x100000001b3;
   return std::max<std::uint64_t>(hash, 1);
 }
 

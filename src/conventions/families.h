@@ -20,6 +20,7 @@ enum class Quirk {
   kGptJ,
   kDeepSeekV2,
   kDeepSeekV3,
+  kGemma2,
   kGemma3,
   kGemma4,
   kLlama4,
@@ -57,6 +58,8 @@ struct TowerFacts {
   Pairing pairing = Pairing::kHalf;
   double top_frequency = 1;
   GridPlacement patches = {.rule = Rule::kPatches};
+  /// Whether the softmax scale is 1, not 1 / sqrt(head_dim).
+  bool unscaled_scores = false;
 };
 
 struct Family {

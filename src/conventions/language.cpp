@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 
 #include "base/bounds.h"
 #include "conventions/checkpoint.h"
 #include "conventions/limits.h"
+#include "conventions/sections.h"
 #include "rotary/stretch.h"
 
 namespace polyrope {
@@ -112,11 +112,7 @@ void read_sections(const RopeSource& source, Rotary& rotary) {
     for (std::size_t i = 0; i < pairs.size(); ++i) rotary.sections[i].pairs = pairs[i];
   }
   rotary.validate();
-  if (rotary.order != Order::kInterleaved) return;
-  // These models never give h or w more than every third pair; t takes the rest.
-  rotary.sections[1].pairs = std::min(rotary.sections[1].pairs, (rotary.pairs() + 1) / 3);
-  rotary.sections[2].pairs = std::min(rotary.sections[2].pairs, rotary.pairs() / 3);
-  rotary.sections[0].pairs = rotary.pairs() - rotary.sections[1].pairs - rotary.sections[2].pairs;
+  if (rotary.order == Order::kInterleaved) rotary.sections = interleaved_by_transformers(rotary);
 }
 
 Rotary read_rotary(const RopeSource& source) {
@@ -235,7 +231,8 @@ LayerGroup odd_layers(const RopeSource& source, const Convention& convention) {
     case Quirk::kHybrid:
       return {.layers = layers_without_full_attention(source.text, convention.layer_count,
                                                       source.text["full_attention_interval"].value_or(4)),
-              .rotary = {.head_dim = convention.rotary.head_dim, .width = 0}};
+              .rotary = {.head_dim = convention.rotary.head_dim, .width = 0},
+              .has_attention = false};
     default:
       return {};
   }
@@ -275,10 +272,7 @@ void read_language(const Field& text, const LanguageFacts& facts, Convention& co
     convention.layer_groups.push_back(std::move(group));
   }
   if (facts.quirk == Quirk::kGemma4) widen_gemma4_full_layers(source, convention);
-  if (facts.quirk == Quirk::kDeepSeekV2 || facts.quirk == Quirk::kDeepSeekV3) {
-    convention.score_gain =
-        std::pow(yarn_magnitude(convention.scaling.factor, convention.scaling.mscale_all_dim), 2);
-  }
+  read_scores(text, facts, convention);
 }
 
 }  // namespace polyrope

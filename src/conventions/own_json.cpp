@@ -6,6 +6,8 @@
 #include <sstream>
 
 #include "conventions/schema.h"
+#include "coordinates/place.h"
+#include "rotary/stretch.h"
 
 namespace polyrope {
 namespace {
@@ -23,7 +25,8 @@ concept List = requires(T value) {
   value.begin();
 };
 
-// Keys that are absent keep what `value` holds.
+// Keys that are absent keep what `value` holds. Stored files leave keys out, so the structs' defaults are
+// part of format 1.
 template <class T>
 void read_into(const Field& field, T& value, schema::Names known = {}) {
   if constexpr (Scalar<T>) {
@@ -48,26 +51,42 @@ void read_into(const Field& field, T& value, schema::Names known = {}) {
   }
 }
 
-// Keys that hold what the reader would start from, `usual`, are left out.
+// Whether a key is written even at its default. Options that the scaling or the rule does not read are not,
+// nor are the few keys that decide no angle and that most models leave alone.
+bool always_stated(const Scaling& scaling, std::string_view key) { return scaling_reads(scaling.type, key); }
+bool always_stated(const GridPlacement& rule, std::string_view key) { return rule_reads(rule, key); }
+bool always_stated(const auto& /*object*/, std::string_view key) {
+  return key != "score_cap" && key != "unsupported_scores" && key != "has_attention";
+}
+
+// `usual` is what the reader starts from. Without `defaults`, only what differs from it is written.
 template <class T>
-OrderedJson written(const T& value, const T& usual = {}) {
+OrderedJson written(const T& value, bool defaults, const T& usual = {}) {
   if constexpr (Scalar<T>) {
     return value;
   } else if constexpr (std::is_enum_v<T>) {
     return schema::names(value).at(static_cast<std::size_t>(value));
   } else if constexpr (Optional<T>) {
-    return written(*value);
+    return value ? written(*value, defaults) : OrderedJson();
   } else if constexpr (List<T>) {
     OrderedJson list = OrderedJson::array();
-    for (const auto& item : value) list.push_back(written(item));
+    for (const auto& item : value) list.push_back(written(item, defaults));
     return list;
   } else {
     OrderedJson object = OrderedJson::object();
     schema::keys(value, [&](const char* key, auto member) {
-      if (value.*member != usual.*member) object[key] = written(value.*member, usual.*member);
+      if (value.*member != usual.*member || (defaults && always_stated(value, key))) {
+        object[key] = written(value.*member, defaults, usual.*member);
+      }
     });
     return object;
   }
+}
+
+std::string document_of(const Convention& convention, bool defaults) {
+  OrderedJson document = {{schema::kVersionKey, schema::kVersion}};
+  document.update(written(convention, defaults));
+  return document.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
 // A flag's value is a number, a truth value, a list of numbers joined by '/', or else a word.
@@ -97,11 +116,9 @@ Convention read_own_json(const Field& document) {
   return convention;
 }
 
-std::string Convention::to_json() const {
-  OrderedJson document = {{schema::kVersionKey, schema::kVersion}};
-  document.update(written(*this));
-  return document.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
-}
+std::string json_without_defaults(const Convention& convention) { return document_of(convention, false); }
+
+std::string Convention::to_json() const { return document_of(*this, true); }
 
 Scaling Scaling::parse(std::string_view text) {
   require(std::all_of(text.begin(), text.end(), [](char each) { return each > ' ' && each <= '~'; }),

@@ -126,6 +126,8 @@ void keys(const LayerGroup&, auto&& key) {
   key("layers", &LayerGroup::layers);
   key("rotary", &LayerGroup::rotary);
   key("scaling", &LayerGroup::scaling);
+  key("score_gain", &LayerGroup::score_gain);
+  key("has_attention", &LayerGroup::has_attention);
 }
 
 void keys(const Convention&, auto&& key) {
@@ -138,6 +140,8 @@ void keys(const Convention&, auto&& key) {
   key("layer_groups", &Convention::layer_groups);
   key("layer_count", &Convention::layer_count);
   key("score_gain", &Convention::score_gain);
+  key("score_cap", &Convention::score_cap);
+  key("unsupported_scores", &Convention::unsupported_scores);
 }
 
 }  // namespace polyrope::schema

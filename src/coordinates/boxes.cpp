@@ -26,13 +26,14 @@ Index cell_under(double fraction, Index cells) {
 }
 
 // An element's tokens run from left to right along its middle, as its text does.
-void anchor_boxes(const Site& site, const Segment::Boxes& boxes, Coordinates& rows) {
+void anchor_boxes(const PlacementContext& context, const Segment::Boxes& boxes, Coordinates& rows) {
   const Grid& grid = boxes.anchor->grid;
-  const Index axes[] = {site.row_axis(), site.column_axis()};
-  Site before_screenshot = site;
+  const Index axes[] = {context.row_axis(), context.column_axis()};
+  PlacementContext before_screenshot = context;
   before_screenshot.cursor = boxes.anchor->cursor;
   const Coordinates patches = place_image(before_screenshot, grid).coordinates;
-  require(!site.placement.image.is_tower(), "boxes are anchored in a language model, not in a vision tower");
+  require(!context.placement.image.is_tower(),
+          "boxes are anchored in a language model, not in a vision tower");
 
   Index slot = 0;
   for (const TextBox& box : boxes.elements) {
@@ -45,17 +46,17 @@ void anchor_boxes(const Site& site, const Segment::Boxes& boxes, Coordinates& ro
   }
 }
 
-void lay_out_page(const Site& site, const std::vector<TextBox>& elements, Coordinates& rows) {
-  const std::optional<Index> axes[] = {site.row_axis(), site.column_axis(), site.find_axis("width"),
-                                       site.find_axis("height"), site.find_axis("depth")};
-  const double extent = site.placement.page_extent;
+void lay_out_page(const PlacementContext& context, const std::vector<TextBox>& elements, Coordinates& rows) {
+  const std::optional<Index> axes[] = {context.row_axis(), context.column_axis(), context.find_axis("width"),
+                                       context.find_axis("height"), context.find_axis("depth")};
+  const double extent = context.placement.page_extent;
   Index slot = 0;
   for (const TextBox& box : elements) {
     const double values[] = {extent * (box.top + box.bottom) / 2, extent * (box.left + box.right) / 2,
                              extent * (box.right - box.left), extent * (box.bottom - box.top),
                              1.0 * box.depth};
     for (std::size_t i = 0; i < std::size(axes); ++i) {
-      if (axes[i]) rows.col(*axes[i]).segment(slot, box.tokens).setConstant(site.cursor + values[i]);
+      if (axes[i]) rows.col(*axes[i]).segment(slot, box.tokens).setConstant(context.cursor + values[i]);
     }
     slot += box.tokens;
   }
@@ -63,13 +64,13 @@ void lay_out_page(const Site& site, const std::vector<TextBox>& elements, Coordi
 
 }  // namespace
 
-Placed place_boxes(const Site& site, const Segment::Boxes& boxes) {
-  Placed result{.coordinates = site.blank(count_tokens(boxes.elements))};
-  result.next = place_text(site, result.coordinates);
+Placed place_boxes(const PlacementContext& context, const Segment::Boxes& boxes) {
+  Placed result{.coordinates = context.blank(count_tokens(boxes.elements))};
+  result.next = place_text(context, result.coordinates);
   if (boxes.anchor) {
-    anchor_boxes(site, boxes, result.coordinates);
+    anchor_boxes(context, boxes, result.coordinates);
   } else {
-    lay_out_page(site, boxes.elements, result.coordinates);
+    lay_out_page(context, boxes.elements, result.coordinates);
   }
   if (result.coordinates.size() > 0) result.next = std::max(result.next, result.coordinates.maxCoeff() + 1);
   return result;

@@ -32,10 +32,10 @@ void for_each_cell(const Grid& grid, Visit visit) {
 }
 
 template <class Locate>
-Coordinates on_three_axes(const Site& site, const Grid& grid, Locate locate) {
-  const Index row_axis = site.row_axis();
-  const Index column_axis = site.column_axis();
-  Coordinates rows = site.blank(grid.tokens());
+Coordinates on_three_axes(const PlacementContext& context, const Grid& grid, Locate locate) {
+  const Index row_axis = context.row_axis();
+  const Index column_axis = context.column_axis();
+  Coordinates rows = context.blank(grid.tokens());
   for_each_cell(grid, [&](const Cell& cell) {
     const Point point = locate(cell);
     rows.row(cell.index).setConstant(point.time);
@@ -45,21 +45,21 @@ Coordinates on_three_axes(const Site& site, const Grid& grid, Locate locate) {
   return rows;
 }
 
-Coordinates flat_cells(const Site& site, const GridPlacement& rule, const Grid& grid) {
-  Coordinates rows = site.blank(grid.tokens());
+Coordinates flat_cells(const PlacementContext& context, const GridPlacement& rule, const Grid& grid) {
+  Coordinates rows = context.blank(grid.tokens());
   // The first stride is taken from the text token before.
   for (Index token = 0; token < rows.rows(); ++token) {
-    rows.row(token).setConstant(site.cursor + ((token + 1) * rule.stride - 1));
+    rows.row(token).setConstant(context.cursor + ((token + 1) * rule.stride - 1));
   }
   return rows;
 }
 
-Coordinates symmetric_cells(const Site& site, const Grid& grid) {
-  require(site.axes.size() == 4, "the symmetric rule needs 4 axes, but the convention has {}",
-          site.axes.size());
-  Coordinates rows = site.blank(grid.tokens());
+Coordinates symmetric_cells(const PlacementContext& context, const Grid& grid) {
+  require(context.axes.size() == 4, "the symmetric rule needs 4 axes, but the convention has {}",
+          context.axes.size());
+  Coordinates rows = context.blank(grid.tokens());
   for_each_cell(grid, [&](const Cell& cell) {
-    const double start = site.cursor + cell.step * (grid.rows + grid.columns - 1);
+    const double start = context.cursor + cell.step * (grid.rows + grid.columns - 1);
     const Index from_bottom = grid.rows - 1 - cell.row;
     const Index from_right = grid.columns - 1 - cell.column;
     rows.row(cell.index) << start + cell.row + cell.column, start + cell.row + from_right,
@@ -68,7 +68,7 @@ Coordinates symmetric_cells(const Site& site, const Grid& grid) {
   return rows;
 }
 
-Coordinates circle_cells(const Site& site, const GridPlacement& rule, const Grid& grid) {
+Coordinates circle_cells(const PlacementContext& context, const GridPlacement& rule, const Grid& grid) {
   require(grid.steps == 1,
           "the circle rule places single frames, not {} steps: make the video's time separate", grid.steps);
   Eigen::ArrayXd direction(grid.tokens());
@@ -78,20 +78,20 @@ Coordinates circle_cells(const Site& site, const GridPlacement& rule, const Grid
   });
   direction -= direction.minCoeff();
   if (direction.maxCoeff() > 0) direction /= direction.maxCoeff();
-  return on_three_axes(site, grid, [&](const Cell& cell) {
+  return on_three_axes(context, grid, [&](const Cell& cell) {
     const double turns = rule.blend * direction[cell.index] + (1 - rule.blend) * cell.index / grid.tokens();
     // Along two unit vectors at right angles to (1, 1, 1), the direction of text.
     const double across = rule.radius * std::cos(2 * std::numbers::pi * turns) / std::sqrt(2.0);
     const double up = rule.radius * std::sin(2 * std::numbers::pi * turns) / std::sqrt(6.0);
-    return Point{site.cursor + 2 * up, site.cursor + across - up, site.cursor - across - up};
+    return Point{context.cursor + 2 * up, context.cursor + across - up, context.cursor - across - up};
   });
 }
 
-Coordinates patch_cells(const Site& site, const GridPlacement& rule, const Grid& grid) {
+Coordinates patch_cells(const PlacementContext& context, const GridPlacement& rule, const Grid& grid) {
   const Index merge = rule.merge;
   const Grid patches{grid.rows * merge, grid.columns * merge, grid.steps};
-  validate_grid(patches, site.token_limit);
-  return on_three_axes(site, patches, [&](Cell cell) {
+  validate_grid(patches, context.token_limit);
+  return on_three_axes(context, patches, [&](Cell cell) {
     if (rule.merge_order) {
       const Index within_step = cell.row * patches.columns + cell.column;
       const Index token = within_step / (merge * merge);
@@ -106,28 +106,28 @@ Coordinates patch_cells(const Site& site, const GridPlacement& rule, const Grid&
 }
 
 // `times` holds each step's distance from the cursor.
-Coordinates cells(const Site& site, const GridPlacement& rule, const Grid& grid,
+Coordinates cells(const PlacementContext& context, const GridPlacement& rule, const Grid& grid,
                   const std::vector<double>& times) {
-  const double start = site.cursor;
+  const double start = context.cursor;
   switch (rule.rule) {
     case Rule::kGrid:
-      if (site.axes.size() == 1) return flat_cells(site, rule, grid);
-      return on_three_axes(site, grid, [&](const Cell& cell) {
+      if (context.axes.size() == 1) return flat_cells(context, rule, grid);
+      return on_three_axes(context, grid, [&](const Cell& cell) {
         return Point{start + times[cell.step], start + cell.row, start + cell.column};
       });
     case Rule::kReset:
-      return on_three_axes(site, grid, [&](const Cell& cell) {
+      return on_three_axes(context, grid, [&](const Cell& cell) {
         return Point{start + times[cell.step], 1.0 * cell.row, 1.0 * cell.column};
       });
     case Rule::kDiagonal:
-      return on_three_axes(site, grid, [&](const Cell& cell) {
+      return on_three_axes(context, grid, [&](const Cell& cell) {
         const double time = start + times[cell.step];
         const Index down = cell.row - (grid.rows - 1) / 2;
         const Index right = cell.column - (grid.columns - 1) / 2;
         return Point{time, time + down, time + right};
       });
     case Rule::kCentred:
-      return on_three_axes(site, grid, [&](const Cell& cell) {
+      return on_three_axes(context, grid, [&](const Cell& cell) {
         const auto along = [&](Index place, Index size) {
           return start + (grid.tokens() - size) / 2.0 + place;
         };
@@ -135,37 +135,37 @@ Coordinates cells(const Site& site, const GridPlacement& rule, const Grid& grid,
                      along(cell.column, grid.columns)};
       });
     case Rule::kFlat:
-      return flat_cells(site, rule, grid);
+      return flat_cells(context, rule, grid);
     case Rule::kSymmetric:
-      return symmetric_cells(site, grid);
+      return symmetric_cells(context, grid);
     case Rule::kCircle:
-      return circle_cells(site, rule, grid);
+      return circle_cells(context, rule, grid);
     default:
-      return patch_cells(site, rule, grid);
+      return patch_cells(context, rule, grid);
   }
 }
 
-Placed place_grid(const Site& site, const GridPlacement& rule, const Grid& grid,
+Placed place_grid(const PlacementContext& context, const GridPlacement& rule, const Grid& grid,
                   const std::vector<double>& times) {
-  Placed result{.coordinates = cells(site, rule, grid, times), .next = site.cursor};
+  Placed result{.coordinates = cells(context, rule, grid, times), .next = context.cursor};
   if (rule.is_tower()) return result;
   double largest = result.coordinates.maxCoeff();
   // Rows and columns that were reset still take their room after the cursor.
   if (rule.rule == Rule::kReset) {
-    largest = site.cursor + std::max(times.back(), std::max(grid.rows, grid.columns) - 1.0);
+    largest = context.cursor + std::max(times.back(), std::max(grid.rows, grid.columns) - 1.0);
   }
   switch (rule.resume) {
     case Resume::kPastLargest:
       result.next = largest + 1;
       break;
     case Resume::kPastTime:
-      result.next = site.cursor + times.back() + 1;
+      result.next = context.cursor + times.back() + 1;
       break;
     case Resume::kNextWhole:
       result.next = std::ceil(largest) + 1;
       break;
     case Resume::kPastTokens:
-      result.next = site.cursor + grid.tokens();
+      result.next = context.cursor + grid.tokens();
   }
   return result;
 }
@@ -196,14 +196,14 @@ double time_of(const GridPlacement& rule, const Segment::Video& video, Index ste
   return std::floor(static_cast<float>(count) * static_cast<float>(unit) * static_cast<float>(rule.rate));
 }
 
-Placed place_separately(Site site, const Grid& grid) {
+Placed place_separately(PlacementContext context, const Grid& grid) {
   Placed result;
   for (Index step = 0; step < grid.steps; ++step) {
-    const Placed frame = place_grid(site, site.placement.video, {grid.rows, grid.columns}, {0.0});
+    const Placed frame = place_grid(context, context.placement.video, {grid.rows, grid.columns}, {0.0});
     const Index size = frame.coordinates.rows();
-    if (step == 0) result.coordinates = site.blank(1.0 * size * grid.steps);
+    if (step == 0) result.coordinates = context.blank(1.0 * size * grid.steps);
     result.coordinates.middleRows(step * size, size) = frame.coordinates;
-    site.cursor = result.next = frame.next;
+    context.cursor = result.next = frame.next;
   }
   return result;
 }
@@ -219,31 +219,31 @@ void validate_grid(const Grid& grid, Index token_limit) {
           grid.columns, grid.steps, token_limit);
 }
 
-Placed place_image(const Site& site, const Grid& grid) {
-  validate_grid(grid, site.token_limit);
+Placed place_image(const PlacementContext& context, const Grid& grid) {
+  validate_grid(grid, context.token_limit);
   require(grid.steps == 1, "an image has 1 step, not {}: frames go in a video, with their timing",
           grid.steps);
-  return place_grid(site, site.placement.image, grid, {0.0});
+  return place_grid(context, context.placement.image, grid, {0.0});
 }
 
-Placed place_video(const Site& site, const Segment::Video& video) {
-  const GridPlacement& rule = site.placement.video;
-  validate_grid(video.grid, site.token_limit);
+Placed place_video(const PlacementContext& context, const Segment::Video& video) {
+  const GridPlacement& rule = context.placement.video;
+  validate_grid(video.grid, context.token_limit);
   validate_timing(video);
   require(video.audio_tokens >= 0, "audio_tokens is {}, but a count cannot be negative", video.audio_tokens);
-  require(video.audio_tokens == 0 || site.placement.sound != Sound::kRefused,
+  require(video.audio_tokens == 0 || context.placement.sound != Sound::kRefused,
           "this convention has no rule for sound inside a video: add it as an audio segment of its own");
-  site.within_limit(1.0 * video.grid.tokens() + video.audio_tokens);
-  if (rule.time == Time::kSeparate) return place_separately(site, video.grid);
+  context.within_limit(1.0 * video.grid.tokens() + video.audio_tokens);
+  if (rule.time == Time::kSeparate) return place_separately(context, video.grid);
 
   // Without an axis for time, the steps of a video would lie on top of each other.
   if (!rule.is_tower() && rule.rule != Rule::kFlat && rule.rule != Rule::kDiagonal && video.grid.steps > 1) {
-    site.time_axis();
+    context.time_axis();
   }
   std::vector<double> times(video.grid.steps);
   for (Index step = 0; step < video.grid.steps; ++step) times[step] = time_of(rule, video, step);
-  Placed frames = place_grid(site, rule, video.grid, times);
-  if (video.audio_tokens > 0) return add_sound(site, frames, video.audio_tokens);
+  Placed frames = place_grid(context, rule, video.grid, times);
+  if (video.audio_tokens > 0) return interleave_audio(context, frames, video.audio_tokens);
   return frames;
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "polyrope/placement.h"
@@ -10,7 +11,7 @@
 namespace polyrope {
 
 /// All that placing a segment depends on.
-struct Site {
+struct PlacementContext {
   const Placement& placement;
   const std::vector<std::string>& axes;
   double cursor = 0;
@@ -31,22 +32,25 @@ struct Site {
 struct Placed {
   Coordinates coordinates;
   double next = 0;
-  /// In a video with sound, the tokens that are sound.
+  /// In a video with audio, the audio tokens.
   std::vector<Index> audio;
 };
+
+/// Whether a rule reads the field of GridPlacement that has this name.
+bool rule_reads(const GridPlacement& rule, std::string_view key);
 
 /// Throws unless every side is positive and the tokens are within the limit.
 void validate_grid(const Grid& grid, Index token_limit);
 
 /// Fills `rows` and returns the cursor after them.
-double place_text(const Site& site, Eigen::Ref<Coordinates> rows);
-Placed place_image(const Site& site, const Grid& grid);
-Placed place_video(const Site& site, const Segment::Video& video);
-Placed place_boxes(const Site& site, const Segment::Boxes& boxes);
-/// Weaves `tokens` of sound into a placed video.
-Placed add_sound(const Site& site, const Placed& video, Index tokens);
+double place_text(const PlacementContext& context, Eigen::Ref<Coordinates> rows);
+Placed place_image(const PlacementContext& context, const Grid& grid);
+Placed place_video(const PlacementContext& context, const Segment::Video& video);
+Placed place_boxes(const PlacementContext& context, const Segment::Boxes& boxes);
+/// Interleaves `tokens` of audio with a placed video.
+Placed interleave_audio(const PlacementContext& context, const Placed& video, Index tokens);
 
 /// Any segment, less the tokens that it does not keep.
-Placed place(const Site& site, const Segment& segment);
+Placed place(const PlacementContext& context, const Segment& segment);
 
 }  // namespace polyrope

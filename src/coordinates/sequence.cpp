@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <utility>
 
 #include "base/bounds.h"
+#include "conventions/layers.h"
 #include "coordinates/place.h"
+#include "coordinates/provenance.h"
 
 namespace polyrope {
 
@@ -23,9 +24,22 @@ struct Sequence::Shared {
   Convention convention;
   std::vector<std::string> axes;
   std::uint64_t fingerprint = 0;
-  bool depends_on_length = false;
-  /// For short inputs: one for each layer group, and last the convention's own.
+  bool layers_differ = false;
+  /// These lists have an entry for each layer group, and last one for the convention's own table.
   std::vector<std::shared_ptr<const RotaryTable>> tables;
+  std::vector<bool> depends_on_length;
+  /// LongRoPE's one table past the trained length. Null under other scalings.
+  std::vector<std::shared_ptr<const RotaryTable>> long_tables;
+
+  void add_tables(std::optional<int> layer, const Scaling& scaling) {
+    const auto table_at = [&](double length) {
+      return std::make_shared<RotaryTable>(convention.table({.layer = layer, .length = length}));
+    };
+    tables.push_back(table_at(0));
+    depends_on_length.push_back(scaling.depends_on_length(convention.trained_length));
+    long_tables.push_back(scaling.type == Scaling::kLongRope ? table_at(convention.trained_length + 1)
+                                                             : nullptr);
+  }
 };
 
 Sequence::Sequence(Convention convention, const SequenceOptions& options)
@@ -34,18 +48,18 @@ Sequence::Sequence(Convention convention, const SequenceOptions& options)
   require_within("token_limit", token_limit_, 1, 0x1p53);
   convention.validate();
   auto shared = std::make_shared<Shared>();
-  for (const LayerGroup& group : convention.layer_groups) {
-    shared->tables.push_back(
-        std::make_shared<RotaryTable>(convention.table({.layer = group.layers.front()})));
-  }
-  shared->tables.push_back(std::make_shared<RotaryTable>(convention.table()));
   shared->axes = convention.axes();
   shared->fingerprint = convention.fingerprint();
-  shared->depends_on_length = convention.depends_on_length();
+  shared->layers_differ = convention.layers_differ();
   shared->convention = std::move(convention);
+  for (const LayerGroup& group : shared->convention.layer_groups)
+    shared->add_tables(group.layers.front(), group.scaling);
+  shared->add_tables(std::nullopt, shared->convention.scaling);
   axes_ = std::ssize(shared->axes);
   shared_ = std::move(shared);
 }
+
+std::span<const std::shared_ptr<const RotaryTable>> Sequence::tables() const { return shared_->tables; }
 
 const Convention& Sequence::convention() const { return shared_->convention; }
 
@@ -62,11 +76,13 @@ void Sequence::require_slots(Span span) const {
 
 void Sequence::reserve(Index tokens) {
   require(tokens <= token_limit_, "a sequence of {} tokens is past the limit of {}", tokens, token_limit_);
-  const auto room = static_cast<Index>(std::min(cursors_.capacity(), coordinates_.capacity() / axes_));
+  const auto room = static_cast<Index>(
+      std::min({cursors_.capacity(), provenance_.capacity(), coordinates_.capacity() / axes_}));
   if (tokens <= room) return;
   const Index wanted = std::clamp(2 * room, tokens, token_limit_);
   coordinates_.reserve(wanted * axes_);
   cursors_.reserve(wanted);
+  provenance_.reserve(wanted);
 }
 
 Span Sequence::grow(Index count) {
@@ -76,25 +92,48 @@ Span Sequence::grow(Index count) {
   reserve(span.end);
   coordinates_.resize(span.end * axes_);
   cursors_.resize(span.end);
+  provenance_.resize(span.end);
   return span;
 }
 
+void Sequence::push(const Eigen::Ref<const Eigen::RowVectorXd>& coordinates, double cursor,
+                    Provenance provenance) {
+  rows(grow(1)) = coordinates;
+  cursor_ = cursors_.back() = cursor;
+  provenance_.back() = std::move(provenance);
+}
+
 Span Sequence::add(const Segment& segment) {
-  const Site site{convention().placement, shared_->axes, cursor_, token_limit_};
+  const PlacementContext context{convention().placement, shared_->axes, cursor_, token_limit_};
+  const auto first_placed_by = cursor_moved_ ? Provenance::kCursor : Provenance::kConvention;
   // Decoding adds text for every token, so it is written in place.
   const auto* plain = std::get_if<Segment::Text>(&segment.content);
   if (plain != nullptr && plain->tokens > 0 && !segment.kept) {
     const Span span = grow(plain->tokens);
-    cursor_ = place_text(site, rows(span));
+    cursor_ = place_text(context, rows(span));
     for (Index slot = span.begin; slot < span.end; ++slot) {
-      cursors_[slot] = coordinates_[slot * axes_] + site.placement.text_stride;
+      provenance_[slot].start = coordinates_[slot * axes_];
+      cursors_[slot] = provenance_[slot].start + context.placement.text_stride;
     }
+    provenance_[span.begin].placed_by = first_placed_by;
+    cursor_moved_ = false;
     return span;
   }
-  const Placed result = place(site, segment);
+
+  const Placed result = place(context, segment);
+  const std::shared_ptr<const PlacedSegment> record = record_of(context, segment);
   const Span span = append(result.coordinates);
-  cursor_ = result.next;
-  if (!span.empty()) cursors_.back() = cursor_;
+  if (span.empty()) {
+    if (result.next != cursor_) set_cursor(result.next);
+    return span;
+  }
+  cursor_ = cursors_.back() = result.next;
+  if (std::holds_alternative<Segment::Placed>(segment.content)) return span;
+  for (Index token = 0; token < span.size(); ++token) {
+    Provenance& each = provenance_[span.begin + token];
+    if (record) each = {record, segment.kept ? (*segment.kept)[token] : token, context.cursor};
+    each.placed_by = token == 0 ? first_placed_by : Provenance::kConvention;
+  }
   return span;
 }
 
@@ -113,9 +152,11 @@ Span Sequence::append(const Eigen::Ref<const Coordinates>& coordinates, std::spa
   const Span span = grow(coordinates.rows());
   rows(span) = coordinates;
   for (Index token = 0; token < span.size(); ++token) {
+    provenance_[span.begin + token] = {.start = cursor_, .placed_by = Provenance::kCaller};
     cursor_ = cursors.empty() ? std::max(cursor_, coordinates.row(token).maxCoeff() + 1) : cursors[token];
     cursors_[span.begin + token] = cursor_;
   }
+  if (!span.empty()) cursor_moved_ = false;
   return span;
 }
 
@@ -127,66 +168,35 @@ Angles Sequence::angles(Span span, const AngleOptions& options) const {
 
 void Sequence::angles(Span span, Angles& reuse, const AngleOptions& options) const {
   require_slots(span);
+  if (!options.layer && shared_->layers_differ) fail_without_layer(convention());
   const Index group = convention().group_of(options.layer).value_or(std::ssize(shared_->tables) - 1);
   std::shared_ptr<const RotaryTable> table = shared_->tables[group];
-  const bool may_stretch = shared_->depends_on_length && span.end > 0;
+  const bool may_stretch = shared_->depends_on_length[group] && span.end > 0;
   const double length = may_stretch ? coordinates().topRows(span.end).maxCoeff() + 1 : 0;
-  if (length > convention().trained_length) {
+  if (length > convention().trained_length && shared_->long_tables[group]) {
+    table = shared_->long_tables[group];
+  } else if (length > convention().trained_length) {
     RotaryTable stretched = convention().table({.layer = options.layer, .length = length});
     if (stretched != *table) table = std::make_shared<RotaryTable>(std::move(stretched));
   }
   reuse.assign(std::move(table), coordinates().middleRows(span.begin, span.size()),
-               {.fingerprint = fingerprint(), .cursors = cursors().subspan(span.begin, span.size())});
+               {.fingerprint = fingerprint(),
+                .cursors = cursors().subspan(span.begin, span.size()),
+                .follows = span.empty() ? std::nullopt : cursor_before(span.begin),
+                .provenance = std::span(provenance_).subspan(span.begin, span.size())});
+}
+
+/// The cursor that a token follows, unless it opens the sequence or the caller chose its place.
+std::optional<double> Sequence::cursor_before(Index slot) const {
+  const Provenance& token = provenance_[slot];
+  if (slot == 0 || token.placed_by != Provenance::kConvention) return std::nullopt;
+  return in_one_segment(provenance_[slot - 1], token) ? cursors_[slot - 1] : token.start;
 }
 
 void Sequence::set_cursor(double cursor) {
   require(std::isfinite(cursor), "the cursor is {}, but must be finite", cursor);
   cursor_ = cursor;
-}
-
-void Sequence::truncate(Index tokens) {
-  require_slots({0, tokens});
-  if (tokens == this->tokens()) return;
-  coordinates_.resize(tokens * axes_);
-  cursors_.resize(tokens);
-  cursor_ = tokens == 0 ? 0 : cursors_.back();
-}
-
-double Sequence::gap(Span span) const {
-  require_slots(span);
-  if (span.empty()) return 0;
-  const double before = span.begin == 0 ? 0 : cursors_[span.begin - 1];
-  return before -
-         (span.end == tokens() ? cursor_ : coordinates().col(0).tail(tokens() - span.end).minCoeff());
-}
-
-void Sequence::remove(Span span, Gap gap) {
-  require_slots(span);
-  if (gap == Gap::kClose) {
-    const double by = this->gap(span);
-    rows({span.end, tokens()}).array() += by;
-    for (Index slot = span.end; slot < tokens(); ++slot) cursors_[slot] += by;
-    cursor_ += by;
-  }
-  coordinates_.erase(coordinates_.begin() + span.begin * axes_, coordinates_.begin() + span.end * axes_);
-  cursors_.erase(cursors_.begin() + span.begin, cursors_.begin() + span.end);
-}
-
-void Sequence::shift(Index first, const Eigen::Ref<const Eigen::RowVectorXd>& by) {
-  require_slots({first, tokens()});
-  require(by.size() == axes_, "a shift has {} amounts, but the convention has {} axes", by.size(), axes_);
-  Eigen::Map<Coordinates> moved = rows({first, tokens()});
-  require(by.allFinite() && (moved.rowwise() + by).allFinite(), "a shift and its result must be finite");
-
-  double old_largest = -std::numeric_limits<double>::infinity();
-  double new_largest = old_largest;
-  for (Index token = 0; token < moved.rows(); ++token) {
-    old_largest = std::max(old_largest, moved.row(token).maxCoeff());
-    moved.row(token) += by;
-    new_largest = std::max(new_largest, moved.row(token).maxCoeff());
-    cursors_[first + token] += new_largest - old_largest;
-  }
-  if (moved.rows() > 0) cursor_ += new_largest - old_largest;
+  cursor_moved_ = true;
 }
 
 std::vector<Index> audio_slots(const Convention& convention, const Segment& video) {

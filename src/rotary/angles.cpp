@@ -27,10 +27,14 @@ void Angles::assign(std::shared_ptr<const RotaryTable> table,
           "there are {} cursors for {} tokens", origin.cursors.size(), coordinates.rows());
   require(std::ranges::all_of(origin.cursors, [](double each) { return std::isfinite(each); }),
           "cursors must be finite");
+  require(origin.provenance.empty() || origin.provenance.size() == origin.cursors.size(),
+          "the origin has the provenance of {} tokens, but {} cursors", origin.provenance.size(),
+          origin.cursors.size());
 
   const Index columns = table->frequencies.cols();
   // Growing comes first, as it alone can fail.
   cursors_.reserve(origin.cursors.size());
+  provenance_.reserve(origin.provenance.size());
   coordinates_.reserve(coordinates.size());
   if (const std::size_t values = 2 * coordinates.rows() * columns; values > cos_sin_.capacity()) {
     cos_sin_.reserve(values);
@@ -40,6 +44,8 @@ void Angles::assign(std::shared_ptr<const RotaryTable> table,
   tokens_ = coordinates.rows();
   fingerprint_ = origin.fingerprint;
   cursors_.assign(origin.cursors.begin(), origin.cursors.end());
+  follows_ = origin.follows;
+  provenance_.assign(origin.provenance.begin(), origin.provenance.end());
   coordinates_.resize(coordinates.size());
   Eigen::Map<Coordinates>(coordinates_.data(), tokens_, table_->axes()) = coordinates;
   cos_sin_.resize(2 * tokens_ * columns);

@@ -57,27 +57,24 @@ double llama3_share(const Scaling& scaling, double trained, const Rung& rung) {
 
 void require_only_own_options(const Scaling& scaling) {
   const Scaling plain;
-  const auto option = [&](std::string_view name, auto field, bool used) {
-    require(used || scaling.*field == plain.*field, "scaling.{} is not an option of the {} scaling", name,
-            name_of(scaling.type));
+  const auto option = [&](std::string_view name, auto field) {
+    require(scaling_reads(scaling.type, name) || scaling.*field == plain.*field,
+            "scaling.{} is not an option of the {} scaling", name, name_of(scaling.type));
   };
-  const bool tiered = scaling.type == Scaling::kTiered || scaling.type == Scaling::kAutomatic;
-  const bool yarn = scaling.type == Scaling::kYarn;
-  const bool longrope = scaling.type == Scaling::kLongRope;
-  option("factor", &Scaling::factor, !tiered && scaling.type != Scaling::kNone);
-  option("gain", &Scaling::gain, yarn || longrope);
-  option("beta_fast", &Scaling::beta_fast, yarn);
-  option("beta_slow", &Scaling::beta_slow, yarn);
-  option("truncate", &Scaling::truncate, yarn);
-  option("mscale", &Scaling::mscale, yarn);
-  option("mscale_all_dim", &Scaling::mscale_all_dim, yarn);
-  option("low_freq_factor", &Scaling::low_freq_factor, scaling.type == Scaling::kLlama3);
-  option("high_freq_factor", &Scaling::high_freq_factor, scaling.type == Scaling::kLlama3);
-  option("short_factor", &Scaling::short_factor, longrope);
-  option("long_factor", &Scaling::long_factor, longrope);
-  option("max_base", &Scaling::max_base, tiered);
-  option("max_factor", &Scaling::max_factor, tiered);
-  option("fraction", &Scaling::fraction, scaling.type == Scaling::kProportional);
+  option("factor", &Scaling::factor);
+  option("gain", &Scaling::gain);
+  option("beta_fast", &Scaling::beta_fast);
+  option("beta_slow", &Scaling::beta_slow);
+  option("truncate", &Scaling::truncate);
+  option("mscale", &Scaling::mscale);
+  option("mscale_all_dim", &Scaling::mscale_all_dim);
+  option("low_freq_factor", &Scaling::low_freq_factor);
+  option("high_freq_factor", &Scaling::high_freq_factor);
+  option("short_factor", &Scaling::short_factor);
+  option("long_factor", &Scaling::long_factor);
+  option("max_base", &Scaling::max_base);
+  option("max_factor", &Scaling::max_factor);
+  option("fraction", &Scaling::fraction);
 }
 
 void require_divisors(std::string_view field, const std::vector<double>& divisors, int pairs) {
@@ -107,6 +104,18 @@ bool Scaling::depends_on_length(double trained_length) const {
 bool needs_trained_length(Scaling::Type type) {
   return type == Scaling::kDynamicNtk || type == Scaling::kTiered || type == Scaling::kYarn ||
          type == Scaling::kLlama3 || type == Scaling::kLongRope;
+}
+
+bool scaling_reads(Scaling::Type type, std::string_view key) {
+  const bool tiered = type == Scaling::kTiered || type == Scaling::kAutomatic;
+  if (key == "type" || key == "axis") return true;
+  if (key == "factor") return !tiered && type != Scaling::kNone;
+  if (key == "gain") return type == Scaling::kYarn || type == Scaling::kLongRope;
+  if (key == "low_freq_factor" || key == "high_freq_factor") return type == Scaling::kLlama3;
+  if (key == "short_factor" || key == "long_factor") return type == Scaling::kLongRope;
+  if (key == "max_base" || key == "max_factor") return tiered;
+  if (key == "fraction") return type == Scaling::kProportional;
+  return type == Scaling::kYarn;
 }
 
 void validate_scaling(const Scaling& scaling, int pairs, double trained_length) {

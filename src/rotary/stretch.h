@@ -17,6 +17,8 @@ struct Rung {
 
 /// Throws unless the scaling can serve this many pairs, and sets no option that its type would ignore.
 void validate_scaling(const Scaling& scaling, int pairs, double trained_length);
+/// Whether a type of scaling reads the field of Scaling that has this name.
+bool scaling_reads(Scaling::Type type, std::string_view key);
 bool needs_trained_length(Scaling::Type type);
 
 double stretched_frequency(const Scaling& scaling, const Lengths& lengths, double base, const Rung& rung);

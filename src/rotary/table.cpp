@@ -5,7 +5,7 @@
 #include <memory_resource>
 #include <vector>
 
-#include "base/require.h"
+#include "base/bounds.h"
 
 namespace polyrope {
 
@@ -19,6 +19,9 @@ void RotaryTable::validate() const {
   require(std::isfinite(gain) && gain > 0, "rotary table: gain is {}, but must be finite and positive", gain);
   require(std::isfinite(query_gain.beta + query_gain.offset) && query_gain.period > 0,
           "rotary table: the query gain needs a finite beta and offset and a positive period");
+  require_positive("rotary table: scores.gain", scores.gain);
+  require(std::isfinite(scores.cap) && scores.cap >= 0,
+          "rotary table: scores.cap is {}, but must be finite and not negative", scores.cap);
 
   // Decode checks tables for every token, so usual heads are checked on the stack.
   std::array<std::byte, 256> stack;

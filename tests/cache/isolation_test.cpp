@@ -29,7 +29,8 @@ struct SharedJob {
     attend(cpu, tokens.all(), angles, results[1], {.mask = Mask::causal(), .precision = precision});
     KvCache cache = parent.fork();
     for (const Span slots : {Span{260, 299}, Span{299, 300}}) {
-      attend(cpu, tokens.part(slots), prompt.angles(slots), cache.layer(0), results[2].view().tokens(slots));
+      attend(cpu, tokens.part(slots), angles_after(cache, text(slots.size())), cache.layer(0),
+             results[2].view().tokens(slots));
       cache.remove({5, 9}, Gap::kClose);
     }
     return results;

@@ -105,6 +105,34 @@ TEST(Configs, GiveEachLayerTypeItsParameters) {
             Rotary({.head_dim = 64, .base = 70}).table(Scaling::parse("proportional:fraction=0.5")));
 }
 
+TEST(Configs, NameAScoreSettingThatTheModelsCodeWouldIgnore) {
+  for (const std::string key : {R"("attn_logit_softcapping": 30)", R"("attention_multiplier": 0.5)",
+                                R"("alibi": true)", R"("scale_attn_weights": false)"}) {
+    for (const char* type : {"llama", "gemma3_text"}) {
+      EXPECT_THAT(read(type, key).table().scores.unsupported,
+                  ::testing::HasSubstr(key.substr(1, key.rfind('"') - 1)));
+    }
+  }
+  const std::string neutral =
+      R"("attn_logit_softcapping": null, "query_pre_attn_scalar": 128, "scale_attn_weights": true)";
+  EXPECT_EQ(read("llama", neutral).table().scores, ScoreRule());
+}
+
+TEST(Splits, ThatMropeSectionCannotExpressGetAWarning) {
+  const auto warning = [](const char* preset, const std::vector<int>& pairs) {
+    Convention convention = Convention::load(preset);
+    convention.set_sections(pairs);
+    return convention.sections_warning().value_or("");
+  };
+  EXPECT_THAT(warning("qwen3-vl", {8, 28, 28}), ::testing::HasSubstr("gives them 22/21/21"));
+  EXPECT_THAT(warning("qwen3-vl", {30, 22, 12}), ::testing::HasSubstr("gives them 31/21/12"));
+  EXPECT_THAT(warning("ernie-4.5-vl", {20, 24, 20}), ::testing::HasSubstr("raises an error"));
+  EXPECT_THAT(warning("mhrope", {4, 2, 2}), ::testing::HasSubstr("every head the same"));
+  EXPECT_EQ(warning("qwen3-vl", {22, 21, 21}), "");
+  EXPECT_EQ(warning("qwen3.5", {11, 11, 10}), "");
+  EXPECT_EQ(warning("qwen2-vl", {8, 28, 28}), "");
+}
+
 TEST(Configs, ThatAreNotSupportedAreRefusedByName) {
   const std::array<const char*, 3> cases[] = {
       {"hunyuan_vl", R"("a": 1)", "HunyuanVL"},

@@ -22,6 +22,7 @@ from probe import (
     Segment,
     probe,
     prompt_of,
+    rounded,
     rows_of,
     save,
 )
@@ -76,6 +77,21 @@ def apply_to_identity(family: str, settings: Any, width: int, embedding: Any) ->
     return module.apply_rotary_pos_emb(x, x, *embedding)[0][0, :, 0]
 
 
+def scores(family: str, settings: Any, layer: int, head_dim: int, vision: bool = False) -> Case:
+    """What the family's attention module does to scores, where that is not the usual."""
+    module = modeling(family)
+    others = ("Audio", "Flash", "DiT") + (() if vision else ("Vision",))
+    names = [name for name in vars(module) if name.endswith("Attention") and not any(each in name for each in others)]
+    kind = getattr(module, next(name for name in names if "Vision" in name or not vision))
+    with torch.device("meta"):
+        attention = kind(settings, layer)
+    found = {"score_gain": rounded(attention.scaling * head_dim**0.5), "sinks": hasattr(attention, "sinks")}
+    if "softcap=" in inspect.getsource(kind.forward):
+        found["score_cap"] = attention.attn_logit_softcapping or 0
+    usual = {"score_gain": 1, "score_cap": 0, "sinks": False}
+    return {key: value for key, value in found.items() if value != usual[key]}
+
+
 def language(name: str, family: str, config: Case, axes: int = 1, length: int = 2, layer: int | None = None) -> Case:
     settings = model_part(config).get_text_config()
     layer_type = {} if layer is None else {"layer_type": settings.layer_types[layer]}
@@ -90,8 +106,7 @@ def language(name: str, family: str, config: Case, axes: int = 1, length: int = 
         return torch.block_diag(torch.eye(getattr(settings, "qk_nope_head_dim", 0)), turned)
 
     case = {"name": name, "config": config, "length": length, "layer": layer, **probe(rotate, axes)}
-    if family.startswith("deepseek"):
-        case["score_gain"] = modeling(family).yarn_apply_mscale(settings.rope_parameters, 1.0)
+    case |= scores(family, settings, layer or 0, case["head_dim"])
     if family == "ministral3":
         rope, places = settings.rope_parameters, torch.tensor([[63, 64, 200]])
         beta, period = rope["llama_4_scaling_beta"], rope["original_max_position_embeddings"]
@@ -117,6 +132,8 @@ def tower(family: str, config: Case, merge: int, listed_merge: int) -> Case:
 
     positions = vision_utils.get_vision_position_ids(torch.tensor([[1, merge, 2 * merge]]), listed_merge)
     placement = {"segments": [["image", 1, 2]], "positions": rows_of(positions.T)}
+    if family == "gemma4":
+        placement |= scores(family, settings, 0, 16, vision=True)
     return {"name": f"{family}_tower", "config": config, "vision": True, **probe(rotate, 2), **placement}
 
 
@@ -209,6 +226,8 @@ def one_axis_families() -> Iterator[Case]:
     for family in ["llama", "mistral", "ministral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "gemma2"]:
         yield language(family, family, {"model_type": family, **TEXT})
     yield language("gemma", "gemma", {"model_type": "gemma", **TEXT})
+    uncapped = {"attn_logit_softcapping": None, "query_pre_attn_scalar": 36}
+    yield language("gemma2_uncapped", "gemma2", {"model_type": "gemma2", **TEXT, **uncapped})
     yield language("smolvlm", "llama", {"model_type": "smolvlm", "text_config": {**TEXT, "rope_theta": 1e5}})
     yield language(
         "gpt_neox", "gpt_neox", {"model_type": "gpt_neox", **WIDTH, "rotary_pct": 0.5, "rotary_emb_base": 500}
@@ -232,6 +251,7 @@ def one_axis_families() -> Iterator[Case]:
         **TEXT,
         "rope_local_base_freq": 2e4,
         "rope_theta": 2e6,
+        "query_pre_attn_scalar": 18,
         "rope_scaling": {"rope_type": "linear", "factor": 8.0},
     }
     gemma4 = {**TEXT, "global_head_dim": 48, "num_hidden_layers": 8}

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
+#include "conventions/digest.h"
 #include "polyrope/sequence.h"
 #include "support/refusal.h"
 #include "support/scratch_folder.h"
@@ -27,8 +29,49 @@ TEST(OwnJson, RoundTripsWhatNoPresetUses) {
                     .chunk_seconds = 4,
                     .page_extent = 9},
       .pictures = {.split_into_tiles = false},
-      .layer_groups = {{.layers = {2}, .rotary = {.head_dim = 4}, .scaling = {}}}};
+      .layer_groups = {{.layers = {2},
+                        .rotary = {.head_dim = 4},
+                        .scaling = {},
+                        .score_gain = 3,
+                        .has_attention = false}},
+      .score_gain = 2,
+      .score_cap = 30,
+      .unsupported_scores = "sinks"};
   EXPECT_EQ(Convention::from_json(convention.to_json()), convention);
+}
+
+TEST(OwnJson, StatesTheDefaultsThatDecideAnAngle) {
+  const auto saved =
+      nlohmann::json::parse(Convention{.scaling = {.type = Scaling::kYarn}, .trained_length = 64}.to_json());
+  EXPECT_EQ(saved["rotary"],
+            nlohmann::json::parse(R"({"head_dim": 128, "base": 10000, "axes": [], "sections": [],
+      "order": "blocked", "ladder": "shared", "pairing": "half", "width": null, "first_channel": 0, "pair_axes": [],
+      "top_frequency": 1, "frequencies": [], "query_gain": {"beta": 0, "period": 1, "offset": 0}})"));
+  EXPECT_EQ(saved["scaling"], nlohmann::json::parse(R"({"type": "yarn", "factor": 1, "axis": "", "gain": null,
+      "beta_fast": 32, "beta_slow": 1, "truncate": true, "mscale": 0, "mscale_all_dim": 0})"));
+  EXPECT_EQ(saved["placement"]["video"], nlohmann::json::parse(R"({"rule": "grid", "time": "steps", "rate": 1,
+      "whole_times": false, "resume": "past_largest"})"));
+  EXPECT_EQ(saved["placement"]["text_stride"], 1);
+}
+
+TEST(OwnJson, OfTheFirstReleaseKeepsItsMeaningAndItsFingerprint) {
+  // The first release wrote these documents, which leave out every default, and their digests. The file must
+  // never be made again.
+  const auto cases = nlohmann::json::parse(contents_of(POLYROPE_TEST_DATA "/conventions/format-1.json"));
+  ASSERT_GE(cases.size(), 40);
+  for (const nlohmann::json& stored : cases) {
+    const Convention convention = Convention::from_json(stored["convention"].dump());
+    SCOPED_TRACE(convention.name);
+    EXPECT_EQ(convention.fingerprint(), stored["fingerprint"].get<std::uint64_t>());
+    const std::vector<double> digest = digest_of(convention), expected = stored["digest"];
+    ASSERT_EQ(digest.size(), expected.size());
+    for (std::size_t i = 0; i < digest.size(); ++i)
+      EXPECT_NEAR(digest[i], expected[i], 1e-11 * std::abs(expected[i])) << i;
+    // A cache file holds such a document, and must still match the preset that filled it.
+    if (!convention.placement.image.is_tower() && convention.trained_length != 512) {
+      EXPECT_EQ(Convention::load(convention.name).fingerprint(), convention.fingerprint());
+    }
+  }
 }
 
 TEST(OwnJson, RefusesWhatItDoesNotUnderstand) {
@@ -79,6 +122,10 @@ TEST(Fingerprints, CoverCoordinatesAndAnglesButNotNamesOrPictures) {
   EXPECT_FALSE(changed_by([](Convention& each) { each.pictures.image_pixels.max = 5000; }));
   EXPECT_FALSE(changed_by([](Convention& each) { each.trained_length = 5000; }));
   EXPECT_FALSE(changed_by([](Convention& each) { each.rotary.axes.clear(); }));
+  EXPECT_FALSE(changed_by([](Convention& each) {
+    each.score_gain = each.score_cap = 2;
+    each.unsupported_scores = "sinks";
+  }));
   EXPECT_TRUE(changed_by([](Convention& each) { each.rotary.base += 1e-9; }));
   EXPECT_TRUE(changed_by([](Convention& each) { each.set_sections({24, 20, 20}); }));
   EXPECT_TRUE(changed_by([](Convention& each) { each.scaling = Scaling::parse("linear:2"); }));

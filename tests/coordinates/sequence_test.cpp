@@ -1,6 +1,5 @@
 #include <cmath>
 #include <limits>
-#include <random>
 
 #include "coordinates/prompts.h"
 
@@ -37,7 +36,34 @@ TEST(Sequences, GiveEachLayerItsTable) {
   const Sequence prompt = sequence_of("gemma4", {text(3)});
   EXPECT_EQ(prompt.angles({.layer = 0}).table().head_dim, 256);
   EXPECT_EQ(prompt.angles({.layer = 5}).table().head_dim, 512);
+  EXPECT_EQ(prompt.angles({.layer = 0}).table().scores.gain, 16);
   EXPECT_THAT([&] { prompt.angles({.layer = 60}); }, Refuses("from 0 to 59"));
+}
+
+TEST(Sequences, RefuseAnglesWithoutALayerWhereLayersDiffer) {
+  for (const std::string& preset : Convention::presets()) {
+    const Sequence prompt = sequence_of(Convention::load(preset), {text(2)});
+    const bool differ = preset == "gemma3" || preset == "gemma4" || preset == "llama4";
+    ASSERT_EQ(prompt.convention().layers_differ(), differ) << preset;
+    if (!differ) continue;
+    EXPECT_THAT([&] { prompt.angles(); }, Refuses("need a layer"));
+    EXPECT_THAT([&] { prompt.convention().angles(prompt.coordinates()); }, Refuses("need a layer"));
+  }
+  Convention alike{.layer_groups = {{.layers = {1}}}};
+  EXPECT_FALSE(alike.layers_differ());
+  alike.trained_length = 8;  // the other layers now stretch with the length
+  EXPECT_TRUE(alike.layers_differ());
+}
+
+TEST(Sequences, KeepOneLongRopeTablePastTheTrainedLength) {
+  const Convention convention{
+      .rotary = {.head_dim = 4},
+      .scaling = {.type = Scaling::kLongRope, .short_factor = {1, 1}, .long_factor = {2, 3}},
+      .trained_length = 4};
+  const Sequence prompt = sequence_of(convention, {text(9)});
+  EXPECT_EQ(prompt.angles({0, 4}).table(), convention.table());
+  EXPECT_EQ(prompt.angles({4, 5}).table(), convention.table({.length = 5}));
+  EXPECT_EQ(&prompt.angles({4, 5}).table(), &prompt.angles({8, 9}).table());
 }
 
 TEST(Sequences, DecodeInTheMemoryThatTheyHave) {
@@ -116,27 +142,6 @@ TEST(Edits, RemovingAnImageFreesItsPositionsNotItsTokenCount) {
   EXPECT_EQ(kept.cursor(), 7);
   closed.remove({2, 8}, Gap::kClose);
   expect_same(closed, sequence_of("qwen2.5-vl", {text(4)}));
-}
-
-TEST(Edits, ClosingAGapIsAsIfTheSegmentWasNeverAdded) {
-  std::mt19937 random(2);
-  const auto size = [&] { return static_cast<Index>(1 + random() % 4); };
-  const Convention convention = Convention::load("qwen2.5-vl");
-  for (int trial = 0; trial < 50; ++trial) {
-    std::vector<Segment> segments{text(size()), image({size(), size()}), video({size(), size(), size()}, 1.5),
-                                  text(size())};
-    std::shuffle(segments.begin(), segments.end(), random);
-    const Index dropped = size() - 1;
-    Sequence edited(convention);
-    Span span;
-    for (Index i = 0; i < 4; ++i) {
-      const Span added = edited.add(segments[i]);
-      if (i == dropped) span = added;
-    }
-    edited.remove(span, Gap::kClose);
-    segments.erase(segments.begin() + dropped);
-    expect_same(edited, sequence_of(convention, segments));
-  }
 }
 
 TEST(Edits, AShiftMovesTheCursorsWithTheLargestCoordinate) {

@@ -114,3 +114,17 @@ def test_bad_input_is_a_value_error_that_names_it(call, message):
 def test_slots_have_no_step():
     with pytest.raises(TypeError):
         prompt().angles(range(0, 8, 2))
+
+
+def test_a_split_that_mrope_section_cannot_express_warns():
+    with pytest.warns(UserWarning, match="22/21/21"):
+        split = pr.Convention.load("qwen3-vl").with_sections([8, 28, 28])
+    assert np.count_nonzero(split.table().frequencies, axis=1).tolist() == [8, 28, 28]
+
+
+def test_angles_need_a_layer_where_layers_differ():
+    sequence = pr.Sequence(pr.Convention.load("gemma3"))
+    sequence.add(pr.text(3))
+    assert len(sequence.angles(layer=0)) == 3
+    with pytest.raises(pr.Error, match="layer=N"):
+        sequence.angles()

@@ -7,8 +7,11 @@ namespace {
 
 void bind_angles(nb::module_& module) {
   nb::class_<RotaryTable>(module, "RotaryTable", "angles = coordinates @ frequencies, with scaling applied.")
-      .def_ro("frequencies", &RotaryTable::frequencies, "Radians per unit, as [axis, pair].")
+      .def_ro("frequencies", &RotaryTable::frequencies, "inv_freq, in radians per unit, as [axis, pair].")
       .def_ro("gain", &RotaryTable::gain, "Multiplies the rotated channels of queries and keys.")
+      .def_prop_ro(
+          "score_gain", [](const RotaryTable& table) { return table.scores.gain; },
+          "This layer's factor on the default softmax scale.")
       .def_prop_ro(
           "pairs",
           [](const RotaryTable& table) {
@@ -47,10 +50,16 @@ void bind_conventions(nb::module_& module) {
           "with_sections",
           [](Convention convention, const std::vector<int>& pairs) {
             convention.set_sections(pairs);
-            convention.validate();
+            const std::optional<std::string> warning = convention.sections_warning();
+            if (warning && PyErr_WarnEx(PyExc_UserWarning, warning->c_str(), 1) != 0)
+              throw nb::python_error();
             return convention;
           },
-          "pairs"_a, "A copy with other pair counts for its sections.")
+          "pairs"_a,
+          "A copy with other pair counts for its sections. Warns if mrope_section cannot express them.")
+      .def("sections_warning", &Convention::sections_warning,
+           "If mrope_section cannot express the axis split, says what transformers would do with these "
+           "numbers.")
       .def(
           "with_scaling",
           [](Convention convention, std::string_view scaling) {
@@ -62,7 +71,12 @@ void bind_conventions(nb::module_& module) {
       .def_ro("name", &Convention::name)
       .def_ro("trained_length", &Convention::trained_length, "In positions; 0 if unknown.")
       .def_ro("layer_count", &Convention::layer_count, "0 if unknown.")
-      .def_ro("score_gain", &Convention::score_gain, "Multiply it into the scale that you give attend().")
+      .def_ro("score_gain", &Convention::score_gain, "attend() multiplies its default scale by this.")
+      .def_ro("score_cap", &Convention::score_cap,
+              "attn_logit_softcapping, which attend() applies; 0 if there is none.")
+      .def_ro("unsupported_scores", &Convention::unsupported_scores,
+              "What else the model does to scores, which attend() refuses.")
+      .def_prop_ro("layers_differ", &Convention::layers_differ, "Whether angles need a layer.")
       .def_prop_ro("head_dim", [](const Convention& convention) { return convention.rotary.head_dim; })
       .def_prop_ro("axes", &Convention::axes, "The names of the columns of the coordinates.")
       .def(

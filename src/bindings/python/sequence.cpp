@@ -7,7 +7,7 @@ void bind_sequence(nb::module_& module) {
 
   nb::enum_<Gap>(module, "Gap", "What becomes of the positions of removed tokens.")
       .value("KEEP", Gap::kKeep, "Every other coordinate stays.")
-      .value("CLOSE", Gap::kClose, "What follows moves back.");
+      .value("CLOSE", Gap::kClose, "What follows gets the coordinates of the shortened prompt.");
 
   nb::class_<Self>(module, "Sequence",
                    "The coordinates of a run of tokens, and where the next segment starts.")
@@ -36,11 +36,18 @@ void bind_sequence(nb::module_& module) {
               return sequence.angles(slots.value_or(Span{0, sequence.tokens()}), {.layer = layer});
             });
           },
-          "slots"_a = nb::none(), nb::kw_only(), "layer"_a = nb::none(), "Of these slots, or of all.")
+          "slots"_a = nb::none(), nb::kw_only(), "layer"_a = nb::none(),
+          "Of these slots, or of all. `layer` is needed where layers differ.")
       .def("copy", [](Self& self) { return self.with(guard<Sequence>); })
       .def("truncate", in_turn(&Sequence::truncate), "tokens"_a,
            "Keeps the first `tokens`. The cursor goes back to where it was then.")
       .def("remove", in_turn(&Sequence::remove), "slots"_a, "gap"_a = Gap::kKeep)
+      .def(
+          "prune",
+          [](Self& self, const std::vector<Span>& spans) {
+            self.with([&](Sequence& sequence) { sequence.prune(spans); });
+          },
+          "spans"_a, "Removes many spans, given in order. All that is left keeps its coordinates.")
       .def("shift", &shift_in_turn<Sequence>, "first"_a, "by"_a,
            "Moves the tokens from slot `first` on, by one amount for each axis.");
 }

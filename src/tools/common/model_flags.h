@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/require.h"
 #include "polyrope/convention.h"
 #include "tools/common/program.h"
 
@@ -26,6 +27,7 @@ struct ConventionFlags {
     if (scaling) convention.scaling = Scaling::parse(*scaling);
     if (trained_length) convention.trained_length = *trained_length;
     convention.validate();
+    if (!sections.empty()) warn(convention.sections_warning().value_or(""));
   }
 };
 
@@ -49,6 +51,14 @@ struct ModelFlags {
   Convention load() const {
     Convention convention = Convention::load(model, {.tower = tower});
     changes.apply_to(convention);
+    return convention;
+  }
+
+  /// As load(), for a command that makes angles, which must not guess the layer.
+  Convention load_for_angles() const {
+    Convention convention = load();
+    require(layer || !convention.layers_differ(),
+            "the layers of {} have different rotary tables: choose one with --layer N", convention.name);
     return convention;
   }
 };

@@ -60,7 +60,7 @@ void require_finite(const Safetensors& file, const std::string& name) {
 }
 
 TensorInput::TensorInput(const ModelFlags& model, const std::string& name)
-    : convention(model.load()),
+    : convention(model.load_for_angles()),
       file(name),
       positions(read_positions(file, convention.axes())),
       table{.layer = model.layer, .length = positions.size() > 0 ? positions.maxCoeff() + 1 : 0} {}

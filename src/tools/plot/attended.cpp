@@ -117,7 +117,7 @@ std::string AttentionRequest::heads_label() const {
 }
 
 Attended attend_seeded(const AttentionRequest& request) {
-  Sequence sequence(request.model.load());
+  Sequence sequence(request.model.load_for_angles());
   const Convention& convention = sequence.convention();
   const SizedMedium medium = sized_medium(request, convention.pictures);
   sequence.add(medium.segment);

@@ -47,7 +47,7 @@ struct DecayFigure {
 
   Json draw(Canvas& canvas) const {
     require_within("--distance", farthest, 2, 1e12);
-    const Convention convention = model.load();
+    const Convention convention = model.load_for_angles();
     const TableOptions options{.layer = model.layer, .length = farthest + 1.0};
     const RotaryTable table = convention.table(options);
     require_rotation(convention, table);

@@ -93,6 +93,10 @@ struct Describe {
     const Convention convention = model.load();
     (json ? print_table_json : print_table)(convention,
                                             convention.table({.layer = model.layer, .length = length}));
+    if (!model.layer && convention.layers_differ()) {
+      warn(fmt::format("some layers of {} have another table than this, such as --layer {}", convention.name,
+                       convention.layer_groups.front().layers.front()));
+    }
     warn_if_too_long(convention, length.value_or(0));
   }
 };

@@ -202,7 +202,8 @@ Job decode_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& i
     cache->remove({first, first + kEditTokens}, Gap::kClose);
   }
   Sequence prompt = cache->sequence();
-  const Angles next = prompt.angles(prompt.add(text(w.new_tokens)));
+  prompt.add(text(w.new_tokens));
+  const Angles next = in->convention.angles(prompt.coordinates().bottomRows(w.new_tokens));
   // The cache is cut back after each call, to just past an untimed first one that opens a page if one is
   // due.
   const auto step = [&cpu, in, cache, next, w] {

@@ -18,6 +18,19 @@ TEST(Describe, GivesEachPairsChannelsAxisFrequencyAndWavelength) {
   EXPECT_NEAR(pair["wavelength"], 2000 * std::numbers::pi, 1e-8);
 }
 
+TEST(Describe, WarnsOfASplitThatMropeSectionCannotExpress) {
+  const Outcome outcome = run_polyrope({"describe", "--model", "qwen3-vl", "--sections", "8,28,28"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, ::testing::HasSubstr("22/21/21"));
+  EXPECT_EQ(run_polyrope({"describe", "--model", "qwen2-vl", "--sections", "8,28,28"}).err, "");
+}
+
+TEST(Layers, ThatDifferAreDescribedButNotRotatedWithoutTheFlag) {
+  EXPECT_THAT(run_polyrope({"describe", "--model", "gemma3"}).err, ::testing::HasSubstr("--layer 0"));
+  expect_refusal({"rotate", "--model", "gemma3", "in", "out"}, "--layer N");
+  expect_refusal({"attend", "--model", "llama4", "--mask", "none", "in", "out"}, "--layer N");
+}
+
 TEST(Describe, PrintsATowerForAPerson) {
   const Outcome outcome = run_polyrope({"describe", "--model", "qwen2-vl", "--tower", "vision"});
   EXPECT_THAT(outcome.out, ::testing::HasSubstr("\n" + std::string(20, 'h') + std::string(20, 'w') + "\n"));
