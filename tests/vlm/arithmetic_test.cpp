@@ -5,7 +5,6 @@
 
 #include "vlm/checkpoints.h"
 #include "vlm/layers/elementwise.h"
-#include "vlm/layers/position_table.h"
 
 namespace polyrope::testing {
 namespace {
@@ -58,18 +57,6 @@ TEST(Elementwise, NormsAndSumsFollowTheirFormulas) {
     EXPECT_THAT(out, AllNear(layer, 1e-5));
     EXPECT_NEAR(vlm::log_sum_exp(row), std::log(exact.exp().sum()), 1e-6);
   });
-}
-
-TEST(PositionTable, MeetsThePictureAtItsCorners) {
-  TokenMatrix<> entries(48 * 48, 2);  // each entry holds its own row and column
-  for (int at = 0; at < entries.rows(); ++at) entries.row(at) << std::floor(at / 48.0F), at % 48;
-  const vlm::PositionTable table(entries);
-  const float columns[] = {0, 15.66667F, 31.33333F, 47};
-  for (int column = 0; column < 4; ++column) {
-    std::array<float, 2> sample{};
-    table.add_to(sample.data(), 1, column, 3, 4);
-    EXPECT_THAT(sample, AllNear(std::array{23.5F, columns[column]}, 1e-4));
-  }
 }
 
 /// How often each token is chosen, of four with the probabilities 0.1, 0.4, 0.2 and 0.3.

@@ -95,9 +95,9 @@ void activate_floats(Activation activation, float* x, std::size_t count, const f
   });
 }
 
-void add_floats(float* x, std::size_t count, const float* addend, float scale) {
+void add_floats(float* x, std::size_t count, const float* addend) {
   sweep(count, [&](auto d, std::size_t at) HWY_ATTR {
-    hn::StoreU(hn::MulAdd(hn::LoadU(d, addend + at), hn::Set(d, scale), hn::LoadU(d, x + at)), d, x + at);
+    hn::StoreU(hn::Add(hn::LoadU(d, addend + at), hn::LoadU(d, x + at)), d, x + at);
   });
 }
 
@@ -141,8 +141,8 @@ void activate_row(Activation activation, std::span<float> x, const float* factor
   HWY_DYNAMIC_DISPATCH(activate_floats)(activation, x.data(), x.size(), factor);
 }
 
-void add_row(std::span<float> x, const float* addend, float scale) {
-  HWY_DYNAMIC_DISPATCH(add_floats)(x.data(), x.size(), addend, scale);
+void add_row(std::span<float> x, const float* addend) {
+  HWY_DYNAMIC_DISPATCH(add_floats)(x.data(), x.size(), addend);
 }
 
 float largest(std::span<const float> x) { return HWY_DYNAMIC_DISPATCH(largest_float)(x.data(), x.size()); }

@@ -16,8 +16,8 @@ void normalise_row(std::span<const float> x, const float* weight, const float* b
 /// x = activation(x), times `factor` if there is one. The error is below 1e-6 max(1, |x|).
 void activate_row(Activation activation, std::span<float> x, const float* factor);
 
-/// x += scale addend.
-void add_row(std::span<float> x, const float* addend, float scale = 1);
+/// x += addend.
+void add_row(std::span<float> x, const float* addend);
 
 float largest(std::span<const float> x);
 double log_sum_exp(std::span<const float> x);

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/require.h"
+#include "polyrope/absolute.h"
 #include "polyrope/tower.h"
 
 namespace polyrope::vlm {
@@ -71,7 +74,10 @@ VisionTower::VisionTower(Weights& weights, const Architecture& architecture, Con
   if (!layout.position_table.empty()) {
     const Index tile_side = pictures.tile / pictures.patch;
     const Index rows = pictures.sizing == Sizing::kTiles ? tile_side * tile_side : architecture.position_rows;
-    positions_.emplace(weights.matrix(prefix + layout.position_table + ".weight", rows, shape_.width));
+    positions_ = weights.matrix(prefix + layout.position_table + ".weight", rows, shape_.width);
+    positions_side_ = std::lround(std::sqrt(rows));
+    require(positions_side_ * positions_side_ == rows,
+            "the vision encoder has {} learned positions, which is not a square", rows);
   }
   for (Index block = 0; block < shape_.depth; ++block) {
     blocks_.emplace_back(weights, fmt::format("{}{}{}.", prefix, layout.blocks, block), layout.block, shape_);
@@ -97,12 +103,12 @@ Features VisionTower::encode(Context& cpu, const TokenMatrix<>& patches, const G
                                .precision = precision};
 
   TokenMatrix<> hidden = project(cpu, patch_projection_, gather_tokens(patches, windows.order));
-  if (positions_) {
+  if (positions_side_ > 0) {
     const Index merge = convention_.pictures.merge;
-    for_each_row(cpu, hidden.rows(), [&](Index patch) {
-      positions_->add_to(&hidden(patch, 0), static_cast<Index>(coordinates(patch, 0)),
-                         static_cast<Index>(coordinates(patch, 1)), grid.rows * merge, grid.columns * merge);
-    });
+    add_rows(cpu, hidden,
+             learned_embeddings(positions_, coordinates,
+                                {.extents = {positions_side_, positions_side_},
+                                 .interpolate_to = {grid.rows * merge, grid.columns * merge}}));
   }
 
   Features features(mergers_.size());

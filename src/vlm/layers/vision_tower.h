@@ -7,7 +7,6 @@
 #include "polyrope/convention.h"
 #include "polyrope/segment.h"
 #include "vlm/layers/block.h"
-#include "vlm/layers/position_table.h"
 
 namespace polyrope::vlm {
 
@@ -46,7 +45,9 @@ class VisionTower {
   Convention convention_;
   StackShape shape_;
   Linear patch_projection_;
-  std::optional<PositionTable> positions_;
+  /// Learned position embeddings: a square grid of them, row by row. Empty if the model has none.
+  TokenMatrix<> positions_;
+  Index positions_side_ = 0;
   std::vector<Block> blocks_;
   std::vector<int> full_attention_blocks_;
   std::vector<int> deepstack_blocks_;
