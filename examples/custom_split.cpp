@@ -9,7 +9,7 @@ namespace pr = polyrope;
 using Matrix = pr::TokenMatrix<>;
 
 int main() try {
-  // Of 16 channels 12 turn, in adjacent pairs that go to the axes in turn: t h w t h w.
+  // 12 of the 16 channels rotate, in adjacent pairs that are interleaved among the axes: t h w t h w.
   const pr::Convention convention{.rotary = {.head_dim = 16,
                                              .base = 100,
                                              .sections = {{"t", 2}, {"h", 2}, {"w", 2}},
@@ -25,11 +25,11 @@ int main() try {
   pr::Context cpu;
   Matrix keys = Matrix::Ones(sequence.tokens(), 16);
   pr::rotate(cpu, angles, {keys, 1});
-  std::cout << "a key of ones in row 0, column 1 turns on the w pairs alone:\n"
+  std::cout << "a key of ones in row 0, column 1 rotates on the w pairs alone:\n"
             << keys.row(1).format({2, Eigen::DontAlignCols}) << "\n\n";
 
   pr::unrotate(cpu, angles, {keys, 1});
-  std::cout << "turned back, it is " << (keys.isOnes() ? "all ones again" : "changed") << "\n\n"
+  std::cout << "rotated back, it is " << (keys.isOnes() ? "all ones again" : "changed") << "\n\n"
             << "saved to a file, this is a --model for the polyrope program:\n"
             << convention.to_json() << '\n';
 } catch (const std::exception& error) {

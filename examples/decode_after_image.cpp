@@ -1,4 +1,4 @@
-// Prefill a cache with text and a picture, then decode a token at a time. A picture takes many slots but few
+// Prefill a cache with text and an image, then decode a token at a time. An image takes many slots but few
 // positions, so from then on a token's position is not its slot. The sequence's cursor keeps track.
 
 #include <polyrope/cache.h>

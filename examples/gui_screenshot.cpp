@@ -1,4 +1,4 @@
-// A screenshot with its tree: fewer picture tokens, each element at the position of its patches, and a click.
+// A screenshot with its tree: fewer image tokens, each element at the position of its patches, and a click.
 
 #include <polyrope/layout_tokens.h>
 #include <polyrope/patches.h>
@@ -10,7 +10,7 @@
 namespace pr = polyrope;
 
 int main(int argc, char** argv) try {
-  if (argc != 4) throw std::invalid_argument("usage: gui_screenshot PICTURE LAYOUT TEXT_TO_CLICK");
+  if (argc != 4) throw std::invalid_argument("usage: gui_screenshot IMAGE LAYOUT TEXT_TO_CLICK");
   const auto convention = pr::Convention::load("qwen3-vl");
   const cv::Mat screenshot = pr::read_image(argv[1]);
   const pr::Layout screen = pr::read_layout(argv[2], {.size = screenshot.size()});
@@ -20,11 +20,11 @@ int main(int argc, char** argv) try {
   prompt.add(pr::text(5));
   const pr::Anchor anchor{grid, prompt.cursor()};
   const pr::Span marks = prompt.add(pr::ruler(prompt, anchor));
-  const pr::Span picture = prompt.add(
+  const pr::Span image = prompt.add(
       pr::keep(pr::image(grid), pr::select_tokens(screenshot, convention.pictures, {.layout = &screen})));
   const pr::Span elements = prompt.add(pr::boxes(pr::text_boxes(screen), anchor));
-  std::cout << marks.size() << " ruler marks, " << picture.size() << " of " << grid.tokens()
-            << " picture tokens, " << elements.size() << " elements\n";
+  std::cout << marks.size() << " ruler marks, " << image.size() << " of " << grid.tokens()
+            << " image tokens, " << elements.size() << " elements\n";
 
   for (pr::Index i = 0; i < elements.size(); ++i) {
     if (screen.elements[i].text != argv[3]) continue;

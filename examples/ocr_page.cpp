@@ -1,4 +1,4 @@
-// Tesseract's words with no picture: each token is placed by its order, and by its word's place and size.
+// Tesseract's words with no image: each token is placed by its order, and by its word's place and size.
 
 #include <polyrope/attention.h>
 #include <polyrope/layout_tokens.h>

@@ -17,13 +17,13 @@ std::vector<TextBox> text_boxes(const Layout& layout,
 struct RulerOptions {
   /// The rows or columns from one mark to the next.
   Index every = 8;
-  /// Called once for each mark, in order, with its distance from the corner in pixels of the resized picture.
+  /// Called once for each mark, in order, with its distance from the corner in pixels of the resized image.
   /// Default: one token each.
   std::function<Index(Index pixel)> tokens_of;
 };
 
 /// Marks along a screenshot's longer side. Mark i has the coordinates of the first patch plus i, so it shares
-/// a position with row i and with column i. The cursor stays, so a ruler may come before the picture or
+/// a position with row i and with column i. The cursor stays, so a ruler may come before the image or
 /// after.
 Segment ruler(const Sequence& prompt, const Anchor& screenshot, const RulerOptions& options = {});
 

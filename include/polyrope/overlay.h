@@ -10,7 +10,7 @@
 namespace polyrope {
 
 struct OverlayOptions {
-  /// Draws the lines between a picture's tokens.
+  /// Draws the lines between an image's tokens.
   std::optional<Grid> grid;
   /// Dims the grid's other tokens.
   std::optional<std::vector<Index>> kept;
@@ -20,10 +20,10 @@ struct OverlayOptions {
 /// blue.
 cv::Mat draw_layout(const cv::Mat& screenshot, const Layout& layout, const OverlayOptions& options = {});
 
-/// A grey copy of `picture` under a map of `levels`, from 0 (dark) to 1 (bright), which is stretched over it.
-cv::Mat draw_heat(const cv::Mat& picture, const cv::Mat_<float>& levels);
+/// A grey copy of `image` under a map of `levels`, from 0 (dark) to 1 (bright), which is stretched over it.
+cv::Mat draw_heat(const cv::Mat& image, const cv::Mat_<float>& levels);
 
-/// Saves a picture in the format that the file's name ends in, completely or not at all.
+/// Saves an image in the format that the file's name ends in, completely or not at all.
 void write_image(const std::filesystem::path& file, const cv::Mat& image);
 /// Whether the name ends in a format that write_image() knows.
 bool can_write_image(const std::filesystem::path& file);

@@ -31,7 +31,7 @@ struct SelectOptions {
 /// cut_patches() takes, so they have their final size.
 std::vector<Index> select_tokens(std::span<const cv::Mat> frames, const PictureSettings& settings,
                                  const SelectOptions& options = {});
-/// The same for a picture of any size, which is resized as to_patches() does it.
+/// The same for an image of any size, which is resized as to_patches() does it.
 std::vector<Index> select_tokens(const cv::Mat& image, const PictureSettings& settings,
                                  const SelectOptions& options = {});
 

@@ -24,7 +24,7 @@ struct Box {
   bool operator==(const Box&) const = default;
 };
 
-/// An invertible map between two spaces: a layout file, a screenshot, a resized picture, a token grid or a
+/// An invertible map between two spaces: a layout file, a screenshot, a resized image, a token grid or a
 /// model's answer. The default changes nothing.
 ///
 ///     const Transform file_to_tokens = layout.from_file.then(Transform::to_grid(layout.size, grid));
@@ -36,10 +36,10 @@ class Transform {
   static Transform scroll(cv::Point2d offset);
   /// Stretches one rectangle onto another: a resize, a pixel ratio, or a change of units.
   static Transform resize(cv::Size2d from, cv::Size2d to);
-  /// From a picture's pixels as they are stored to the upright picture, for an EXIF orientation of 1 to 8.
+  /// From an image's pixels as they are stored to the upright image, for an EXIF orientation of 1 to 8.
   static Transform upright(int orientation, cv::Size2d stored);
-  /// From a picture to its tokens: x counts columns and y rows.
-  static Transform to_grid(cv::Size2d picture, const Grid& grid);
+  /// From an image to its tokens: x counts columns and y rows.
+  static Transform to_grid(cv::Size2d image, const Grid& grid);
 
   Transform then(const Transform& next) const { return Transform(next.matrix_ * matrix_); }
   Transform inverse() const;

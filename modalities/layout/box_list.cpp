@@ -9,7 +9,7 @@
 namespace polyrope::layout {
 namespace {
 
-/// A detector's fractions may overshoot 1 a little, and no list of pixels stays below this.
+/// Boxes are taken as fractions if no edge is past this. A detector's fractions may overshoot 1 a little.
 constexpr double kLargestFraction = 1.5;
 
 /// All that an entry may have without a warning. The last two are printed by us and by OmniParser.
@@ -113,8 +113,8 @@ Draft read_box_list(const Field& document, const Screenshot& screenshot) {
             draft.size.height);
   } else if (fractions) {
     require(screenshot.size.has_value(),
-            "the boxes are fractions of a picture, and the file has no size: give the screenshot's size");
-    draft.size = turned(*screenshot.size, screenshot.orientation.value_or(1));
+            "the boxes are fractions of an image, and the file has no size: give the screenshot's size");
+    draft.size = oriented(*screenshot.size, screenshot.orientation.value_or(1));
   }
   if (fractions) draft.to_page = Transform::resize({1, 1}, draft.size);
   return draft;

@@ -13,7 +13,7 @@ bool among(std::string_view word, std::initializer_list<std::string_view> words)
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-/// A list that runs beside another.
+/// A parallel array, which must be as long as the one that it belongs to.
 Field parallel(Field list, std::size_t count) {
   require(list.size() == count, "{} has {} entries, but the lists beside it have {}", list, list.size(),
           count);
@@ -152,7 +152,7 @@ class DomReader {
       if (node.label.empty()) node.label = value(name);
     }
     node.role = value("role").empty() ? node.tag : value("role");
-    // A listener on the whole page hears every click, and is the target of none.
+    // A listener on the whole page receives every click by bubbling, so it does not make the page a target.
     if (among(node.tag, {"html", "body"})) node.interactive = false;
     node.interactive |=
         (node.tag == "a" && values.contains("href")) ||
@@ -231,7 +231,8 @@ class DomReader {
       if (std::exchange(current, run.owner) != run.owner) {
         text = strings_.at(texts.item(run.owner));
         offsets = utf16_offsets(text);
-        // Runs count units of the source, so they miss a text that has grown, as ß does in upper case.
+        // Runs are offsets into the source text, so they do not fit where text-transform lengthened it (ß to
+        // SS).
         const std::string_view source = source_text(owners_[run.owner]);
         if (!source.empty() && utf16_offsets(source).size() < offsets.size())
           offsets = utf16_offsets(text = source);

@@ -11,13 +11,13 @@ namespace {
 int orientation_of(const Draft& draft, const Screenshot& screenshot) {
   if (screenshot.orientation || !draft.stored_pixels || !screenshot.size)
     return screenshot.orientation.value_or(1);
-  // A page that has the upright shape, and not the stored one, was turned before it was read.
-  return same_shape(turned(draft.size, screenshot.exif_orientation), *screenshot.size)
+  // If the page has the upright image's shape and not the stored one's, the image was rotated before OCR.
+  return same_shape(oriented(draft.size, screenshot.exif_orientation), *screenshot.size)
              ? screenshot.exif_orientation
              : 1;
 }
 
-/// The size of the whole screenshot in the page's units, before it is turned.
+/// The size of the whole screenshot in the page's units, before it is rotated upright.
 cv::Size2d page_size(const Draft& draft, cv::Size2d screenshot) {
   if (draft.extent == Extent::kUnstated) return screenshot;
   if (draft.extent == Extent::kFloating) {
@@ -40,11 +40,11 @@ Layout blank_page(const Draft& draft, const Screenshot& screenshot) {
   require(screenshot.size || !whole.empty(), "the file gives no size: give the screenshot's size");
   require(std::max(whole.width, whole.height) <= kMaxCoordinate,
           "the page is {}x{}, past the limit of {} a side", whole.width, whole.height, kMaxCoordinate);
-  const cv::Size2d page = screenshot.size ? page_size(draft, turned(*screenshot.size, orientation)) : whole;
-  const cv::Size size = screenshot.size.value_or(turned(page, orientation));
+  const cv::Size2d page = screenshot.size ? page_size(draft, oriented(*screenshot.size, orientation)) : whole;
+  const cv::Size size = screenshot.size.value_or(oriented(page, orientation));
   return {.size = size,
           .from_file = draft.to_page.then(Transform::upright(orientation, page))
-                           .then(Transform::resize(turned(page, orientation), size)),
+                           .then(Transform::resize(oriented(page, orientation), size)),
           .warning = draft.warning};
 }
 
@@ -67,7 +67,7 @@ void Draft::fail_too_deep(const std::string& place) {
   fail("{}: the nesting is past the limit of {} levels", place, kMaxLayoutDepth);
 }
 
-cv::Size2d turned(cv::Size2d size, int orientation) {
+cv::Size2d oriented(cv::Size2d size, int orientation) {
   return Transform::upright(orientation, size)(Box::of(size)).size();
 }
 
@@ -82,7 +82,8 @@ bool same_shape(cv::Size2d a, cv::Size2d b) {
 Layout fit(Draft draft, const Screenshot& screenshot) {
   Layout page = blank_page(draft, screenshot);
   page.elements.reserve(draft.elements.size());
-  // For each of the draft's elements, itself or else its nearest ancestor, among those kept.
+  // For each element of the draft: its index in the result or, if it was dropped, that of its nearest kept
+  // ancestor.
   std::vector<std::optional<Index>> kept_as(draft.elements.size());
   for (std::size_t i = 0; i < draft.elements.size(); ++i) {
     LayoutElement& element = draft.elements[i];

@@ -31,7 +31,7 @@ struct Draft {
   Extent extent = Extent::kStated;
   /// From the file's coordinates to the page that `size` measures.
   Transform to_page;
-  /// Whether the boxes ignore the picture's EXIF orientation.
+  /// Whether the boxes ignore the image's EXIF orientation.
   bool stored_pixels = false;
   std::string warning;
   std::vector<LayoutElement> elements;
@@ -55,15 +55,15 @@ struct Draft {
   [[noreturn]] static void fail_too_deep(const std::string& place);
 };
 
-/// A size after an EXIF turn, or before it.
-cv::Size2d turned(cv::Size2d size, int orientation);
+/// Swaps width and height if the EXIF orientation does. Applied twice, it gives the size back.
+cv::Size2d oriented(cv::Size2d size, int orientation);
 /// Whether one is the other at another scale, give or take the rounding of a resize.
 bool same_shape(cv::Size2d a, cv::Size2d b);
 
 /// The screenshot that drafts are fitted to.
 struct Screenshot {
   std::optional<cv::Size> size;
-  /// The caller's, and the picture's own.
+  /// The orientation that the caller asked for, and the one in the image file's EXIF data.
   std::optional<int> orientation;
   int exif_orientation = 1;
 };

@@ -15,9 +15,9 @@ Screenshot screenshot_of(const LayoutOptions& options) {
   Screenshot screenshot{.size = options.size, .orientation = options.orientation};
   if (options.picture) {
     if (!options.size) screenshot.size = read_image(*options.picture).size();
-    const MappedFile picture(*options.picture);
+    const MappedFile file(*options.picture);
     screenshot.exif_orientation =
-        naming_file(*options.picture, [&] { return read_image_header(picture.text()).orientation; });
+        naming_file(*options.picture, [&] { return read_image_header(file.text()).orientation; });
   }
   if (screenshot.size) {
     require_within("size.width", screenshot.size->width, 1, kMaxCoordinate);

@@ -28,7 +28,7 @@ class Xml {
   pugi::xml_document document_;
 };
 
-/// As parse_json(), but it takes half an emoji.
+/// As parse_json(), but an unpaired UTF-16 surrogate becomes U+FFFD instead of an error.
 nlohmann::json parse_layout_json(std::string_view text);
 /// OmniParser's lines, "icon 0: {'type': 'text', ...}", as a JSON list with the same line numbers.
 std::string lines_as_json(std::string_view text);

@@ -11,17 +11,17 @@
 namespace polyrope {
 namespace {
 
-/// Why a token could go. They weigh in this order when a share is to be kept.
-enum Fault { kOutside = 1, kFlat = 2, kRepeated = 4 };
+/// The reasons to drop a token. They rank the tokens, in this order, when a fixed share is to be kept.
+enum DropReason { kOutside = 1, kFlat = 2, kRepeated = 4 };
 
 struct Candidate {
   Index token = 0;
-  int faults = 0;
+  int drop_reasons = 0;
   double detail = 0;
 
   /// Best first. Equals are ordered by Fibonacci hashing, which spreads any share of them evenly.
   auto rank() const {
-    return std::tuple(faults, -detail, static_cast<std::uint64_t>(token) * 0x9E3779B97F4A7C15);
+    return std::tuple(drop_reasons, -detail, static_cast<std::uint64_t>(token) * 0x9E3779B97F4A7C15);
   }
 };
 
@@ -94,12 +94,12 @@ std::vector<Candidate> judge_tokens(const std::vector<cv::Mat>& frames, const Pi
       flat = flat && is_flat(frame, cell, options.tolerance);
       repeated = repeated && cv::norm(frame(cell), (*reference)(cell), cv::NORM_INF) <= options.tolerance;
     }
-    // What has just turned flat is news: something has gone.
+    // Keep a cell that has just become flat: it shows that something has disappeared.
     if (reference != nullptr && options.drop_repeats && !repeated) flat = false;
     if (!repeated) reference = &step.back();
     const bool outside = options.layout != nullptr && cover(row, column) == 0;
     candidates[token] = {.token = token,
-                         .faults = outside * kOutside + flat * kFlat + repeated * kRepeated,
+                         .drop_reasons = outside * kOutside + flat * kFlat + repeated * kRepeated,
                          .detail = options.keep ? detail_in(step.back()(cell)) : 0};
   }
   return candidates;
@@ -123,11 +123,11 @@ std::vector<Index> select_tokens(std::span<const cv::Mat> frames, const PictureS
     bgr.push_back(to_bgr(frame));
   }
   std::vector<Candidate> candidates = judge_tokens(bgr, settings, options);
-  const Index faultless =
-      std::count_if(candidates.begin(), candidates.end(), [](const Candidate& c) { return c.faults == 0; });
-  // 0.07 x 100 is a little over 7.
+  const Index without_reason = std::count_if(candidates.begin(), candidates.end(),
+                                             [](const Candidate& c) { return c.drop_reasons == 0; });
+  // In floating point 0.07 x 100 is a little over 7, which must not be rounded up to 8.
   const Index wanted =
-      options.keep ? static_cast<Index>(std::ceil(*options.keep * candidates.size() - 1e-9)) : faultless;
+      options.keep ? static_cast<Index>(std::ceil(*options.keep * candidates.size() - 1e-9)) : without_reason;
   std::vector<Index> kept(std::max<Index>(wanted, 1));
   const auto end = candidates.begin() + std::ssize(kept);
   std::nth_element(candidates.begin(), end, candidates.end(),

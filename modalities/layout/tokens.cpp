@@ -21,10 +21,10 @@ std::vector<TextBox> text_boxes(const Layout& layout,
 Segment ruler(const Sequence& prompt, const Anchor& screenshot, const RulerOptions& options) {
   const Convention& convention = prompt.convention();
   const Rule rule = convention.placement.image.rule;
-  require(convention.axes().size() > 1 && (rule == Rule::kGrid || rule == Rule::kReset ||
-                                           rule == Rule::kDiagonal || rule == Rule::kCentred),
-          "a ruler needs an axis for rows and one for columns, but {} places pictures otherwise",
-          convention.name);
+  require(
+      convention.axes().size() > 1 &&
+          (rule == Rule::kGrid || rule == Rule::kReset || rule == Rule::kDiagonal || rule == Rule::kCentred),
+      "a ruler needs an axis for rows and one for columns, but {} places images otherwise", convention.name);
   require_within("every", options.every, 1, kDefaultTokenLimit);
   Sequence corner(convention);
   corner.set_cursor(screenshot.cursor);

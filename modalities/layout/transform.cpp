@@ -26,15 +26,15 @@ Transform Transform::resize(cv::Size2d from, cv::Size2d to) {
 Transform Transform::upright(int orientation, cv::Size2d stored) {
   require_within("orientation", orientation, 1, 8);
   const double w = stored.width, h = stored.height;
-  const cv::Matx33d turns[] = {{1, 0, 0, 0, 1, 0, 0, 0, 1},   {-1, 0, w, 0, 1, 0, 0, 0, 1},
-                               {-1, 0, w, 0, -1, h, 0, 0, 1}, {1, 0, 0, 0, -1, h, 0, 0, 1},
-                               {0, 1, 0, 1, 0, 0, 0, 0, 1},   {0, -1, h, 1, 0, 0, 0, 0, 1},
-                               {0, -1, h, -1, 0, w, 0, 0, 1}, {0, 1, 0, -1, 0, w, 0, 0, 1}};
-  return Transform(turns[orientation - 1]);
+  const cv::Matx33d orientations[] = {{1, 0, 0, 0, 1, 0, 0, 0, 1},   {-1, 0, w, 0, 1, 0, 0, 0, 1},
+                                      {-1, 0, w, 0, -1, h, 0, 0, 1}, {1, 0, 0, 0, -1, h, 0, 0, 1},
+                                      {0, 1, 0, 1, 0, 0, 0, 0, 1},   {0, -1, h, 1, 0, 0, 0, 0, 1},
+                                      {0, -1, h, -1, 0, w, 0, 0, 1}, {0, 1, 0, -1, 0, w, 0, 0, 1}};
+  return Transform(orientations[orientation - 1]);
 }
 
-Transform Transform::to_grid(cv::Size2d picture, const Grid& grid) {
-  return resize(picture, cv::Size2d(grid.columns, grid.rows));
+Transform Transform::to_grid(cv::Size2d image, const Grid& grid) {
+  return resize(image, cv::Size2d(grid.columns, grid.rows));
 }
 
 Transform Transform::inverse() const { return Transform(matrix_.inv()); }

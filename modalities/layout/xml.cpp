@@ -43,7 +43,7 @@ std::string Xml::whole_characters(std::string_view value) {
     } else if (const auto length = character_length(at); length > 0) {
       text += value.substr(at, length);
       at += length;
-    } else {  // half an emoji, or a number past Unicode's last
+    } else {  // an unpaired surrogate, or a code point past Unicode's last
       text += "\uFFFD";
       while (++at < value.size() && (value[at] & 0xC0) == 0x80) {
       }

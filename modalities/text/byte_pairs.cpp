@@ -14,8 +14,8 @@ namespace {
 
 constexpr TokenId kNoToken = -1;
 
-/// The file spells each byte as a visible character: itself if it is one in Latin-1, else the next unused one
-/// from U+0100 on. This is the way back, with -1 for a character that stands for no byte.
+/// As in GPT-2, the file spells each byte as a visible character: itself if it is one in Latin-1, else the
+/// next unused one from U+0100 on. This is the way back, with -1 for a character that stands for no byte.
 constexpr auto kByteOfCharacter = [] {
   std::array<int, 256 + 68> bytes{};
   int next = 256;

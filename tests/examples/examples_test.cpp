@@ -28,7 +28,7 @@ TEST(Examples, ImageAndTextPlacesThePhoto) {
             "the output has 188 tokens, and the next position is 28\n");
 }
 
-TEST(Examples, CustomSplitTurnsTheColumnPairsAlone) {
+TEST(Examples, CustomSplitRotatesTheColumnPairsAlone) {
   // cos a - sin a and cos a + sin a, for a = 100^(-2/6) and 100^(-5/6).
   EXPECT_THAT(
       output_of({POLYROPE_EXAMPLES "/custom_split"}),
@@ -60,7 +60,7 @@ TEST(Examples, OcrPagePlacesWordsByTheirBoxes) {
               HasSubstr("<paid> ends at (t x y width height depth) = 15 47 77 17 10  0\n"));
 }
 
-TEST(Demo, AgreesWithThePlainComputationAndWritesAPicture) {
+TEST(Demo, AgreesWithThePlainComputationAndWritesAnImage) {
   const ScratchFolder folder;
   const std::filesystem::path map = folder / (kTerminalCodes + ".png");
   const std::string output = output_of({POLYROPE_DEMO, "--out", map});
@@ -70,7 +70,7 @@ TEST(Demo, AgreesWithThePlainComputationAndWritesAPicture) {
   EXPECT_THAT(contents_of(map), ::testing::StartsWith("\x89PNG"));
 }
 
-TEST(Demo, RefusesAFileThatIsNoPicture) {
+TEST(Demo, RefusesAFileThatIsNoImage) {
   const ScratchFolder folder;
   const Outcome outcome = run_program(
       {POLYROPE_DEMO, folder.write(kTerminalCodes + "notes.png", "text"), "--out", folder / "map.png"});

@@ -22,7 +22,7 @@ struct Layer {
   pr::Qkv qkv() const { return {{keys, kHeads}, {keys, kHeads}, {values, kHeads}}; }
 };
 
-/// Projects a picture's tokens and then a token for each word, with seeded weights.
+/// Projects an image's tokens and then a token for each word, with seeded weights.
 Layer seeded_layer(pr::Context& cpu, const pr::Patches& photo, const std::vector<std::string>& words,
                    int head_dim);
 

@@ -16,9 +16,9 @@ struct PairRow {
   Index head = 0;
   Index pair = 0;
   ChannelPair channels;
-  std::vector<std::string> axes;  // those that turn it
+  std::vector<std::string> axes;  // those that rotate it
   std::vector<double> frequencies;
-  double frequency = 0;    // along the direction in which it turns fastest
+  double frequency = 0;    // along the direction in which it rotates fastest
   bool full_turn = false;  // within the trained length
 
   std::string axis() const { return axes.empty() ? kNoAxis : fmt::to_string(fmt::join(axes, "+")); }

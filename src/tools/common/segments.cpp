@@ -39,17 +39,17 @@ std::vector<Index> parse_sizes(std::string_view text) {
   return sizes;
 }
 
-/// "4x2x3@0.5", or with sound, "4x2x3@0.5,audio:50".
+/// "4x2x3@0.5", or with audio, "4x2x3@0.5,audio:50".
 std::optional<Segment> video_grid(std::string_view text) {
-  constexpr std::string_view kSound = ",audio:";
-  const std::size_t sound = text.find(kSound);
-  const std::string_view frames = text.substr(0, sound);
+  constexpr std::string_view kAudio = ",audio:";
+  const std::size_t audio_at = text.find(kAudio);
+  const std::string_view frames = text.substr(0, audio_at);
   const std::size_t at = frames.find('@');
   const std::vector<Index> grid = parse_sizes(frames.substr(0, at));
   if (at == std::string_view::npos || grid.size() != 3) return std::nullopt;
   const auto seconds = parse_number<double>(frames.substr(at + 1));
   const auto tokens =
-      parse_number<Index>(sound == std::string_view::npos ? "0" : text.substr(sound + kSound.size()));
+      parse_number<Index>(audio_at == std::string_view::npos ? "0" : text.substr(audio_at + kAudio.size()));
   if (!seconds || !tokens) return std::nullopt;
   return video({.rows = grid[1], .columns = grid[2], .steps = grid[0]}, *seconds, *tokens);
 }
@@ -111,8 +111,8 @@ std::vector<Span> add_segments(const std::vector<std::string>& words, Sequence& 
       add_layout_file(value, fitting, screenshot, sequence);
     } else {
       const Segment segment = parse_segment(word, sequence.convention());
-      if (const auto* picture = std::get_if<Segment::Image>(&segment.content)) {
-        screenshot = {picture->grid, sequence.cursor()};
+      if (const auto* added = std::get_if<Segment::Image>(&segment.content)) {
+        screenshot = {added->grid, sequence.cursor()};
         fitting = parse_sizes(value).empty() ? LayoutOptions{.picture = value} : LayoutOptions{};
       }
       sequence.add(segment);

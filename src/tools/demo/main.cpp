@@ -21,8 +21,8 @@ constexpr pr::PixelLimits kPixels{.min = 600'000, .max = 800'000};
 constexpr std::size_t kMaxWords = 2000;
 
 struct Settings {
-  std::string picture = POLYROPE_PHOTO;
-  std::string prompt = "What is in this picture?";
+  std::string image = POLYROPE_PHOTO;
+  std::string prompt = "What is in this image?";
   std::string out = "attention.png";
   std::array<double, 2> at = {0.38, 0.38};  // the cat's eye
 };
@@ -44,14 +44,14 @@ std::vector<std::string> words_of(const std::string& prompt) {
   return words;
 }
 
-void print_layout(const pr::Sequence& sequence, pr::Span picture, pr::Span words) {
+void print_layout(const pr::Sequence& sequence, pr::Span image, pr::Span words) {
   const auto place = [&](pr::Index slot) {
     const auto row = sequence.coordinates().row(slot);
     return fmt::format("({})", fmt::join(row.begin(), row.end(), ", "));
   };
   fmt::print("\nTokens       slots         coordinates ({})\n",
              fmt::join(sequence.convention().axes(), ", "));
-  for (const auto& [name, slots] : {std::pair("picture", picture), std::pair("words", words)}) {
+  for (const auto& [name, slots] : {std::pair("image", image), std::pair("words", words)}) {
     fmt::print("  {:<8} {:>4} to {:<4}    {} to {}\n", name, slots.begin, slots.end - 1, place(slots.begin),
                place(slots.end - 1));
   }
@@ -75,25 +75,25 @@ void run(const Settings& settings) {
   auto convention = pr::Convention::load("qwen3-vl");
   convention.pictures.image_pixels = kPixels;
   const std::vector<std::string> words = words_of(settings.prompt);
-  const cv::Mat original = pr::read_image(settings.picture);
+  const cv::Mat original = pr::read_image(settings.image);
   const pr::Patches photo = pr::to_patches(original, convention);
-  fmt::print(
-      "A picture of {}x{} pixels, resized to {}x{}, makes {} rows of {} tokens. Each word makes one.\n",
-      original.cols, original.rows, photo.size.width, photo.size.height, photo.grid.rows, photo.grid.columns);
+  fmt::print("An image of {}x{} pixels, resized to {}x{}, makes {} rows of {} tokens. Each word makes one.\n",
+             original.cols, original.rows, photo.size.width, photo.size.height, photo.grid.rows,
+             photo.grid.columns);
 
   pr::Sequence sequence(convention);
-  const pr::Span picture = sequence.add(pr::image(photo.grid));
-  print_layout(sequence, picture, sequence.add(pr::text(std::ssize(words))));
+  const pr::Span image = sequence.add(pr::image(photo.grid));
+  print_layout(sequence, image, sequence.add(pr::text(std::ssize(words))));
   print_split(convention);
 
   pr::Context cpu;
   const Layer layer = seeded_layer(cpu, photo, words, convention.rotary.head_dim);
   const pr::Angles angles = sequence.angles();
   pr::TokenMatrix<double> plain;
-  const double plain_time = milliseconds([&] { plain = plain_attention(layer, sequence, picture.size()); });
+  const double plain_time = milliseconds([&] { plain = plain_attention(layer, sequence, image.size()); });
 
   Matrix out(plain.rows(), plain.cols());
-  const pr::AttendOptions options{.mask = pr::Mask::causal().with_bidirectional({picture})};
+  const pr::AttendOptions options{.mask = pr::Mask::causal().with_bidirectional({image})};
   const auto attend = [&] { pr::attend(cpu, layer.qkv(), angles, {out, kHeads}, options); };
   attend();  // the first call also sets up kernels and scratch
   const double time = milliseconds(attend);
@@ -117,16 +117,16 @@ void run(const Settings& settings) {
 int main(int argc, char** argv) try {
   demo::Settings settings;
   CLI::App program("Takes a photo and a prompt through multi-axis RoPE and fused attention");
-  program.add_option("PICTURE", settings.picture, "Default: a cat");
-  program.add_option("--prompt", settings.prompt, "The words after the picture")->capture_default_str();
-  program.add_option("--out", settings.out, "Receives the picture with an attention map")
+  program.add_option("IMAGE", settings.image, "Default: a cat");
+  program.add_option("--prompt", settings.prompt, "The words after the image")->capture_default_str();
+  program.add_option("--out", settings.out, "Receives the image with an attention map")
       ->capture_default_str();
   program.add_option("--at", settings.at, "X,Y from 0 to 1: the token whose attention is drawn")
       ->delimiter(',');
   program.set_version_flag("--version", POLYROPE_VERSION);
   try {
     program.parse(argc, argv);
-    polyrope::cli::require_other_file(settings.out, settings.picture);
+    polyrope::cli::require_other_file(settings.out, settings.image);
     demo::run(settings);
   } catch (const CLI::Success& help) {
     program.exit(help);

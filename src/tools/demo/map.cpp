@@ -22,11 +22,11 @@ void write_overlay(const std::filesystem::path& file, const cv::Mat& photo, cons
                    cv::Point query) {
   cv::Mat_<float> levels;
   cv::normalize(map, levels, 0, 1, cv::NORM_MINMAX);
-  cv::Mat picture = pr::draw_heat(photo, levels);
+  cv::Mat drawing = pr::draw_heat(photo, levels);
 
   const cv::Scalar white = cv::Scalar::all(255);
   const int cell = photo.cols / map.cols;
-  cv::rectangle(picture, cv::Rect(query * cell, cv::Size(cell, cell)), white, 2);
+  cv::rectangle(drawing, cv::Rect(query * cell, cv::Size(cell, cell)), white, 2);
 
   constexpr int kCaptionHeight = 34;
   double least = 0, most = 0;
@@ -34,12 +34,12 @@ void write_overlay(const std::filesystem::path& file, const cv::Mat& photo, cons
   const std::string caption =
       fmt::format("Attention of the framed token: {:.2g}% (dark) to {:.2g}% (bright). Seeded weights.",
                   100 * least, 100 * most);
-  cv::copyMakeBorder(picture, picture, 0, kCaptionHeight, 0, 0, cv::BORDER_CONSTANT);
+  cv::copyMakeBorder(drawing, drawing, 0, kCaptionHeight, 0, 0, cv::BORDER_CONSTANT);
   const double text_width = cv::getTextSize(caption, cv::FONT_HERSHEY_SIMPLEX, 1, 1, nullptr).width;
-  cv::putText(picture, caption, {8, picture.rows - 12}, cv::FONT_HERSHEY_SIMPLEX,
-              std::min(0.6, (picture.cols - 16) / text_width), white, 1, cv::LINE_AA);
+  cv::putText(drawing, caption, {8, drawing.rows - 12}, cv::FONT_HERSHEY_SIMPLEX,
+              std::min(0.6, (drawing.cols - 16) / text_width), white, 1, cv::LINE_AA);
 
-  pr::write_image(file, picture);
+  pr::write_image(file, drawing);
 }
 
 }  // namespace demo

@@ -6,8 +6,8 @@
 
 namespace demo {
 
-/// The share of one token's attention that each cell of the picture gets, averaged over the heads.
-/// The picture's tokens come first.
+/// The share of one token's attention that each cell of the image gets, averaged over the heads.
+/// The image's tokens come first.
 cv::Mat_<float> attention_map(pr::Context& cpu, const Layer& layer, const pr::Angles& angles, pr::Grid grid,
                               pr::Index query);
 

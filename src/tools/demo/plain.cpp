@@ -6,7 +6,7 @@
 namespace demo {
 
 pr::TokenMatrix<double> plain_attention(const Layer& layer, const pr::Sequence& sequence,
-                                        pr::Index picture_tokens) {
+                                        pr::Index image_tokens) {
   using Doubles = pr::TokenMatrix<double>;
   const pr::RotaryTable table = sequence.convention().table();
   const Doubles angles = sequence.coordinates() * table.frequencies;
@@ -25,7 +25,7 @@ pr::TokenMatrix<double> plain_attention(const Layer& layer, const pr::Sequence& 
 
     Doubles weights = (keys * keys.transpose() / std::sqrt(width)).array().exp();
     for (pr::Index query = 0; query < weights.rows(); ++query) {
-      weights.row(query).tail(weights.cols() - std::max(query + 1, picture_tokens)).setZero();
+      weights.row(query).tail(weights.cols() - std::max(query + 1, image_tokens)).setZero();
       weights.row(query) /= weights.row(query).sum();
     }
     out.middleCols(head * width, width) =

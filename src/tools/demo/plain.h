@@ -6,9 +6,9 @@
 
 namespace demo {
 
-/// Attention as the textbook has it, in double, with the whole score matrix. The first `picture_tokens` see
+/// Attention as the textbook has it, in double, with the whole score matrix. The first `image_tokens` see
 /// each other, and the rest is causal.
 pr::TokenMatrix<double> plain_attention(const Layer& layer, const pr::Sequence& sequence,
-                                        pr::Index picture_tokens);
+                                        pr::Index image_tokens);
 
 }  // namespace demo

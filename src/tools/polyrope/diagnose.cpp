@@ -17,7 +17,7 @@ using Explanation = std::vector<Mistake>;
 Engine with_mistakes(Engine engine, Explanation mistakes) {
   std::stable_sort(mistakes.begin(), mistakes.end(),
                    [](const Mistake& a, const Mistake& b) { return a.kind < b.kind; });
-  for (const Mistake& mistake : mistakes) mistake.commit(engine);
+  for (const Mistake& mistake : mistakes) mistake.apply(engine);
   return engine;
 }
 
@@ -74,7 +74,7 @@ class Diagnostician {
     return split ? best_of({{*split}}) : std::vector<Explanation>();
   }
 
-  /// Those that fit, and of them those that need no f32 angles if any do without.
+  /// Keeps the explanations that fit. Those that fit without blaming f32 angles displace the others.
   std::vector<Explanation> best_of(const std::vector<Explanation>& candidates) const {
     std::vector<Explanation> best;
     Fit best_fit = Fit::kWithF32Angles;
@@ -142,9 +142,9 @@ std::string advice_for(const Diagnosis& diagnosis, const Evidence& evidence) {
            "the two tensors.";
   }
   if (diagnosis.explanations.size() == 1 && diagnosis.not_ruled_out.empty()) return "";
-  if (positions.isZero(0)) return "Every position is 0, where nothing turns. Use later tokens.";
+  if (positions.isZero(0)) return "Every position is 0, where nothing rotates. Use later tokens.";
   if (positions.cols() > 1 && positions.rowwise().minCoeff() == positions.rowwise().maxCoeff()) {
-    return "All axes have the same positions, as in text. Use a prompt with a picture that is not square.";
+    return "All axes have the same positions, as in text. Use a prompt with an image that is not square.";
   }
   return fmt::format("To tell more, use random queries{}, with larger positions that differ on every axis.",
                      evidence.precision() == Type::kF32 ? "" : " in f32");
@@ -188,7 +188,7 @@ void print_diagnosis(const Diagnosis& diagnosis, const Evidence& evidence, const
   if (!departure.tokens.empty()) {
     fmt::print("Wrong tokens: {}\nWrong heads: {}\nWrong pairs: {}{}\n", as_runs(departure.tokens),
                as_runs(departure.heads), as_runs(departure.pairs),
-               departure.other_channels ? "; channels that should not turn have changed" : "");
+               departure.other_channels ? "; channels that should not rotate have changed" : "");
   }
   if (!diagnosis.not_ruled_out.empty()) fmt::print("This input cannot rule out:\n");
   print_mistakes(diagnosis.not_ruled_out);

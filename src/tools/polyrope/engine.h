@@ -17,7 +17,7 @@ struct Rounding {
   bool operator==(const Rounding&) const = default;
 };
 
-/// What an engine makes of its positions before it uses them.
+/// How the diagnosed engine maps position_ids before it computes angles. The default leaves them as they are.
 struct Reading {
   /// For each axis, the column that it reads.
   std::vector<Index> columns;
@@ -32,7 +32,7 @@ struct Reading {
 
 /// One way to rotate one layer's queries: the model's own, or that with mistakes in it.
 struct Engine {
-  /// The model's own way.
+  /// The correct rotation, with no mistake.
   Engine(const Convention& convention, const TableOptions& options);
 
   /// Nothing if the fields contradict each other, as two mistakes together may.
@@ -42,7 +42,7 @@ struct Engine {
   Rotary rotary;
   Scaling scaling;
   Lengths lengths;
-  /// In place of the scaling's.
+  /// Replaces the gain that the scaling gives.
   std::optional<double> gain;
   Reading reading;
   Rounding rounding;

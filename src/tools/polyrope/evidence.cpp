@@ -164,14 +164,14 @@ Evidence::Evidence(ConstView before, ConstView after, const Coordinates& positio
     if (fit != Fit::kWithinRounding) errors[token] += error;
     return true;
   });
-  std::reverse(tokens_.begin(), tokens_.end());  // among equals, late tokens have turned the most
+  std::reverse(tokens_.begin(), tokens_.end());  // among equals, late tokens have the largest angles
   std::stable_sort(tokens_.begin(), tokens_.end(), [&](Index a, Index b) { return errors[a] > errors[b]; });
 
-  const auto turning = [&](const TokenMatrix<>& x) {
+  const auto rotated = [&](const TokenMatrix<>& x) {
     const auto heads = TokenMatrix<>::Map(x.data(), x.size() / table.head_dim, table.head_dim);
     return heads.middleCols(model.rotary.first_channel, 2 * model.rotary.pairs()).cast<double>().norm();
   };
-  if (const double length = turning(before_); length > 0) gain_ = turning(after_) / length;
+  if (const double length = rotated(before_); length > 0) gain_ = rotated(after_) / length;
 }
 
 Fit Evidence::fit(const Engine& engine) const {

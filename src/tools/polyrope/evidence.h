@@ -38,7 +38,7 @@ class Evidence {
   const Coordinates& positions() const { return positions_; }
   /// The narrowest type that holds the rotated values, which may have been widened to be saved.
   Type precision() const { return precision_; }
-  /// The length of the rotated channels after, over that before.
+  /// The L2 norm of the rotary channels after the rotation, divided by their norm before it.
   double gain() const { return gain_; }
 
  private:
@@ -54,7 +54,7 @@ class Evidence {
   double tolerance_;  // as a share of a pair's length
   double floor_;      // for values too small to be normal
   double gain_ = 1;
-  /// The worst under the model's own rotation come first, so that a wrong guess fails at once.
+  /// Token indices, sorted by falling error under the correct rotation, so that a wrong guess fails early.
   std::vector<Index> tokens_;
 };
 

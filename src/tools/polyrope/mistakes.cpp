@@ -8,7 +8,7 @@
 namespace polyrope::cli {
 namespace {
 
-/// Their pairs are many, so later axes are not tried in each other's place.
+/// Swaps are tried among this many axes only, since their number grows with the square.
 constexpr Index kMaxSwappedAxes = 8;
 
 void deal_by_list(Rotary& rotary, const std::vector<std::string>& pair_axes) {
@@ -20,12 +20,12 @@ void deal_by_list(Rotary& rotary, const std::vector<std::string>& pair_axes) {
 /// As Qwen3-VL's reference does it: the first axis has every pair that no other takes in its turn. That is
 /// not Order::kInterleaved if the first axis has the smallest share.
 void interleave_over_first_axis(Rotary& rotary) {
-  const Index turns = std::ssize(rotary.sections);
-  if (turns == 0) return;
+  const Index period = std::ssize(rotary.sections);
+  if (period == 0) return;
   std::vector<std::string> dealt;
   for (Index pair = 0; pair < rotary.pairs(); ++pair) {
-    const Section& section = rotary.sections[pair % turns];
-    dealt.push_back(pair < turns * section.pairs ? section.axis : rotary.sections[0].axis);
+    const Section& section = rotary.sections[pair % period];
+    dealt.push_back(pair < period * section.pairs ? section.axis : rotary.sections[0].axis);
   }
   deal_by_list(rotary, dealt);
 }
@@ -51,8 +51,8 @@ class Catalogue {
   }
 
   void add_widths() {
-    const int head_dim = model_.rotary.head_dim, turning = 2 * model_.rotary.pairs();
-    const std::string whole = fmt::format("all {} channels turn, not just {}", head_dim, turning);
+    const int head_dim = model_.rotary.head_dim, rotated = 2 * model_.rotary.pairs();
+    const std::string whole = fmt::format("all {} channels rotate, not just {}", head_dim, rotated);
     for (const bool in_proportion : {true, false}) {
       add(Mistake::kWidth, "full_width", whole, [=](Engine& engine) {
         Rotary& rotary = engine.rotary;
@@ -60,17 +60,17 @@ class Catalogue {
         rotary.first_channel = 0;
         int left = rotary.pairs();
         for (Section& section : rotary.sections) {
-          if (in_proportion) section.pairs = section.pairs * head_dim / turning;
+          if (in_proportion) section.pairs = section.pairs * head_dim / rotated;
           left -= section.pairs;
         }
         if (!rotary.sections.empty()) rotary.sections[0].pairs += left;
       });
     }
-    const int first = model_.rotary.first_channel == 0 ? head_dim - turning : 0;
+    const int first = model_.rotary.first_channel == 0 ? head_dim - rotated : 0;
     add(Mistake::kWidth, "wrong_channels",
-        fmt::format("the channels that turn begin at {}, not {}", first, model_.rotary.first_channel),
+        fmt::format("the channels that rotate begin at {}, not {}", first, model_.rotary.first_channel),
         [=](Engine& engine) {
-          engine.rotary.width = turning;
+          engine.rotary.width = rotated;
           engine.rotary.first_channel = first;
         });
   }
@@ -187,16 +187,16 @@ class Catalogue {
   }
 
   void add_turns() {
-    const auto add_turn = [&](const char* name, const char* text, double times) {
+    const auto add_angle_factor = [&](const char* name, const char* text, double times) {
       const double gain = std::pow(model_.table().value().gain, std::abs(times));
-      add(Mistake::kTurn, name, text, [times, gain](Engine& engine) {
+      add(Mistake::kAngle, name, text, [times, gain](Engine& engine) {
         engine.reading.factor = times;
         if (times != -1) engine.gain = gain;
       });
     };
-    add_turn("not_rotated", "nothing is rotated", 0);
-    add_turn("reversed", "the pairs turn the wrong way: the sine has the wrong sign", -1);
-    add_turn("rotated_twice", "the rotation is applied twice", 2);
+    add_angle_factor("not_rotated", "nothing is rotated", 0);
+    add_angle_factor("reversed", "the pairs rotate the wrong way: the sine has the wrong sign", -1);
+    add_angle_factor("rotated_twice", "the rotation is applied twice", 2);
   }
 
   /// Each subset of the four steps, the smallest first.
@@ -229,13 +229,13 @@ class Catalogue {
 
   /// Leaves out what cannot be done to this model, changes nothing, or is listed already.
   void add(Mistake::Kind kind, const std::string& name, const std::string& description,
-           const std::function<void(Engine&)>& commit) {
+           const std::function<void(Engine&)>& apply) {
     Engine mistaken = model_;
-    commit(mistaken);
+    apply(mistaken);
     const auto same = [&](const Engine& other) { return same_rotation(mistaken, other); };
     if (!mistaken.table() || same(model_) || std::any_of(listed_.begin(), listed_.end(), same)) return;
     listed_.push_back(mistaken);
-    mistakes.push_back({kind, name, description, commit});
+    mistakes.push_back({kind, name, description, apply});
   }
 
   const Engine& model_;

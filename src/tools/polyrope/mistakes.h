@@ -12,17 +12,29 @@ namespace polyrope::cli {
 /// One thing that an engine may get wrong.
 struct Mistake {
   /// What it changes. Two mistakes of one kind exclude each other.
-  enum Kind { kTable, kWidth, kSplit, kLadder, kPairing, kScaling, kGain, kAxes, kOffset, kTurn, kPrecision };
+  enum Kind {
+    kTable,
+    kWidth,
+    kSplit,
+    kLadder,
+    kPairing,
+    kScaling,
+    kGain,
+    kAxes,
+    kOffset,
+    kAngle,
+    kPrecision
+  };
 
   Kind kind = kTable;
   /// For scripts. Variants of one mistake share it.
   std::string name;
   std::string description;
-  std::function<void(Engine&)> commit;
+  std::function<void(Engine&)> apply;
 };
 
 /// The known mistakes that would change this model's rotation, in the order in which they are to be
-/// committed. The evidence sets the parameters of some.
+/// applied. The evidence sets the parameters of some.
 std::vector<Mistake> possible_mistakes(const Convention& convention, const Engine& model,
                                        const Evidence& evidence);
 

@@ -95,7 +95,7 @@ Convention convention_for(const Workload& workload) {
   return {.rotary = rotary};
 }
 
-/// The tokens of a picture 64 wide.
+/// The tokens of an image 64 wide.
 Coordinates grid_of(Index tokens, Index axes) {
   Coordinates coordinates = Coordinates::Zero(tokens, axes);
   for (Index token = 0; token < tokens; ++token) {

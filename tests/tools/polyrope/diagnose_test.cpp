@@ -246,7 +246,7 @@ TEST_F(DiagnoseCommand, SaysWhatTextAloneCannotShow) {
   EXPECT_EQ(result["verdict"], "match");
   EXPECT_THAT(names_in(result["not_ruled_out"]),
               IsSupersetOf({"interleaved_for_blocked", "swapped_axes", "one_dimensional"}));
-  EXPECT_THAT(run_polyrope(words).out, HasSubstr("Use a prompt with a picture"));
+  EXPECT_THAT(run_polyrope(words).out, HasSubstr("Use a prompt with an image"));
 }
 
 TEST_F(DiagnoseCommand, ConcludesNothingFromPositionZero) {
