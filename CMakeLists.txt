@@ -4,6 +4,7 @@ project(polyrope VERSION 0.1.0 DESCRIPTION "Multi-axis rotary position embedding
 
 option(POLYROPE_CORE_ONLY "Build polyrope::core alone: no OpenCV, programs, examples or tests" OFF)
 option(POLYROPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(POLYROPE_PLOT "Build `polyrope plot` if librsvg is installed" ON)
 option(POLYROPE_PYTHON "Build the Python package too. The interpreter needs nanobind" OFF)
 option(POLYROPE_MPI "Build the example that runs on several machines too" OFF)
 option(POLYROPE_UNITY_BUILD "Compile each folder as one unit: a faster build, but clangd sees only the units" OFF)

@@ -30,7 +30,5 @@ void add_attend(CLI::App& program);
 void add_diagnose(CLI::App& program);
 void add_layout(CLI::App& program);
 void add_bench(CLI::App& program);
-/// `argv` is main()'s.
-void add_plot(CLI::App& program, char** argv);
 
 }  // namespace polyrope::cli

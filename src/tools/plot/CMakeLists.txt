@@ -1,8 +1,18 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(rsvg REQUIRED IMPORTED_TARGET librsvg-2.0>=2.46 cairo-pdf)
+# The figures of `polyrope plot`, or without librsvg a stand-in that says so.
+add_library(polyrope_plot STATIC EXCLUDE_FROM_ALL)
+polyrope_defaults(polyrope_plot)
+target_compile_options(polyrope_plot PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(polyrope_plot PRIVATE polyrope_tools)
 
-# `polyrope plot` runs this program, which must stay beside it.
-polyrope_program(polyrope-plot)
-polyrope_folders(polyrope-plot .)
-target_link_libraries(polyrope-plot PRIVATE polyrope::vlm OpenCV::imgproc PkgConfig::rsvg pugixml::pugixml)
-polyrope_install_program(polyrope-plot)
+if(POLYROPE_PLOT)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(rsvg QUIET IMPORTED_TARGET GLOBAL librsvg-2.0>=2.46 cairo-pdf)
+endif()
+
+if(TARGET PkgConfig::rsvg)
+  polyrope_folders(polyrope_plot .)
+  target_link_libraries(polyrope_plot PRIVATE polyrope::vlm OpenCV::imgproc PkgConfig::rsvg pugixml::pugixml)
+else()
+  message(STATUS "Leaving out `polyrope plot`, which needs POLYROPE_PLOT and librsvg (on Debian, librsvg2-dev)")
+  polyrope_folders(polyrope_plot absent)
+endif()

@@ -17,16 +17,16 @@
 namespace polyrope::cli {
 namespace {
 
-/// The picture or the video as the model would size it.
+/// The image or the video as the model would size it.
 struct SizedMedium {
   std::vector<cv::Mat> frames;
   Grid grid;
   Segment segment;
-  /// Without their slots.
-  std::vector<Sheet> sheets;
+  /// Their slots are not filled in yet.
+  std::vector<Panel> panels;
 };
 
-SizedMedium sized_picture(const AttentionRequest& request, PictureSettings settings) {
+SizedMedium sized_image(const AttentionRequest& request, PictureSettings settings) {
   cv::Size size;
   if (request.grid) {
     constexpr double kMaxCells = 1 << 16;
@@ -37,29 +37,29 @@ SizedMedium sized_picture(const AttentionRequest& request, PictureSettings setti
   } else {
     require(
         settings.sizing == Sizing::kArea,
-        "this model does not size a picture by its area: give its --grid, or run a checkpoint with --prompt");
+        "this model does not size an image by its area: give its --grid, or run a checkpoint with --prompt");
     if (request.max_pixels) {
       settings.image_pixels = {std::min<Index>(settings.image_pixels.min, *request.max_pixels),
                                *request.max_pixels};
     }
-    size = image_size(request.picture.size(), settings);
+    size = image_size(request.image.size(), settings);
   }
   const Grid grid = grid_of(size, settings);
-  return {{resample(request.picture, size)}, grid, image(grid), {{"picture", request.picture}}};
+  return {{resample(request.image, size)}, grid, polyrope::image(grid), {{"picture", request.image}}};
 }
 
 SizedMedium sized_medium(const AttentionRequest& request, const PictureSettings& settings) {
-  if (!request.video) return sized_picture(request, settings);
+  if (!request.video) return sized_image(request, settings);
   const VideoClip clip(*request.video, settings, request.sampling);
   SizedMedium medium{.grid = clip.grid(), .segment = clip.segment()};
   clip.for_each_step([&](std::span<const cv::Mat> step) {
     medium.frames.insert(medium.frames.end(), step.begin(), step.end());
-    medium.sheets.push_back({step_name(clip, std::ssize(medium.sheets)), step[0]});
+    medium.panels.push_back({step_name(clip, std::ssize(medium.panels)), step[0]});
   });
   return medium;
 }
 
-/// A tower reads patches token by token, and within a token row by row.
+/// A vision encoder reads patches token by token, and within a token row by row.
 cv::Mat_<int> patch_slots(const Grid& grid, int merge, Index first) {
   const cv::Mat_<int> tokens = consecutive_slots(grid, 0);
   cv::Mat_<int> slots(tokens.size() * merge);
@@ -72,9 +72,9 @@ cv::Mat_<int> patch_slots(const Grid& grid, int merge, Index first) {
   return slots;
 }
 
-Index slot_at(const Sheet& sheet, double across, double down) {
+Index slot_at(const Panel& panel, double across, double down) {
   const auto cell = [](double share, int cells) { return std::min<int>(share * cells, cells - 1); };
-  return sheet.slots(cell(down, sheet.slots.rows), cell(across, sheet.slots.cols));
+  return panel.slots(cell(down, panel.slots.rows), cell(across, panel.slots.cols));
 }
 
 }  // namespace
@@ -91,7 +91,7 @@ std::string step_name(const VideoClip& clip, Index step) {
   return fmt::format("{:.3g} s", clip.step_seconds().at(step));
 }
 
-std::optional<Index> AttentionRequest::chosen_slot(const std::vector<Sheet>& sheets, Index tokens) const {
+std::optional<Index> AttentionRequest::chosen_slot(const std::vector<Panel>& panels, Index tokens) const {
   if (slot) {
     require_within("--token", *slot, -tokens, tokens - 1);
     return *slot < 0 ? *slot + tokens : *slot;
@@ -100,9 +100,9 @@ std::optional<Index> AttentionRequest::chosen_slot(const std::vector<Sheet>& she
   require_within("X of --at", at[0], 0, 1);
   require_within("Y of --at", at[1], 0, 1);
   const double panel = at.size() > 2 ? at[2] : 0;
-  require_within("PANEL of --at", panel, 0, std::ssize(sheets) - 1);
+  require_within("PANEL of --at", panel, 0, std::ssize(panels) - 1);
   require(panel == std::floor(panel), "PANEL of --at is {}, but must be a whole number", panel);
-  return slot_at(sheets[static_cast<std::size_t>(panel)], at[0], at[1]);
+  return slot_at(panels[static_cast<std::size_t>(panel)], at[0], at[1]);
 }
 
 Eigen::RowVectorXf AttentionRequest::mean_of_heads(const TokenMatrix<>& weights) const {
@@ -123,13 +123,13 @@ Attended attend_seeded(const AttentionRequest& request) {
   sequence.add(medium.segment);
   const Angles angles = sequence.angles(AngleOptions{.layer = request.model.layer});
 
-  Attended attended{.sheets = medium.sheets};
+  Attended attended{.panels = medium.panels};
   const Index each = medium.grid.rows * medium.grid.columns;
   for (Index step = 0; step < medium.grid.steps; ++step) {
-    attended.sheets[step].slots = consecutive_slots(medium.grid, step * each);
+    attended.panels[step].slots = consecutive_slots(medium.grid, step * each);
   }
   attended.slot =
-      request.chosen_slot(attended.sheets, sequence.tokens()).value_or(slot_at(attended.sheets[0], 0.5, 0.5));
+      request.chosen_slot(attended.panels, sequence.tokens()).value_or(slot_at(attended.panels[0], 0.5, 0.5));
 
   Context cpu(request.loading.cpu);
   const RotaryTable& table = angles.table();
@@ -156,12 +156,12 @@ Attended attend_tensors(const AttentionRequest& request) {
 
   const std::vector<Index>& firsts = request.first_slots;
   require(!firsts.empty() || each * medium.grid.steps == k.tokens(),
-          "{}: there are {} keys and the picture has {}, so say with --first at which slot it begins",
+          "{}: there are {} keys and the image has {}, so say with --first at which slot it begins",
           *request.tensors, k.tokens(), each * medium.grid.steps);
   require(firsts.size() <= 1 || std::ssize(firsts) == medium.grid.steps,
           "--first has {} slots, but needs one, or one for each of the {} steps", firsts.size(),
           medium.grid.steps);
-  Attended attended{.sheets = medium.sheets};
+  Attended attended{.panels = medium.panels};
   for (Index step = 0, next = 0; step < medium.grid.steps; ++step, next += each) {
     if (step < std::ssize(firsts)) {
       require(firsts[step] >= next, "--first has the slot {}, but it must be at least {}", firsts[step],
@@ -170,10 +170,10 @@ Attended attend_tensors(const AttentionRequest& request) {
     }
     require(next <= k.tokens() - each, "{}: there are {} keys, too few for {} rows of {} from slot {}",
             *request.tensors, k.tokens(), medium.grid.rows * merge, medium.grid.columns * merge, next);
-    attended.sheets[step].slots = patch_slots(medium.grid, merge, next);
+    attended.panels[step].slots = patch_slots(medium.grid, merge, next);
   }
 
-  attended.slot = request.chosen_slot(attended.sheets, k.tokens()).value_or(k.tokens() - 1);
+  attended.slot = request.chosen_slot(attended.panels, k.tokens()).value_or(k.tokens() - 1);
   const Index query = attended.slot - (k.tokens() - q.tokens());
   require(query >= 0, "{}: slot {} has no query, since 'q' holds only the last {} tokens", *request.tensors,
           attended.slot, q.tokens());

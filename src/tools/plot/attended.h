@@ -1,4 +1,4 @@
-// One token's attention over a picture or a video, and the three places that it can come from.
+// One token's attention over an image or a video, and the three places that it can come from.
 #pragma once
 
 #include <opencv2/core/mat.hpp>
@@ -13,21 +13,21 @@
 
 namespace polyrope::cli {
 
-/// A picture, a step of a video, or one of a model's views of a picture.
-struct Sheet {
+/// One panel of the figure: an image, a step of a video, or the tiles or the overview of a tiled image.
+struct Panel {
   std::string name;
-  cv::Mat picture;
+  cv::Mat image;
   /// The slot of the token over each cell.
   cv::Mat_<int> slots;
 };
 
 struct Attended {
-  std::vector<Sheet> sheets;
-  /// Of the query.
+  std::vector<Panel> panels;
+  /// The slot of the query token.
   Index slot = 0;
-  /// Its text, if it has any.
+  /// The query token's text, if it has any.
   std::string token;
-  /// Of the slots from 0 on, as far as the query sees. They add up to 1.
+  /// The attention weight of each key that the query sees, from slot 0 on. They add up to 1.
   Eigen::RowVectorXf weights;
   /// Says where the weights are from.
   std::string caption;
@@ -36,8 +36,8 @@ struct Attended {
 /// What the user asked to see.
 struct AttentionRequest {
   ModelFlags model;
-  /// A picture, or else a video.
-  cv::Mat picture;
+  /// An image, or else a video.
+  cv::Mat image;
   std::optional<std::string> video;
   VideoOptions sampling{.max_frames = 12};
   std::optional<Index> max_pixels;
@@ -60,15 +60,15 @@ struct AttentionRequest {
   std::optional<std::string> grid;
 
   /// The query's slot by `slot` or `at`, if either is given.
-  std::optional<Index> chosen_slot(const std::vector<Sheet>& sheets, Index tokens) const;
-  /// Of the chosen heads, from [head, key].
+  std::optional<Index> chosen_slot(const std::vector<Panel>& panels, Index tokens) const;
+  /// Averages `weights`, which is [head, key], over the chosen heads.
   Eigen::RowVectorXf mean_of_heads(const TokenMatrix<>& weights) const;
   std::string heads_label() const;
 };
 
 /// The slots from `first` on, row by row.
 cv::Mat_<int> consecutive_slots(const Grid& grid, Index first);
-/// Of a file or a folder, without the folders above it.
+/// The last component of a path, even if it ends in a slash.
 std::string last_name(const std::filesystem::path& path);
 /// What a step of a video is called, from 0.
 std::string step_name(const VideoClip& clip, Index step);

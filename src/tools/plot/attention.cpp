@@ -18,9 +18,9 @@ constexpr double kDimming = 0.75;
 constexpr const char* kOutline = "#56b4e9";
 
 /// The share of the attention that each cell gets, in per cent.
-cv::Mat_<float> percentages(const Sheet& sheet, const Eigen::RowVectorXf& weights) {
-  cv::Mat_<float> cells(sheet.slots.size());
-  std::transform(sheet.slots.begin(), sheet.slots.end(), cells.begin(),
+cv::Mat_<float> percentages(const Panel& panel, const Eigen::RowVectorXf& weights) {
+  cv::Mat_<float> cells(panel.slots.size());
+  std::transform(panel.slots.begin(), panel.slots.end(), cells.begin(),
                  [&](int slot) { return slot < weights.size() ? 100 * weights[slot] : 0; });
   return cells;
 }
@@ -31,7 +31,7 @@ Axis colour_scale(const std::vector<cv::Mat_<float>>& maps, bool logarithmic) {
   for (const cv::Mat_<float>& map : maps) {
     for (const float cell : map) scale.cover(cell);
   }
-  require(scale.high > 0, "the token does not see the picture: choose one that comes after its start");
+  require(scale.high > 0, "the token does not see the image: choose one that comes after its start");
   scale.low = logarithmic ? std::clamp(scale.low, scale.high / 100, scale.high / 2) : 0;
   return scale;
 }
@@ -63,11 +63,11 @@ std::vector<RankedElement> most_attended(const Layout& layout, const std::vector
   return ranked;
 }
 
-class HeatSheets {
+class HeatMaps {
  public:
-  HeatSheets(Canvas& canvas, const Attended& attended, const std::optional<Layout>& layout, bool logarithmic)
+  HeatMaps(Canvas& canvas, const Attended& attended, const std::optional<Layout>& layout, bool logarithmic)
       : canvas_(canvas), attended_(attended) {
-    for (const Sheet& sheet : attended.sheets) maps_.push_back(percentages(sheet, attended.weights));
+    for (const Panel& panel : attended.panels) maps_.push_back(percentages(panel, attended.weights));
     scale_ = colour_scale(maps_, logarithmic);
     if (layout) elements_ = most_attended(*layout, maps_);
   }
@@ -76,9 +76,9 @@ class HeatSheets {
     constexpr double kGap = 8, kLeastWidth = 62;
     const Index count = std::ssize(maps_);
     const double page = canvas_.take(0).width - kLeftAxisRoom;
-    const double aspect = std::clamp(attended_.sheets[0].picture.size().aspectRatio(), 0.1, 10.0);
-    // Two views of a wide picture are larger one above the other.
-    const bool stacked = count == 2 && attended_.sheets[0].picture.data == attended_.sheets[1].picture.data &&
+    const double aspect = std::clamp(attended_.panels[0].image.size().aspectRatio(), 0.1, 10.0);
+    // Two views of a wide image are larger one above the other.
+    const bool stacked = count == 2 && attended_.panels[0].image.data == attended_.panels[1].image.data &&
                          aspect > 1 && page < 5 * kPointsPerInch;
     const Index most = std::min<Index>(page / kLeastWidth, count);
     const Index rows = stacked ? 2 : (count + most - 1) / most, columns = (count + rows - 1) / rows;
@@ -88,7 +88,7 @@ class HeatSheets {
     Area strip;
     for (Index i = 0; i < count; ++i) {
       if (i % columns == 0) strip = canvas_.take(kLineHeight + 4 + width / aspect);
-      const cv::Size size = attended_.sheets[i].picture.size();
+      const cv::Size size = attended_.panels[i].image.size();
       const Frame frame{{strip.x + kLeftAxisRoom + i % columns * (width + kGap), strip.y + kLineHeight + 4,
                          width, width / aspect},
                         {.label = i / columns == rows - 1 ? "x (pixels)" : "",
@@ -100,7 +100,7 @@ class HeatSheets {
                          .high = 1.0 * size.height,
                          .counts = true,
                          .reversed = true}};
-      panels.push_back(draw_sheet(frame, attended_.sheets[i], maps_[i]));
+      panels.push_back(draw_panel(frame, attended_.panels[i], maps_[i]));
     }
     canvas_.take(kBottomAxisRoom + 2);
     draw_colour_bar();
@@ -109,17 +109,16 @@ class HeatSheets {
   }
 
  private:
-  Json draw_sheet(const Frame& frame, const Sheet& sheet, const cv::Mat_<float>& map) {
+  Json draw_panel(const Frame& frame, const Panel& panel, const cv::Mat_<float>& map) {
     cv::Mat_<float> levels = map.clone();
     for (float& level : levels) level = scale_.share_of(level);
-    canvas_.picture(
-        frame.area,
-        draw_heat(kDimming * resample(sheet.picture, canvas_.pixels_in(frame.area.size())), levels));
+    canvas_.image(frame.area,
+                  draw_heat(kDimming * resample(panel.image, canvas_.pixels_in(frame.area.size())), levels));
     frame.draw_axes(canvas_);
     const double total = cv::sum(map)[0];
     canvas_.text(
         frame.area.tl() - Point(0, 5.5),
-        fmt::format("{}: {:.3g}%{}", sheet.name, total, frame.area.width > 130 ? " of the attention" : ""),
+        fmt::format("{}: {:.3g}%{}", panel.name, total, frame.area.width > 130 ? " of the attention" : ""),
         {.room = frame.area.width + 6});
 
     const auto on_page = [&](const Box& box, cv::Size2d whole) {
@@ -127,10 +126,10 @@ class HeatSheets {
       return Area(frame.area.tl() + Point(placed.left, placed.top), placed.size());
     };
     for (std::size_t rank = 0; rank < elements_.size(); ++rank) {
-      draw_numbered(on_page(elements_[rank].element->box, sheet.picture.size()), rank + 1, frame.area);
+      draw_numbered(on_page(elements_[rank].element->box, panel.image.size()), rank + 1, frame.area);
     }
-    if (const auto found = std::find(sheet.slots.begin(), sheet.slots.end(), attended_.slot);
-        found != sheet.slots.end()) {
+    if (const auto found = std::find(panel.slots.begin(), panel.slots.end(), attended_.slot);
+        found != panel.slots.end()) {
       const Point cell = found.pos();
       draw_query(on_page({cell.x, cell.y, cell.x + 1, cell.y + 1}, map.size()));
       query_is_shown_ = true;
@@ -138,7 +137,7 @@ class HeatSheets {
 
     Json rows = Json::array();
     for (int row = 0; row < map.rows; ++row) rows.push_back(std::vector(map[row], map[row] + map.cols));
-    return {{"name", sheet.name}, {"total", total}, {"percentages", rows}};
+    return {{"name", panel.name}, {"total", total}, {"percentages", rows}};
   }
 
   void draw_query(const Area& cell) {
@@ -152,10 +151,10 @@ class HeatSheets {
                  {.anchor = Lettering::kMiddle, .size = kFontSize - 1, .bold = true});
   }
 
-  void draw_numbered(const Area& box, std::size_t number, const Area& picture) {
+  void draw_numbered(const Area& box, std::size_t number, const Area& panel) {
     canvas_.box(box, kUnpainted, {.colour = kOutline, .width = 0.7});
     draw_badge(
-        {box.x - kBadge >= picture.x ? box.x - kBadge : std::min(box.br().x, picture.br().x - kBadge), box.y},
+        {box.x - kBadge >= panel.x ? box.x - kBadge : std::min(box.br().x, panel.br().x - kBadge), box.y},
         number);
   }
 
@@ -168,13 +167,13 @@ class HeatSheets {
                     {.low = 0, .high = 1}};
     cv::Mat_<float> ramp(1, kShades);
     for (int shade = 0; shade < kShades; ++shade) ramp(shade) = shade / (kShades - 1.0);
-    canvas_.picture(bar.area, draw_heat(cv::Mat(8, kShades, CV_8UC3, cv::Scalar::all(kDimming * 128)), ramp));
+    canvas_.image(bar.area, draw_heat(cv::Mat(8, kShades, CV_8UC3, cv::Scalar::all(kDimming * 128)), ramp));
     canvas_.box(bar.area, kUnpainted, {});
     bar.draw_bottom_axis(canvas_);
     canvas_.take(kBottomAxisRoom);
   }
 
-  /// The legend of what is marked on the pictures. Returns the elements.
+  /// The legend of what is marked on the images. Returns the elements.
   Json list_marks() {
     constexpr double kIndent = kBadge + 4;
     if (query_is_shown_) {
@@ -212,10 +211,11 @@ struct AttentionFigure {
 
   void add_to(CLI::App& command) {
     request.model.add_to(command);
-    auto* picture = command.add_option("--image", image, "A picture or a screenshot");
-    command.add_option("--layout", layout_file, "Its elements: the most attended are marked")->needs(picture);
-    auto* video =
-        command.add_option("--video", request.video, "A video file or a folder of frames")->excludes(picture);
+    auto* image_flag = command.add_option("--image", image, "An image or a screenshot");
+    command.add_option("--layout", layout_file, "Its elements: the most attended are marked")
+        ->needs(image_flag);
+    auto* video = command.add_option("--video", request.video, "A video file or a folder of frames")
+                      ->excludes(image_flag);
     command.add_option("--fps", request.sampling.fps, "The frames to take for each second")
         ->needs(video)
         ->capture_default_str();
@@ -223,7 +223,7 @@ struct AttentionFigure {
         ->needs(video)
         ->capture_default_str();
     auto* pixels = command.add_option("--max-pixels", request.max_pixels,
-                                      "The largest area of a picture or frame, once resized");
+                                      "The largest area of an image or frame, once resized");
 
     auto* prompt = command.add_option("--prompt", request.prompt,
                                       "Run --model, a checkpoint's folder or id, on this question");
@@ -237,14 +237,14 @@ struct AttentionFigure {
         command.add_option("--tensors", request.tensors, "Safetensors with unrotated q and k, and positions")
             ->excludes(prompt);
     add_list(command, "--first", request.first_slots,
-             "The slot at which the picture begins, or each step of the video")
+             "The slot at which the image begins, or each step of the video")
         ->needs(tensors);
     add_choice(command, "--mask", request.causal,
                std::map<std::string, bool>{{"causal", true}, {"none", false}},
-               "Default: causal, but none for a tower")
+               "Default: causal, but none for a vision encoder")
         ->needs(tensors);
     command.add_option("--grid", request.grid, "ROWSxCOLUMNS of tokens, in place of the model's sizing")
-        ->needs(picture)
+        ->needs(image_flag)
         ->excludes(prompt)
         ->excludes(pixels);
 
@@ -265,15 +265,15 @@ struct AttentionFigure {
   Json draw(Canvas& canvas) {
     require(image || request.video, "give an --image or a --video to draw the attention on");
     require(request.tensors || request.model.tower == Tower::kLanguage,
-            "--tower vision needs the tower's --tensors");
+            "--tower vision needs the vision encoder's --tensors");
     require(request.at.empty() || request.at.size() == 2 || request.at.size() == 3,
             "--at must be X,Y or X,Y,PANEL");
     require_within("--max-frames", request.sampling.max_frames, 1, kMaxPlottedFrames);
     require_positive("--max-pixels", request.max_pixels.value_or(1));
     request.sampling.max_pixels = request.max_pixels;
-    if (image) request.picture = read_image(*image);
+    if (image) request.image = read_image(*image);
     std::optional<Layout> layout;
-    if (layout_file) layout = read_layout(*layout_file, {.size = request.picture.size(), .picture = *image});
+    if (layout_file) layout = read_layout(*layout_file, {.size = request.image.size(), .picture = *image});
 
     const Attended attended = (request.prompt    ? attend_checkpoint
                                : request.tensors ? attend_tensors
@@ -283,7 +283,7 @@ struct AttentionFigure {
                                attended.token.empty() ? "" : fmt::format(", {},", to_text(attended.token)),
                                last_name(image ? *image : *request.video)),
                    attended.caption);
-    Json numbers = HeatSheets(canvas, attended, layout, logarithmic).draw();
+    Json numbers = HeatMaps(canvas, attended, layout, logarithmic).draw();
     if (layout) warn(layout->warning);
     return numbers;
   }
@@ -292,8 +292,8 @@ struct AttentionFigure {
 }  // namespace
 
 void add_attention(CLI::App& program) {
-  add_command<FigureCommand<AttentionFigure>>(
-      program, "attention", "One token's attention over a picture, a screenshot or a video");
+  add_command<FigureCommand<AttentionFigure>>(program, "attention",
+                                              "One token's attention over an image, a screenshot or a video");
 }
 
 }  // namespace polyrope::cli

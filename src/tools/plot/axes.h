@@ -16,7 +16,7 @@ struct Axis {
   bool logarithmic = false;
   /// Marks whole numbers only.
   bool counts = false;
-  /// Runs downwards, as a picture's rows do.
+  /// Runs downwards, as an image's rows do.
   bool reversed = false;
   /// In place of round numbers.
   std::vector<double> ticks;

@@ -223,7 +223,7 @@ void Canvas::text(Point at, std::string_view text, const Lettering& lettering) {
   node.text() = utf8_of(fitted(characters_of(text), lettering)).c_str();
 }
 
-void Canvas::picture(const Area& area, const cv::Mat& bgr) {
+void Canvas::image(const Area& area, const cv::Mat& bgr) {
   pugi::xml_node node = root_.append_child("image");
   set_numbers(node, {{"x", area.x}, {"y", area.y}, {"width", area.width}, {"height", area.height}});
   node.append_attribute("preserveAspectRatio") = "none";

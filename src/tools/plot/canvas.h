@@ -76,8 +76,8 @@ class Canvas {
   void markers(const std::vector<Point>& points, const Marker& marker, const std::string& colour);
   /// `at` is level with the middle of the letters.
   void text(Point at, std::string_view text, const Lettering& lettering = {});
-  /// Stretches an 8-bit BGR picture over the area. pixels_in() gives the size that is worth making.
-  void picture(const Area& area, const cv::Mat& bgr);
+  /// Stretches an 8-bit BGR image over the area. pixels_in() gives the size that is worth making.
+  void image(const Area& area, const cv::Mat& bgr);
 
   cv::Size2d size() const;
   cv::Size pixels_in(cv::Size2d points) const;

@@ -12,20 +12,20 @@
 namespace polyrope::cli {
 namespace {
 
-/// The prompt's pictures: a video's steps, or a picture's tiles, put together again, and then all of it.
-std::vector<Sheet> sheets_of(const vlm::Prompt& prompt, const AttentionRequest& request) {
+/// The prompt's images: a video's steps, or an image's tiles, put together again, and then all of it.
+std::vector<Panel> panels_of(const vlm::Prompt& prompt, const AttentionRequest& request) {
   const PictureSettings& settings = prompt.sequence().convention().pictures;
-  const auto slots_of = [&](const vlm::Picture& picture) {
-    return consecutive_slots(grid_of(picture.frames[0].size(), settings), picture.slots.begin);
+  const auto slots_of = [&](const vlm::Picture& input) {
+    return consecutive_slots(grid_of(input.frames[0].size(), settings), input.slots.begin);
   };
   const std::vector<vlm::Picture>& pictures = prompt.pictures();
-  std::vector<Sheet> sheets;
+  std::vector<Panel> panels;
   if (request.video) {
     const VideoClip clip(*request.video, settings, request.sampling);
     for (const vlm::Picture& step : pictures) {
-      sheets.push_back({step_name(clip, std::ssize(sheets)), step.frames[0], slots_of(step)});
+      panels.push_back({step_name(clip, std::ssize(panels)), step.frames[0], slots_of(step)});
     }
-    return sheets;
+    return panels;
   }
   if (pictures.size() > 1) {
     const cv::Size tile = slots_of(pictures[0]).size();
@@ -34,13 +34,13 @@ std::vector<Sheet> sheets_of(const vlm::Prompt& prompt, const AttentionRequest& 
     for (const vlm::Picture& each : std::span(pictures).first(pictures.size() - 1)) {
       slots_of(each).copyTo(slots({{each.tile.x * tile.width, each.tile.y * tile.height}, tile}));
     }
-    sheets.push_back({fmt::format("{} tiles", pictures.size() - 1), request.picture, slots});
+    panels.push_back({fmt::format("{} tiles", pictures.size() - 1), request.image, slots});
   }
-  sheets.push_back({sheets.empty() ? "picture" : "overview", request.picture, slots_of(pictures.back())});
-  return sheets;
+  panels.push_back({panels.empty() ? "picture" : "overview", request.image, slots_of(pictures.back())});
+  return panels;
 }
 
-/// The token that ends the last occurrence of `word` after the pictures.
+/// The token that ends the last occurrence of `word` after the images.
 Index slot_of_word(const vlm::Prompt& prompt, const Tokenizer& tokenizer, const std::string& word) {
   const Index first = prompt.pictures().back().slots.end;
   std::string text;
@@ -103,7 +103,7 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   vlm::Chat chat(model);
   require_within("--layer", request.model.layer.value_or(0), 0, chat.session().cache().options().layers - 1);
   const vlm::Part medium =
-      request.video ? vlm::Part(vlm::Video{*request.video, request.sampling}) : vlm::Part(request.picture);
+      request.video ? vlm::Part(vlm::Video{*request.video, request.sampling}) : vlm::Part(request.image);
   const vlm::Answer answer = chat.ask({medium, *request.prompt}, {.max_tokens = request.max_tokens,
                                                                   .sampling = {.temperature = 0},
                                                                   .max_pixels = request.max_pixels,
@@ -111,11 +111,11 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   vlm::Prompt prompt = chat.session().prompt();
   if (!answer.finished) prompt.add_tokens({&answer.ids.back(), 1});
 
-  Attended attended{.sheets = sheets_of(prompt, request)};
+  Attended attended{.panels = panels_of(prompt, request)};
   attended.slot =
       request.word
           ? slot_of_word(prompt, model.tokenizer(), *request.word)
-          : request.chosen_slot(attended.sheets, prompt.tokens()).value_or(std::ssize(answer.prompt_ids) - 1);
+          : request.chosen_slot(attended.panels, prompt.tokens()).value_or(std::ssize(answer.prompt_ids) - 1);
   attended.token = model.tokenizer().decode({&prompt.ids()[attended.slot], 1});
   attended.weights = observed_weights(chat.session(), prompt, attended.slot, request, progress);
   attended.caption =

@@ -40,8 +40,8 @@ class RepeatedToken {
   }
 
   /// attend() keeps no scores, but one-hot values give its weights, and its log-sum-exp undoes the softmax.
-  TokenMatrix<> scores(const TokenMatrix<>& x, int turning, AttendOptions options) {
-    const Convention convention{.rotary = {.head_dim = kChannels, .width = turning}};
+  TokenMatrix<> scores(const TokenMatrix<>& x, int rotary_width, AttendOptions options) {
+    const Convention convention{.rotary = {.head_dim = kChannels, .width = rotary_width}};
     const TokenMatrix<> q = x * to_queries_, k = x * to_keys_, v = TokenMatrix<>::Identity(kTokens, kTokens);
     TokenMatrix<> weights(kTokens, kTokens);
     Eigen::ArrayXf log_sum_exp(kTokens);
@@ -136,7 +136,7 @@ struct EncodingsFigure {
     const std::vector<EncodingPanel> panels{
         {"Absolute", 0, "add a vector p(i)", "q = W (x + p(i)); k likewise", head.absolute()},
         {"Relative", 2, "add a vector a(j − i)", "score = q · (k + a(j − i))", head.relative()},
-        {"Rotary", 1, "turn by i and by j", "score = R(i) q · R(j) k", head.rotary()},
+        {"Rotary", 1, "rotate by i and by j", "score = R(i) q · R(j) k", head.rotary()},
         {"ALiBi", 3, "subtract a penalty", "score = q · k − m |i − j|", head.alibi()}};
     canvas.heading(
         "Where a position enters attention",

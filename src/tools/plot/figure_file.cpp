@@ -27,7 +27,7 @@ void check_cairo(cairo_status_t status) {
 void render(const std::string& svg, const Surface& surface, cv::Size2d size) {
   const Owned<GInputStream, g_object_unref> text(
       g_memory_input_stream_new_from_data(svg.data(), std::ssize(svg), nullptr));
-  // An embedded picture may pass the XML parser's limit of 10 MB.
+  // An embedded image may pass the XML parser's limit of 10 MB.
   const Owned<RsvgHandle, g_object_unref> drawing(checked([&](GError** error) {
     return rsvg_handle_new_from_stream_sync(text.get(), nullptr, RSVG_HANDLE_FLAG_UNLIMITED, nullptr, error);
   }));

@@ -24,7 +24,7 @@ struct FigureCommand {
     command.add_option("-o,--out", out, "An .svg, .pdf or .png file")->capture_default_str();
     command.add_option("--width", page.inches, "In inches. The letters keep their size")
         ->capture_default_str();
-    command.add_option("--dpi", page.dpi, "Of a PNG, and of the pictures in a figure")->capture_default_str();
+    command.add_option("--dpi", page.dpi, "Of a PNG, and of the images in a figure")->capture_default_str();
     command.add_flag("--no-heading", page.without_heading,
                      "Leave the title and the note to your own caption");
     add_json_flag(command, json);
@@ -43,9 +43,9 @@ struct FigureCommand {
   }
 };
 
-/// The model's name in a title, with the tower and the layer if they were chosen.
+/// The model's name in a title, with the vision encoder and the layer if they were chosen.
 inline std::string label_of(const ModelFlags& model, const Convention& convention) {
-  return convention.name + (model.tower == Tower::kVision ? ", vision tower" : "") +
+  return convention.name + (model.tower == Tower::kVision ? ", vision encoder" : "") +
          (model.layer ? fmt::format(", layer {}", *model.layer) : "");
 }
 

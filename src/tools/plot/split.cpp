@@ -29,7 +29,7 @@ std::vector<Series> by_axis(std::span<const PairRow> rows, const std::vector<std
     if (place == names.size()) names.push_back(row.axis());
     const Series blank =
         row.axes.empty()
-            ? Series{"does not turn", {.pen = {.colour = kGrey}, .marker = Marker{Symbol::kCross, radius}}}
+            ? Series{"does not rotate", {.pen = {.colour = kGrey}, .marker = Marker{Symbol::kCross, radius}}}
             : Series{"axis " + row.axis(), Look::dots(place, radius)};
     found.try_emplace(place, blank).first->second.add(row.pair, value_of(row));
   }
@@ -98,8 +98,8 @@ struct SplitFigure {
 
   std::string subtitle(const Convention& convention, const RotaryTable& table, std::span<const PairRow> rows,
                        bool scaled) const {
-    const auto turning = std::ranges::count_if(rows, [](const PairRow& row) { return !row.axes.empty(); });
-    std::string text = fmt::format("{} of {} channels turn", 2 * turning, table.head_dim);
+    const auto rotating = std::ranges::count_if(rows, [](const PairRow& row) { return !row.axes.empty(); });
+    std::string text = fmt::format("{} of {} channels rotate", 2 * rotating, table.head_dim);
     if (table.heads() > 1) text += fmt::format("; head {} of {}", head, table.heads());
     if (!scaled)
       return text + (convention.depends_on_length() ? "; no scaling at this length" : "; no scaling");

@@ -15,7 +15,7 @@ constexpr float kQuery[] = {0.6F, 0.8F}, kKey[] = {0.9F, 0.2F};
 /// A head of one pair.
 class Plane {
  public:
-  Point turned(const float (&vector)[2], double position) {
+  Point rotated(const float (&vector)[2], double position) {
     TokenMatrix<> x = TokenMatrix<>::Map(vector, 1, 2);
     rotate(cpu_, convention_.angles(Coordinates::Constant(1, 1, position)), {x, 1});
     return {x(0), x(1)};
@@ -46,7 +46,7 @@ struct TurningFigure {
     Plane plane;
     canvas.heading(
         "Only the difference of two positions counts",
-        fmt::format("A query at position m and a key at n turn by {}° a position. Move both, and the "
+        fmt::format("A query at position m and a key at n rotate by {}° a position. Move both, and the "
                     "angle between them stays.",
                     kDegreesPerPosition));
     const Json planes = draw_planes(canvas, plane);
@@ -60,7 +60,7 @@ struct TurningFigure {
     for (const int key : kKeyPositions) {
       Series series{fmt::format("key at n = {}", key), looks[chart.series.size()]};
       for (int difference = 0; difference <= 360 / kDegreesPerPosition; ++difference) {
-        series.add(difference, plane.turned(kQuery, key + difference).dot(plane.turned(kKey, key)));
+        series.add(difference, plane.rotated(kQuery, key + difference).dot(plane.rotated(kKey, key)));
       }
       chart.series.push_back(series);
     }
@@ -75,7 +75,7 @@ struct TurningFigure {
     canvas.take(side + kBottomAxisRoom);
 
     const Pen query_pen = Look::dots(0).pen, key_pen = Look::dots(1).pen;
-    const Pen unturned{.colour = kGrey, .dashes = "1 1"};
+    const Pen unrotated{.colour = kGrey, .dashes = "1 1"};
     Json planes = Json::array();
     for (const int n : kKeyPositions) {
       const Frame frame{
@@ -85,9 +85,9 @@ struct TurningFigure {
       frame.draw_grid(canvas);
       frame.draw_axes(canvas);
       const int m = n + kDifference;
-      const Point q = plane.turned(kQuery, m), k = plane.turned(kKey, n);
-      canvas.arrow(frame(0, 0), frame(kQuery[0], kQuery[1]), unturned);
-      canvas.arrow(frame(0, 0), frame(kKey[0], kKey[1]), unturned);
+      const Point q = plane.rotated(kQuery, m), k = plane.rotated(kKey, n);
+      canvas.arrow(frame(0, 0), frame(kQuery[0], kQuery[1]), unrotated);
+      canvas.arrow(frame(0, 0), frame(kKey[0], kKey[1]), unrotated);
       draw_angle_between(canvas, frame, k, q);
       for (const auto& [name, tip, pen] : {std::tuple("q", q, query_pen), std::tuple("k", k, key_pen)}) {
         canvas.arrow(frame(0, 0), frame(tip.x, tip.y), pen);
@@ -101,9 +101,9 @@ struct TurningFigure {
                   {.anchor = Lettering::kMiddle});
       planes.push_back({{"m", m}, {"n", n}, {"q", {q.x, q.y}}, {"k", {k.x, k.y}}, {"product", q.dot(k)}});
     }
-    draw_legend(canvas, {{"query, turned", {query_pen, true}},
-                         {"key, turned", {key_pen, true}},
-                         {"before turning", {unturned, true}}});
+    draw_legend(canvas, {{"query, rotated", {query_pen, true}},
+                         {"key, rotated", {key_pen, true}},
+                         {"unrotated", {unrotated, true}}});
     return planes;
   }
 };
@@ -112,7 +112,7 @@ struct TurningFigure {
 
 void add_turning(CLI::App& program) {
   add_command<FigureCommand<TurningFigure>>(program, "turning",
-                                            "For teaching: a query and a key turn in the plane");
+                                            "For teaching: a query and a key rotate in the plane");
 }
 
 }  // namespace polyrope::cli

@@ -1,5 +1,6 @@
 polyrope_program(polyrope)
 polyrope_folders(polyrope .)
+target_link_libraries(polyrope PRIVATE polyrope_plot)
 polyrope_install_program(polyrope)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads.json)

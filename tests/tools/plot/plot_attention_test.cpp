@@ -117,14 +117,21 @@ TEST_F(PlotAttention, SharesTheAttentionAmongElementsAndKeepsTheirTextAndTheFile
   EXPECT_THAT(texts(), Contains(HasSubstr("<i>\uFFFD\\x0a.png")));
 }
 
-TEST_F(PlotAttention, RefusesAQueryOrAPictureThatIsNotThere) {
+TEST_F(PlotAttention, RefusesAQueryOrAnImageThatIsNotThere) {
   const Words tensors = with_prompt_tensors();
   expect_no_figure({"attention", "--model", "qwen3-vl"}, "--image or a --video");
   expect_no_figure(tensors, "say with --first");
   expect_no_figure(tensors + Words{"--first", "5"}, "too few for 2 rows of 3 from slot 5");
   expect_no_figure(tensors + Words{"--first", "2", "--token", "10"}, "--token is 10");
-  expect_no_figure(tensors + Words{"--first", "2", "--token", "1"}, "does not see the picture");
+  expect_no_figure(tensors + Words{"--first", "2", "--token", "1"}, "does not see the image");
   expect_no_figure(tensors + Words{"--first", "2", "--heads", "2"}, "--heads is 2");
+}
+
+TEST_F(PlotCommand, NeverDrawsOverTheImageThatItReads) {
+  const std::string original = contents_of(POLYROPE_TEST_DATA "/layout/letter.png");
+  const std::string image = folder.write("a.png", original);
+  expect_refusal(plot({"attention", "--model", "qwen3-vl", "--image", image}, "./a.png"), "would replace");
+  EXPECT_EQ(contents_of(image), original);
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ TEST_F(PlotCommand, DrawsEachPairsWavelengthBeforeAndAfterScaling) {
 }
 
 TEST_F(PlotCommand, DrawsTheSplitOfUnusualTables) {
-  for (const auto& [words, entry] : {std::pair(Words{"hope"}, "does not turn"),
+  for (const auto& [words, entry] : {std::pair(Words{"hope"}, "does not rotate"),
                                      {{"mhrope", "--head", "7"}, "axis w"},
                                      {{"rope-mixed"}, "axis h+w"},
                                      {{"gemma3", "--layer", "5"}, "before scaling"}}) {

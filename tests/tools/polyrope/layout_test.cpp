@@ -29,16 +29,12 @@ TEST(LayoutCommand, PassesTheReadersWarningOnToPositions) {
               ::testing::HasSubstr("colour"));
 }
 
-TEST(LayoutCommand, NeverDrawsOverThePictureThatItReads) {
+TEST(LayoutCommand, NeverDrawsOverTheImageThatItReads) {
   const ScratchFolder folder;
   const std::string original = contents_of(kLayouts + "letter.png");
-  const std::string picture = folder.write("a.png", original), alias = folder / "./a.png";
-  for (const Words& command :
-       {Words{"layout", kLayouts + "letter.hocr", "--image", picture, "--draw", alias},
-        Words{"plot", "attention", "--model", "qwen3-vl", "--image", picture, "-o", alias}}) {
-    EXPECT_THAT(run_polyrope(command).err, ::testing::HasSubstr("would replace"));
-    EXPECT_EQ(contents_of(picture), original);
-  }
+  const std::string image = folder.write("a.png", original), alias = folder / "./a.png";
+  expect_refusal({"layout", kLayouts + "letter.hocr", "--image", image, "--draw", alias}, "would replace");
+  EXPECT_EQ(contents_of(image), original);
 }
 
 TEST(LayoutCommand, SelectsAndDrawsTokens) {

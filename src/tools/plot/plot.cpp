@@ -1,0 +1,18 @@
+#include "tools/plot/plot.h"
+
+#include "tools/plot/figures.h"
+
+namespace polyrope::cli {
+
+void add_figures(CLI::App& plot) {
+  require_command(plot, "A figure's name");
+  add_split(plot);
+  add_coordinates(plot);
+  add_decay(plot);
+  add_lengths(plot);
+  add_attention(plot);
+  add_turning(plot);
+  add_encodings(plot);
+}
+
+}  // namespace polyrope::cli
