@@ -32,25 +32,48 @@ Convention tower_convention(const std::filesystem::path& folder, const Architect
       .pictures = pictures};
 }
 
+void require_fitting(const Convention& convention, const Architecture& architecture) {
+  convention.validate();
+  const Index head_dim = architecture.decoder.head_dim;
+  require(convention.rotary.head_dim == head_dim, "the convention's head_dim is {}, but the model's is {}",
+          convention.rotary.head_dim, head_dim);
+  require(convention.layer_groups.empty(),
+          "these models rotate all layers alike, so layer_groups must be empty");
+}
+
+/// All of a checkpoint but its weights.
+struct Settings {
+  Architecture architecture;
+  Convention convention;
+  Tokenizer tokenizer;
+};
+
+Settings read_settings(const std::filesystem::path& folder, const ModelOptions& /*options*/) {
+  Settings settings{read_architecture(folder), Convention::load(folder),
+                    Tokenizer::load(folder / "tokenizer.json")};
+  require_fitting(settings.convention, settings.architecture);
+  require_markers(settings.architecture.family, settings.tokenizer, folder / "tokenizer.json");
+  return settings;
+}
+
 }  // namespace
 
 Model::Model(std::shared_ptr<const Parts> parts, Convention convention)
     : parts_(std::move(parts)), convention_(std::move(convention)) {
-  convention_.validate();
-  const Index head_dim = parts_->architecture.decoder.head_dim;
-  require(convention_.rotary.head_dim == head_dim, "the convention's head_dim is {}, but the model's is {}",
-          convention_.rotary.head_dim, head_dim);
-  require(convention_.layer_groups.empty(),
-          "these models rotate all layers alike, so layer_groups must be empty");
+  require_fitting(convention_, parts_->architecture);
+}
+
+void Model::check(const std::filesystem::path& folder, const ModelOptions& options) {
+  read_settings(folder, options);
 }
 
 Model Model::load(const std::string& name, const ModelOptions& options) {
-  const std::filesystem::path folder = locate_checkpoint(name, Hub::from_environment(), options.progress);
-  const Architecture architecture = read_architecture(folder);
+  Hub hub = Hub::from_environment();
+  hub.revision = options.revision;
+  const std::filesystem::path folder =
+      locate_checkpoint(name, hub, options.progress, [&](const auto& files) { check(files, options); });
+  auto [architecture, convention, tokenizer] = read_settings(folder, options);
   const Family& family = architecture.family;
-  Convention convention = Convention::load(folder);
-  const Tokenizer tokenizer = Tokenizer::load(folder / "tokenizer.json");
-  require_markers(family, tokenizer, folder / "tokenizer.json");
 
   Context cpu(options.cpu);
   Weights weights(folder, cpu, options.precision, options.progress);

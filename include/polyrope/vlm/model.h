@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,8 @@ struct ModelOptions {
   /// The threads that load the model and run it.
   ContextOptions cpu;
   Progress progress;
+  /// For a hub id: a branch, a tag or a commit.
+  std::string revision = "main";
 };
 
 /// A language or vision-language model. It is immutable, and shareable between threads; copies share the
@@ -29,6 +32,9 @@ class Model {
  public:
   /// Loads an unconverted Hugging Face checkpoint from a folder or by its hub id: see locate_checkpoint().
   static Model load(const std::string& name, const ModelOptions& options = {});
+  /// Refuses what load() would refuse of a folder's config, processor settings and tokenizer. It needs no
+  /// weights.
+  static void check(const std::filesystem::path& folder, const ModelOptions& options = {});
 
   /// Answers one question. A Chat can follow it up.
   Answer generate(const std::vector<Part>& question, const AnswerOptions& options = {}) const;

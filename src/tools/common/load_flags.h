@@ -31,6 +31,7 @@ class ProgressLine {
 /// The flags that say which checkpoint to run, and how.
 struct LoadFlags {
   std::string model;
+  std::string revision = vlm::Hub().revision;
   vlm::ModelOptions options;
   vlm::SessionOptions session;
   bool quiet = false;
@@ -38,6 +39,8 @@ struct LoadFlags {
 
   void add_to(CLI::App& command) {
     command.add_option("--model", model, "A checkpoint's folder, or its Hugging Face id")->required();
+    command.add_option("--revision", revision, "With an id: a branch, a tag or a commit")
+        ->capture_default_str();
     add_choice(command, "--precision", options.precision, cli::kPrecisions,
                "The weights' type. Default: the checkpoint's");
     add_choice(command, "--attention", session.attention_type, cli::kPrecisions,
@@ -51,9 +54,15 @@ struct LoadFlags {
 
   vlm::Progress progress() const { return quiet ? vlm::Progress() : ProgressLine(); }
 
-  /// The checkpoint's folder, after any download.
-  std::string locate() const {
-    return vlm::locate_checkpoint(model, vlm::Hub::from_environment(), progress());
+  /// The checkpoint's folder, after any download. `also` may refuse it before its weights are downloaded.
+  std::string locate(const vlm::CheckpointCheck& also = {}) const {
+    vlm::Hub hub = vlm::Hub::from_environment();
+    hub.revision = revision;
+    if (!quiet) hub.on_warning = warn;
+    return vlm::locate_checkpoint(model, hub, progress(), [&](const std::filesystem::path& folder) {
+      vlm::Model::check(folder, options);
+      if (also) also(folder);
+    });
   }
 
   vlm::Model load(const std::string& folder) const {

@@ -2,6 +2,7 @@
 
 #include <openssl/evp.h>
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,5 +21,10 @@ class Digest {
  private:
   std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> state_;
 };
+
+/// Whether `text` is a SHA-1 or a SHA-256 in lower-case hexadecimal, as a commit's name is.
+bool is_digest(std::string_view text);
+/// Whether `expected` is the file's SHA-256 or, if it is as long as a SHA-1, its hash as a git blob.
+bool has_digest(const std::filesystem::path& file, std::string_view expected);
 
 }  // namespace polyrope::vlm

@@ -1,87 +1,142 @@
 #include "vlm/hub/http.h"
 
+#include <algorithm>
+#include <charconv>
 #include <exception>
 
+#include "base/letter_case.h"
 #include "base/require.h"
 
 namespace polyrope::vlm {
 namespace {
 
-constexpr long kMaxRedirects = 10;
-constexpr long kConnectSeconds = 10;
-constexpr long kStalledSeconds = 60;
+constexpr long kMaxRedirects = 20;
+/// libcurl ignores a timeout whose milliseconds overflow an int.
+constexpr std::chrono::seconds kLongestTimeout = std::chrono::hours(24);
 
-struct Receiver {
-  const std::function<void(std::string_view)>& sink;
-  std::exception_ptr failure;
-};
-
-std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t count, void* user) {
-  auto* receiver = static_cast<Receiver*>(user);
-  try {
-    receiver->sink({bytes, count});
-    return count;
-  } catch (...) {  // an exception must not unwind through libcurl
-    receiver->failure = std::current_exception();
-    return 0;
-  }
+std::string_view without_blanks(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
 }
 
 }  // namespace
 
-HttpRequest::HttpRequest(const std::string& url, const std::string& token)
+bool HttpResponse::is_transient() const {
+  constexpr long kBusy[] = {408, 429, 500, 502, 503, 504};
+  constexpr CURLcode kNetwork[] = {
+      CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT,
+      CURLE_SSL_CONNECT_ERROR,    CURLE_SEND_ERROR,      CURLE_RECV_ERROR,
+      CURLE_GOT_NOTHING,          CURLE_PARTIAL_FILE,    CURLE_HTTP2,
+      CURLE_HTTP2_STREAM};
+  return std::ranges::count(kBusy, status) > 0 || std::ranges::count(kNetwork, result) > 0;
+}
+
+std::string HttpResponse::failure() const {
+  return status >= 400 ? fmt::format("HTTP {}", status) : curl_easy_strerror(result);
+}
+
+std::string HttpResponse::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+Index HttpResponse::number(const std::string& name) const {
+  const std::string text = header(name);
+  Index value = -1;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, value).ptr == end ? std::max<Index>(value, -1) : -1;
+}
+
+/// What libcurl's callbacks work on. They end a transfer by taking no bytes.
+struct HttpClient::Transfer {
+  const IsFinal* is_final = nullptr;
+  const Sink* sink = nullptr;
+  CURL* curl = nullptr;
+  HttpResponse response;
+  bool stopped_at_redirect = false;
+  std::exception_ptr failure;
+
+  bool take_header(std::string_view line) {
+    const std::size_t colon = line.find(':');
+    if (line.starts_with("HTTP/")) {
+      response = {};
+    } else if (colon != std::string_view::npos) {
+      response.headers.emplace(lower_case(line.substr(0, colon)), without_blanks(line.substr(colon + 1)));
+    } else {  // the blank line after the headers
+      curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
+      stopped_at_redirect = response.is_redirect() && is_final != nullptr && (*is_final)(response);
+    }
+    return !stopped_at_redirect;
+  }
+
+  bool take_body(std::string_view bytes) {
+    if (response.status / 100 == 2) (*sink)(response, bytes);  // an error page is no part of the file
+    return true;
+  }
+
+  template <bool (Transfer::*take)(std::string_view)>
+  static std::size_t callback(char* bytes, std::size_t /*one*/, std::size_t count, void* user) {
+    auto* transfer = static_cast<Transfer*>(user);
+    try {
+      return (transfer->*take)({bytes, count}) ? count : 0;
+    } catch (...) {  // an exception must not unwind through libcurl
+      transfer->failure = std::current_exception();
+      return 0;
+    }
+  }
+};
+
+HttpClient::HttpClient(const std::string& token, const std::filesystem::path& certificates)
     : curl_(curl_easy_init(), curl_easy_cleanup) {
   CURL* curl = curl_.get();
   require(curl != nullptr, "libcurl cannot start");
-  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "polyrope");
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, kMaxRedirects);
-  curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kStalledSeconds);
-  if (!token.empty()) {
-    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());
-  }
+  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, &Transfer::callback<&Transfer::take_header>);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Transfer::callback<&Transfer::take_body>);
+  if (!certificates.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, certificates.c_str());
+  if (token.empty()) return;
+  require(std::ranges::all_of(token, [](char c) { return '!' <= c && c <= '~'; }),
+          "the hub's token has a blank, a control character or one outside ASCII; copy it again");
+  curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+  curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token.c_str());
 }
 
-CURLcode HttpRequest::head() {
+HttpResponse HttpClient::head(const std::string& url, std::chrono::seconds timeout, const IsFinal& is_final) {
   curl_easy_setopt(curl_.get(), CURLOPT_NOBODY, 1L);
-  return curl_easy_perform(curl_.get());
+  curl_easy_setopt(curl_.get(), CURLOPT_RESUME_FROM_LARGE, curl_off_t{0});
+  return perform(url, timeout, {.is_final = &is_final});
 }
 
-CURLcode HttpRequest::get(Index offset, const std::function<void(std::string_view)>& sink) {
-  Receiver receiver{sink};
+HttpResponse HttpClient::get(const std::string& url, std::chrono::seconds timeout, Index offset,
+                             const Sink& sink) {
+  curl_easy_setopt(curl_.get(), CURLOPT_HTTPGET, 1L);
   curl_easy_setopt(curl_.get(), CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(offset));
-  curl_easy_setopt(curl_.get(), CURLOPT_WRITEFUNCTION, receive);
-  curl_easy_setopt(curl_.get(), CURLOPT_WRITEDATA, &receiver);
-  const CURLcode result = curl_easy_perform(curl_.get());
-  if (receiver.failure) std::rethrow_exception(receiver.failure);
-  return result;
+  return perform(url, timeout, {.sink = &sink});
 }
 
-long HttpRequest::status() const {
-  long status = 0;
-  curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
-  return status;
+HttpResponse HttpClient::perform(const std::string& url, std::chrono::seconds timeout, Transfer transfer) {
+  CURL* curl = transfer.curl = curl_.get();
+  const long seconds = std::min(timeout, kLongestTimeout).count();
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, seconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, seconds);
+  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+  const CURLcode result = curl_easy_perform(curl);
+  if (transfer.failure) std::rethrow_exception(transfer.failure);
+  transfer.response.result = transfer.stopped_at_redirect ? CURLE_OK : result;
+  return transfer.response;
 }
 
-std::string HttpRequest::header(const char* name) const {
-  for (int request = 0; request <= kMaxRedirects; ++request) {
-    curl_header* found = nullptr;
-    if (curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, request, &found) == CURLHE_OK)
-      return found->value;
-  }
-  return {};
-}
-
-Index HttpRequest::content_length() const {
-  curl_off_t length = -1;
-  curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
-  return length;
+std::string HttpClient::escape(const std::string& text) const {
+  const std::unique_ptr<char, decltype(&curl_free)> escaped(curl_easy_escape(curl_.get(), text.c_str(), 0),
+                                                            curl_free);
+  if (!escaped) throw std::bad_alloc();
+  return escaped.get();
 }
 
 }  // namespace polyrope::vlm
