@@ -2,13 +2,15 @@
 
 // Reads the files of a Hugging Face checkpoint, in their old and new spellings.
 
-#include "base/field.h"
-#include "conventions/families.h"
+#include <filesystem>
+#include <string>
+
+#include "conventions/model_config.h"
 
 namespace polyrope {
 
-/// The convention of a config.json, unvalidated, with the family's released picture settings.
-Convention read_config(const Field& config, Tower tower);
+/// The convention of a config.json, unvalidated, with the family's released image settings.
+Convention read_config(const Field& document, Tower tower);
 
 /// Fills in the rotary tables and scalings from a language model's block.
 void read_language(const Field& text, const LanguageFacts& facts, Convention& convention);
@@ -20,8 +22,7 @@ void read_scores(const Field& text, const LanguageFacts& facts, Convention& conv
 Field rope_block(const Field& model);
 std::string rope_type(const Field& block);
 
-/// Applies an image processor's settings. Its pixel limits serve video too, until read_video_processor().
-void read_image_processor(const Field& processor, const Family& family, PictureSettings& pictures);
-void read_video_processor(const Field& processor, PictureSettings& pictures);
+/// Applies the settings of the image and video processors that lie in a checkpoint's folder.
+void read_processors(const std::filesystem::path& folder, const Family& family, PictureSettings& pictures);
 
 }  // namespace polyrope

@@ -11,7 +11,7 @@
 #include "conventions/layers.h"
 #include "conventions/limits.h"
 #include "conventions/own_json.h"
-#include "rotary/stretch.h"
+#include "rotary/scaled_frequencies.h"
 
 namespace polyrope {
 namespace {

@@ -15,53 +15,18 @@ std::vector<Section> thw(int t, int h, int w) { return {{"t", t}, {"h", h}, {"w"
 constexpr GridPlacement kFrameByFrame = {.time = Time::kSeparate};
 constexpr GridPlacement kRowByRow = {.rule = Rule::kPatches, .merge_order = false};
 constexpr std::array kHalves = {0.5, 0.5, 0.5};
-constexpr PictureSettings kWindowedPictures = {.window = 112};
-constexpr PictureSettings kQwen3Pictures = {.patch = 16,
-                                            .image_pixels = {65536, 16777216},
-                                            .video_pixels = {4096, 25165824},
-                                            .video_pixels_total = true,
-                                            .mean = kHalves,
-                                            .std = kHalves};
-constexpr PictureSettings kGlmPictures = {
+constexpr PictureSettings kWindowedImages = {.window = 112};
+constexpr PictureSettings kQwen3Images = {.patch = 16,
+                                          .image_pixels = {65536, 16777216},
+                                          .video_pixels = {4096, 25165824},
+                                          .video_pixels_total = true,
+                                          .mean = kHalves,
+                                          .std = kHalves};
+constexpr PictureSettings kGlmImages = {
     .image_pixels = {6272, 4816896}, .video_pixels = {12544, 47040000}, .video_pixels_total = true};
 
 PictureSettings patches_only(int patch, int merge) {
   return {.sizing = Sizing::kUnknown, .patch = patch, .merge = merge, .temporal_patch = 1};
-}
-
-std::vector<Family> text_families() {
-  const auto text = [](std::vector<std::string_view> types, LanguageFacts facts) {
-    return Family{.types = std::move(types), .language = std::move(facts)};
-  };
-  return {
-      text({"llama"}, {.length = 2048}),
-      text({"mistral", "ministral"}, {.length = 131072}),
-      text({"mixtral"}, {.base = 1e6, .length = 131072}),
-      text({"ministral3"}, {.head_dim = 128, .length = 262144, .quirk = Quirk::kMinistral3}),
-      text({"qwen2"}, {}),
-      text({"qwen2_moe"}, {.hidden_size = 2048, .heads = 16}),
-      text({"qwen3"}, {.head_dim = 128}),
-      text({"qwen3_moe"}, {.hidden_size = 2048}),
-      text({"gemma"}, {.head_dim = 256, .length = 8192}),
-      text({"gemma2"}, {.head_dim = 256, .length = 8192, .quirk = Quirk::kGemma2}),
-      text({"gemma3_text"},
-           {.head_dim = 256, .base = 1e6, .length = 131072, .layers = 26, .quirk = Quirk::kGemma3}),
-      text({"gemma4_text"},
-           {.head_dim = 256, .base = 1e6, .length = 131072, .layers = 30, .quirk = Quirk::kGemma4}),
-      text({"llama4_text"}, {.head_dim = 128,
-                             .base = 5e5,
-                             .length = 131072,
-                             .layers = 48,
-                             .pairing = Pairing::kAdjacent,
-                             .quirk = Quirk::kLlama4}),
-      text({"phi3"}, {.hidden_size = 3072, .length = 4096, .partial = 1, .quirk = Quirk::kPhi3}),
-      text({"gpt_neox"},
-           {.hidden_size = 6144, .heads = 64, .length = 2048, .partial = 0.25, .quirk = Quirk::kGptNeoX}),
-      text({"gptj"}, {.heads = 16, .length = 2048, .pairing = Pairing::kAdjacent, .quirk = Quirk::kGptJ}),
-      text({"deepseek_v2"}, {.length = 2048, .pairing = Pairing::kAdjacent, .quirk = Quirk::kDeepSeekV2}),
-      text({"deepseek_v3", "kimi_k2"},
-           {.length = 4096, .pairing = Pairing::kAdjacent, .quirk = Quirk::kDeepSeekV3}),
-  };
 }
 
 std::vector<Family> qwen_families() {
@@ -102,34 +67,39 @@ std::vector<Family> qwen_families() {
       .order = Order::kInterleaved,
       .placement = {.video = {.time = Time::kSeconds, .rate = 25}, .sound = Sound::kByTime}};
 
-  const TowerFacts tower2_5{.width = 3584};
-  const TowerFacts tower3{.width = 1152};
+  const EncoderFacts encoder2_5{.width = 3584};
+  const EncoderFacts encoder3{.width = 1152};
   const auto family = [](std::vector<std::string_view> types, const LanguageFacts& language,
-                         const TowerFacts& tower, const PictureSettings& pictures) {
-    return Family{.types = std::move(types), .language = language, .tower = tower, .pictures = pictures};
+                         const EncoderFacts& encoder, const PictureSettings& pictures,
+                         Network network = Network::kNone) {
+    return Family{.types = std::move(types),
+                  .language = language,
+                  .encoder = encoder,
+                  .pictures = pictures,
+                  .network = network};
   };
   return {
-      family({"qwen2_vl", "qwen2_vl_text"}, qwen2, {.width_key = "embed_dim"}, {}),
-      family({"qwen2_5_vl", "qwen2_5_vl_text"}, qwen2_5, tower2_5, kWindowedPictures),
-      family({"qwen3_vl", "qwen3_vl_text"}, qwen3, tower3, kQwen3Pictures),
-      family({"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_moe, tower3, kQwen3Pictures),
-      family({"qwen3_5", "qwen3_5_text"}, qwen3_5, tower3, kQwen3Pictures),
-      family({"qwen3_5_moe", "qwen3_5_moe_text"}, qwen3_5_moe, tower3, kQwen3Pictures),
-      family({"qwen2_5_omni", "qwen2_5_omni_thinker"}, omni2_5, tower2_5, kWindowedPictures),
-      family({"qwen3_omni_moe", "qwen3_omni_moe_thinker"}, omni3, tower3,
+      family({"qwen2_vl", "qwen2_vl_text"}, qwen2, {.width_key = "embed_dim"}, {}, Network::kQwen2Vl),
+      family({"qwen2_5_vl", "qwen2_5_vl_text"}, qwen2_5, encoder2_5, kWindowedImages, Network::kQwen2_5Vl),
+      family({"qwen3_vl", "qwen3_vl_text"}, qwen3, encoder3, kQwen3Images, Network::kQwen3Vl),
+      family({"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_moe, encoder3, kQwen3Images),
+      family({"qwen3_5", "qwen3_5_text"}, qwen3_5, encoder3, kQwen3Images),
+      family({"qwen3_5_moe", "qwen3_5_moe_text"}, qwen3_5_moe, encoder3, kQwen3Images),
+      family({"qwen2_5_omni", "qwen2_5_omni_thinker"}, omni2_5, encoder2_5, kWindowedImages),
+      family({"qwen3_omni_moe", "qwen3_omni_moe_thinker"}, omni3, encoder3,
              {.patch = 16, .mean = kHalves, .std = kHalves}),
   };
 }
 
 std::vector<Family> other_multi_axis_families() {
   const Placement by_frame{.video = kFrameByFrame};
-  const TowerFacts glm_tower{.width = 1536, .heads = 12};
+  const EncoderFacts glm_encoder{.width = 1536, .heads = 12};
   return {
       {.types = {"glm4v", "glm4v_text"},
        .language =
            {{.partial = 1, .pairing = Pairing::kAdjacent, .sections = thw(8, 12, 12), .placement = by_frame}},
-       .tower = glm_tower,
-       .pictures = kGlmPictures,
+       .encoder = glm_encoder,
+       .pictures = kGlmImages,
        .limits_count_frames = true},
       {.types = {"glm4v_moe", "glm4v_moe_text"},
        .language = {{.heads = 96,
@@ -137,8 +107,8 @@ std::vector<Family> other_multi_axis_families() {
                      .partial = 0.5,
                      .sections = thw(8, 12, 12),
                      .placement = by_frame}},
-       .tower = glm_tower,
-       .pictures = kGlmPictures,
+       .encoder = glm_encoder,
+       .pictures = kGlmImages,
        .limits_count_frames = true},
       {.types = {"glm_ocr", "glm_ocr_text"},
        .language = {{.hidden_size = 1024,
@@ -148,8 +118,8 @@ std::vector<Family> other_multi_axis_families() {
                      .pairing = Pairing::kAdjacent,
                      .sections = thw(8, 12, 12),
                      .placement = by_frame}},
-       .tower = {{.width = 1024}},
-       .pictures = kGlmPictures,
+       .encoder = {{.width = 1024}},
+       .pictures = kGlmImages,
        .limits_count_frames = true},
       {.types = {"ernie4_5_vl_moe", "ernie4_5_vl_moe_text", "ernie4_5_moe_vl"},
        .language = {{.hidden_size = 2560,
@@ -159,79 +129,82 @@ std::vector<Family> other_multi_axis_families() {
                      .pairing = Pairing::kAdjacent,
                      .sections = {{"h", 22}, {"w", 22}, {"t", 20}},
                      .order = Order::kSlowestLast}},
-       .tower = TowerFacts{},
+       .encoder = EncoderFacts{},
        .pictures = {.image_pixels = {3136, 4842768}, .video_pixels = {234416, 937664}}},
       {.types = {"paddleocr_vl", "paddleocr_vl_text"},
        .language = {{.head_dim = 128, .base = 5e5, .length = 131072, .sections = thw(16, 24, 24)}},
-       .tower = {{.width = 1152, .patches = kRowByRow}},
+       .encoder = {{.width = 1152, .patches = kRowByRow}},
        .pictures = {.temporal_patch = 1, .image_pixels = {147384, 2822400}, .mean = kHalves, .std = kHalves}},
   };
 }
 
-// Towers beside a 1-D language model, or on their own.
-std::vector<Family> tower_families() {
-  const TowerFacts pixtral{.width = 1024, .ladder = Ladder::kStaggered, .patches = kRowByRow};
+// Vision encoders beside a 1-D language model, or on their own.
+std::vector<Family> encoder_families() {
+  const EncoderFacts pixtral{.width = 1024, .ladder = Ladder::kStaggered, .patches = kRowByRow};
   return {
-      {.types = {"mistral3"}, .text_type = "mistral", .tower = pixtral, .pictures = patches_only(14, 2)},
+      {.types = {"mistral3"}, .text_type = "mistral", .encoder = pixtral, .pictures = patches_only(14, 2)},
       {.types = {"llava"},
        .text_type = "llama",
        .vision_type = "pixtral",
-       .tower = pixtral,
+       .encoder = pixtral,
        .pictures = patches_only(16, 1)},
-      {.types = {"pixtral"}, .tower = pixtral, .pictures = patches_only(16, 1)},
+      {.types = {"pixtral"}, .encoder = pixtral, .pictures = patches_only(16, 1)},
       {.types = {"llama4"},
        .text_type = "llama4_text",
-       .tower = {{.width = 768,
-                  .columns_first = true,
-                  .pairing = Pairing::kAdjacent,
-                  .patches = {.rule = Rule::kPatches, .merge_order = false, .origin = 1}}},
+       .encoder = {{.width = 768,
+                    .columns_first = true,
+                    .pairing = Pairing::kAdjacent,
+                    .patches = {.rule = Rule::kPatches, .merge_order = false, .origin = 1}}},
        .pictures = patches_only(14, 2)},
       {.types = {"gemma3"}, .text_type = "gemma3_text"},
       {.types = {"gemma4"},
        .text_type = "gemma4_text",
-       .tower = {{.head_dim = 64,
-                  .base = 100,
-                  .columns_first = true,
-                  .pairing = Pairing::kHalfPerAxis,
-                  .patches = kRowByRow,
-                  .unscaled_scores = true}},
+       .encoder = {{.head_dim = 64,
+                    .base = 100,
+                    .columns_first = true,
+                    .pairing = Pairing::kHalfPerAxis,
+                    .patches = kRowByRow,
+                    .unscaled_scores = true}},
        .pictures = patches_only(16, 3)},
       {.types = {"kimi_k25"},
        .text_type = "deepseek_v3",
-       .tower = {{.width = 1152, .columns_first = true, .order = Order::kInterleaved, .patches = kRowByRow}},
+       .encoder =
+           {{.width = 1152, .columns_first = true, .order = Order::kInterleaved, .patches = kRowByRow}},
        .pictures = patches_only(14, 2)},
       {.types = {"dinov3_vit"},
-       .tower = {{.width = 384,
-                  .heads = 6,
-                  .base = 100,
-                  .top_frequency = 2 * std::numbers::pi,
-                  .patches = {.rule = Rule::kUnitPatches, .merge_order = false}}},
+       .encoder = {{.width = 384,
+                    .heads = 6,
+                    .base = 100,
+                    .top_frequency = 2 * std::numbers::pi,
+                    .patches = {.rule = Rule::kUnitPatches, .merge_order = false}}},
        .pictures = patches_only(16, 1)},
       {.types = {"idefics3", "smolvlm"},
        .text_type = "llama",
+       .encoder = {{.width = 1152, .rotates = false}},
        .pictures = {.sizing = Sizing::kTiles,
                     .patch = 32,
                     .temporal_patch = 1,
                     .mean = kHalves,
                     .std = kHalves,
                     .tile = 364,
-                    .longest_side = 1456}},
+                    .longest_side = 1456},
+       .network = Network::kIdefics3},
   };
 }
+
+}  // namespace
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = [] {
     std::vector<Family> joined;
     for (const auto& part :
-         {text_families(), qwen_families(), other_multi_axis_families(), tower_families()}) {
+         {text_families(), qwen_families(), other_multi_axis_families(), encoder_families()}) {
       joined.insert(joined.end(), part.begin(), part.end());
     }
     return joined;
   }();
   return all;
 }
-
-}  // namespace
 
 const Family& family_of(const std::string& model_type) {
   require(!model_type.starts_with("hunyuan_vl"),
@@ -240,8 +213,7 @@ const Family& family_of(const std::string& model_type) {
           model_type);
   require(model_type != "vjepa2",
           "vjepa2 (V-JEPA 2) is not supported: the two channels of a pair have different frequencies, which "
-          "is no "
-          "rotation");
+          "is no rotation");
   std::vector<std::string_view> supported;
   for (const Family& family : families()) {
     if (std::find(family.types.begin(), family.types.end(), model_type) != family.types.end()) return family;

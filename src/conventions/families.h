@@ -28,6 +28,7 @@ enum class Quirk {
   kMinistral3
 };
 
+/// A language model's layout, and the defaults of its config class in transformers.
 struct LanguageFacts {
   int hidden_size = 4096;
   int heads = 32;
@@ -36,7 +37,7 @@ struct LanguageFacts {
   double length = 32768;
   /// Given only where layers differ.
   int layers = 0;
-  /// The share of a head that turns. Unset: the family always turns all of it.
+  /// The share of a head that rotates. Unset: the family always rotates all of it.
   std::optional<double> partial;
   Pairing pairing = Pairing::kHalf;
   /// In the order of mrope_section. Empty for a 1-D model.
@@ -46,11 +47,14 @@ struct LanguageFacts {
   Quirk quirk = Quirk::kNone;
 };
 
-struct TowerFacts {
+/// The same for a vision encoder.
+struct EncoderFacts {
   std::string_view width_key = "hidden_size";
   int width = 1280;
   int heads = 16;
   int head_dim = 0;  ///< 0: width / heads
+  /// False: it has learned positions only, and the fields below do not apply.
+  bool rotates = true;
   double base = 10000;
   bool columns_first = false;
   Order order = Order::kBlocked;
@@ -62,19 +66,30 @@ struct TowerFacts {
   bool unscaled_scores = false;
 };
 
+/// The networks that src/vlm can run. Its models/ folder says how each one's weights are laid out.
+enum class Network { kNone, kLlama, kQwen2, kQwen3, kQwen2Vl, kQwen2_5Vl, kQwen3Vl, kIdefics3 };
+
 struct Family {
   /// The values of model_type.
   std::vector<std::string_view> types;
   std::optional<LanguageFacts> language;
   /// Without `language`: text_config names the language model's family, and this is the default.
   std::string_view text_type;
-  /// Where the model_type wraps any tower: the one that vision_config must name.
+  /// Where the model_type wraps any vision encoder: the one that vision_config must name.
   std::string_view vision_type;
-  std::optional<TowerFacts> tower;
+  std::optional<EncoderFacts> encoder;
   PictureSettings pictures = {.sizing = Sizing::kUnknown};
-  /// Whether the preprocessor's limits for a picture count it once for each frame of a step.
+  /// Whether the preprocessor's limits for an image count it once for each frame of a step.
   bool limits_count_frames = false;
+  Network network = Network::kNone;
+
+  bool has_language() const { return language || !text_type.empty(); }
 };
+
+/// Every supported family. A new one is a row in families.cpp or, if it reads only text, in
+/// text_families.cpp.
+const std::vector<Family>& families();
+std::vector<Family> text_families();
 
 /// Throws, naming the type, if it is not supported.
 const Family& family_of(const std::string& model_type);

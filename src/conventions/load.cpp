@@ -27,36 +27,9 @@ Convention read_document(const Field& document, Tower tower) {
           schema::kVersion);
   Convention convention = own ? read_own_json(document) : read_config(document, tower);
   require(tower != Tower::kVision || convention.placement.image.is_tower(),
-          "this convention holds no vision tower");
+          "this convention is not a vision encoder's");
   convention.validate();
   return convention;
-}
-
-// A processor has a file of its own or, in newer checkpoints, a block in processor_config.json, which wins.
-template <class Read>
-void read_processor(const fs::path& folder, std::string_view block, std::string_view file, Read read) {
-  bool found = false;
-  if (file_exists(folder / "processor_config.json")) {
-    read_json(folder / "processor_config.json", [&](const nlohmann::json& all) {
-      const Field own = Field(all)[block];
-      found = own.is_object();
-      if (found) read(own);
-    });
-  }
-  if (found || !file_exists(folder / file)) return;
-  read_json(folder / file, [&](const nlohmann::json& own) { read(Field(own)); });
-}
-
-void read_processors(const fs::path& folder, const Family& family, PictureSettings& pictures) {
-  if (pictures.sizing == Sizing::kUnknown) return;
-  read_processor(folder, "image_processor", "preprocessor_config.json", [&](const Field& processor) {
-    read_image_processor(processor, family, pictures);
-    pictures.validate();
-  });
-  read_processor(folder, "video_processor", "video_preprocessor_config.json", [&](const Field& processor) {
-    read_video_processor(processor, pictures);
-    pictures.validate();
-  });
 }
 
 // Qwen2.5-VL, qwen2_5_vl and qwen2.5-vl are one name.

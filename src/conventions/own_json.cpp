@@ -7,7 +7,7 @@
 
 #include "conventions/schema.h"
 #include "coordinates/place.h"
-#include "rotary/stretch.h"
+#include "rotary/scaled_frequencies.h"
 
 namespace polyrope {
 namespace {

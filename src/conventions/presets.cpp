@@ -11,14 +11,14 @@ namespace {
 void start_mixed_frequencies(Convention& convention) {
   constexpr int kHeads = 6;
   Rotary& rotary = convention.rotary;
-  const int rungs = rotary.pairs() / 2;
+  const int steps = rotary.pairs() / 2;
   rotary.frequencies.resize(2);
   for (int head = 0; head < kHeads; ++head) {
     for (int pair = 0; pair < rotary.pairs(); ++pair) {
-      const double turns = (head + 0.25) / kHeads + (pair < rungs ? 0 : 0.25);
-      const double speed = std::pow(rotary.base, -1.0 * (pair % rungs) / rungs);
-      rotary.frequencies[0].push_back(speed * std::sin(2 * std::numbers::pi * turns));
-      rotary.frequencies[1].push_back(speed * std::cos(2 * std::numbers::pi * turns));
+      const double direction = (head + 0.25) / kHeads + (pair < steps ? 0 : 0.25);
+      const double speed = std::pow(rotary.base, -1.0 * (pair % steps) / steps);
+      rotary.frequencies[0].push_back(speed * std::sin(2 * std::numbers::pi * direction));
+      rotary.frequencies[1].push_back(speed * std::cos(2 * std::numbers::pi * direction));
     }
   }
 }

@@ -4,7 +4,7 @@
 
 #include "base/bounds.h"
 #include "conventions/checkpoint.h"
-#include "rotary/stretch.h"
+#include "rotary/scaled_frequencies.h"
 
 namespace polyrope {
 namespace {

@@ -33,7 +33,7 @@ void anchor_boxes(const PlacementContext& context, const Segment::Boxes& boxes, 
   before_screenshot.cursor = boxes.anchor->cursor;
   const Coordinates patches = place_image(before_screenshot, grid).coordinates;
   require(!context.placement.image.is_tower(),
-          "boxes are anchored in a language model, not in a vision tower");
+          "boxes are anchored in a language model, not in a vision encoder");
 
   Index slot = 0;
   for (const TextBox& box : boxes.elements) {

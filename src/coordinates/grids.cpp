@@ -47,7 +47,7 @@ Coordinates on_three_axes(const PlacementContext& context, const Grid& grid, Loc
 
 Coordinates flat_cells(const PlacementContext& context, const GridPlacement& rule, const Grid& grid) {
   Coordinates rows = context.blank(grid.tokens());
-  // The first stride is taken from the text token before.
+  // The first token lies one stride after the text token before it, which is at cursor - 1.
   for (Index token = 0; token < rows.rows(); ++token) {
     rows.row(token).setConstant(context.cursor + ((token + 1) * rule.stride - 1));
   }
@@ -79,10 +79,10 @@ Coordinates circle_cells(const PlacementContext& context, const GridPlacement& r
   direction -= direction.minCoeff();
   if (direction.maxCoeff() > 0) direction /= direction.maxCoeff();
   return on_three_axes(context, grid, [&](const Cell& cell) {
-    const double turns = rule.blend * direction[cell.index] + (1 - rule.blend) * cell.index / grid.tokens();
+    const double share = rule.blend * direction[cell.index] + (1 - rule.blend) * cell.index / grid.tokens();
     // Along two unit vectors at right angles to (1, 1, 1), the direction of text.
-    const double across = rule.radius * std::cos(2 * std::numbers::pi * turns) / std::sqrt(2.0);
-    const double up = rule.radius * std::sin(2 * std::numbers::pi * turns) / std::sqrt(6.0);
+    const double across = rule.radius * std::cos(2 * std::numbers::pi * share) / std::sqrt(2.0);
+    const double up = rule.radius * std::sin(2 * std::numbers::pi * share) / std::sqrt(6.0);
     return Point{context.cursor + 2 * up, context.cursor + across - up, context.cursor - across - up};
   });
 }
@@ -150,7 +150,7 @@ Placed place_grid(const PlacementContext& context, const GridPlacement& rule, co
   Placed result{.coordinates = cells(context, rule, grid, times), .next = context.cursor};
   if (rule.is_tower()) return result;
   double largest = result.coordinates.maxCoeff();
-  // Rows and columns that were reset still take their room after the cursor.
+  // Rows and columns restart at 0, but the cursor advances as if they had started at it.
   if (rule.rule == Rule::kReset) {
     largest = context.cursor + std::max(times.back(), std::max(grid.rows, grid.columns) - 1.0);
   }
@@ -232,7 +232,7 @@ Placed place_video(const PlacementContext& context, const Segment::Video& video)
   validate_timing(video);
   require(video.audio_tokens >= 0, "audio_tokens is {}, but a count cannot be negative", video.audio_tokens);
   require(video.audio_tokens == 0 || context.placement.sound != Sound::kRefused,
-          "this convention has no rule for sound inside a video: add it as an audio segment of its own");
+          "this convention has no rule for audio inside a video: add it as an audio segment of its own");
   context.within_limit(1.0 * video.grid.tokens() + video.audio_tokens);
   if (rule.time == Time::kSeparate) return place_separately(context, video.grid);
 

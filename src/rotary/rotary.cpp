@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/bounds.h"
-#include "rotary/stretch.h"
+#include "rotary/scaled_frequencies.h"
 
 namespace polyrope {
 namespace {
@@ -20,12 +20,12 @@ constexpr int kMaxAxes = 64;
 constexpr int kMaxTables = 256;
 constexpr Index kMaxFrequencies = Index{1} << 18;
 
-Index place_of(const std::vector<std::string>& names, const std::string& name) {
+Index index_of(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) - names.begin();
 }
 
 bool is_among(const std::vector<std::string>& names, const std::string& name) {
-  return place_of(names, name) < std::ssize(names);
+  return index_of(names, name) < std::ssize(names);
 }
 
 Index section_sum(std::span<const Section> sections) {
@@ -34,76 +34,77 @@ Index section_sum(std::span<const Section> sections) {
   return sum;
 }
 
-void deal_blocks(std::span<const Section> sections, std::vector<std::string>& dealt) {
-  for (const Section& section : sections) dealt.insert(dealt.end(), section.pairs, section.axis);
+void assign_blocks(std::span<const Section> sections, std::vector<std::string>& assigned) {
+  for (const Section& section : sections) assigned.insert(assigned.end(), section.pairs, section.axis);
 }
 
 // Each of n sections takes every nth pair until it has its share. Those still short take the rest in turn.
-std::vector<std::string> deal_in_turn(std::span<const Section> sections) {
-  std::vector<std::string> dealt(section_sum(sections));
-  std::vector<Section> owed(sections.begin(), sections.end());
-  for (std::size_t pair = 0; pair < dealt.size(); ++pair) {
-    Section& section = owed[pair % owed.size()];
+std::vector<std::string> assign_interleaved(std::span<const Section> sections) {
+  std::vector<std::string> assigned(section_sum(sections));
+  std::vector<Section> remaining(sections.begin(), sections.end());
+  for (std::size_t pair = 0; pair < assigned.size(); ++pair) {
+    Section& section = remaining[pair % remaining.size()];
     if (section.pairs == 0) continue;
-    dealt[pair] = section.axis;
+    assigned[pair] = section.axis;
     --section.pairs;
   }
-  std::size_t turn = 0;
-  for (std::string& axis : dealt) {
-    for (; axis.empty(); turn = (turn + 1) % owed.size()) {
-      if (owed[turn].pairs == 0) continue;
-      axis = owed[turn].axis;
-      --owed[turn].pairs;
+  std::size_t next = 0;
+  for (std::string& axis : assigned) {
+    for (; axis.empty(); next = (next + 1) % remaining.size()) {
+      if (remaining[next].pairs == 0) continue;
+      axis = remaining[next].axis;
+      --remaining[next].pairs;
     }
   }
-  return dealt;
+  return assigned;
 }
 
 // The axis of each column of the table.
-std::vector<std::string> deal(const Rotary& rotary) {
+std::vector<std::string> axis_of_each_column(const Rotary& rotary) {
   if (rotary.order == Order::kListed) return rotary.pair_axes;
   const std::span sections(rotary.sections);
-  std::vector<std::string> dealt;
+  std::vector<std::string> assigned;
   if (sections.empty()) {
-    dealt.assign(rotary.pairs(), rotary.axis_names().front());
+    assigned.assign(rotary.pairs(), rotary.axis_names().front());
   } else if (rotary.order == Order::kBlocked) {
-    deal_blocks(sections, dealt);
+    assign_blocks(sections, assigned);
   } else if (rotary.order == Order::kInterleaved) {
-    dealt = deal_in_turn(sections);
+    assigned = assign_interleaved(sections);
   } else if (rotary.order == Order::kSlowestLast) {
-    dealt = deal_in_turn(sections.first(sections.size() - 1));
-    deal_blocks(sections.last(1), dealt);
+    assigned = assign_interleaved(sections.first(sections.size() - 1));
+    assign_blocks(sections.last(1), assigned);
   } else {
-    for (const Section& heads : sections) dealt.insert(dealt.end(), heads.pairs * rotary.pairs(), heads.axis);
+    for (const Section& heads : sections)
+      assigned.insert(assigned.end(), heads.pairs * rotary.pairs(), heads.axis);
   }
-  return dealt;
+  return assigned;
 }
 
-// The rung of each pair of one head, from the axis of each.
-std::vector<Rung> rungs_of(const Rotary& rotary, std::span<const std::string> head) {
+// Each pair's place on its frequency ladder, given the axis of each pair of one head.
+std::vector<LadderStep> ladder_steps(const Rotary& rotary, std::span<const std::string> head) {
   std::map<std::string_view, int> share;
   for (const std::string& axis : head) ++share[axis];
   std::map<std::string_view, int> taken;
-  std::vector<Rung> rungs;
+  std::vector<LadderStep> entries;
   for (int pair = 0; pair < std::ssize(head); ++pair) {
-    Rung rung{.step = 1.0 * pair, .steps = 1.0 * head.size(), .pair = pair};
+    LadderStep entry{.step = 1.0 * pair, .steps = 1.0 * head.size(), .pair = pair};
     const int on_axis = taken[head[pair]]++;
     if (rotary.ladder == Ladder::kPerAxis) {
-      rung.step = on_axis;
-      rung.steps = share[head[pair]];
+      entry.step = on_axis;
+      entry.steps = share[head[pair]];
     } else if (rotary.ladder == Ladder::kStaggered) {
       const auto section = std::find_if(rotary.sections.begin(), rotary.sections.end(),
                                         [&](const Section& each) { return each.axis == head[pair]; });
-      rung.step = on_axis * std::ssize(rotary.sections) + (section - rotary.sections.begin());
+      entry.step = on_axis * std::ssize(rotary.sections) + (section - rotary.sections.begin());
     }
-    rung.frequency = rotary.top_frequency * std::pow(rotary.base, -rung.step / rung.steps);
-    rungs.push_back(rung);
+    entry.frequency = rotary.top_frequency * std::pow(rotary.base, -entry.step / entry.steps);
+    entries.push_back(entry);
   }
-  return rungs;
+  return entries;
 }
 
-// A given frequency is stretched as the rung of the shared ladder that is as fast.
-Rung rung_like(const Rotary& rotary, double frequency, int pair) {
+// A frequency that the caller gave is scaled as if it stood where the shared ladder has that frequency.
+LadderStep step_like(const Rotary& rotary, double frequency, int pair) {
   const double steps = rotary.pairs();
   const double step = -steps * std::log(std::abs(frequency) / rotary.top_frequency) / std::log(rotary.base);
   return {.frequency = frequency, .step = std::clamp(step, 0.0, steps), .steps = steps, .pair = pair};
@@ -141,7 +142,7 @@ void validate_sections(const Rotary& rotary, const std::vector<std::string>& axe
     require_within("the number of heads in rotary.sections", sum, 1, kMaxTables);
   } else {
     require(rotary.sections.empty() || sum == rotary.pairs(),
-            "rotary.sections add up to {} pairs, but {} channels turn, which makes {}", sum,
+            "rotary.sections add up to {} pairs, but {} channels rotate, which makes {}", sum,
             2 * rotary.pairs(), rotary.pairs());
   }
   const bool blocks = rotary.order == Order::kBlocked && !rotary.sections.empty();
@@ -216,9 +217,9 @@ void Rotary::split(std::vector<Section> new_sections, Order new_order) {
 void Rotary::validate() const {
   require_within("rotary.head_dim", head_dim, 1, kMaxHeadDim);
   require_within("rotary.first_channel", first_channel, 0, head_dim);
-  const int turning = width.value_or(head_dim - first_channel);
-  require_within("rotary.width", turning, 0, head_dim - first_channel);
-  require(turning % 2 == 0, "rotary.width is {}, but must be even: channels turn in pairs", turning);
+  const int rotated = width.value_or(head_dim - first_channel);
+  require_within("rotary.width", rotated, 0, head_dim - first_channel);
+  require(rotated % 2 == 0, "rotary.width is {}, but must be even: channels rotate in pairs", rotated);
   require(std::isfinite(base) && base > 1, "rotary.base is {}, but must be finite and above 1", base);
   require_positive("rotary.top_frequency", top_frequency);
   require_positive("rotary.query_gain.period", query_gain.period);
@@ -244,30 +245,30 @@ RotaryTable Rotary::table(const Scaling& scaling, const Lengths& lengths) const 
   const std::vector<std::string> names = axis_names();
   if (!scaling.axis.empty()) require_axis(names, "scaling.axis", scaling.axis);
 
-  const std::vector<std::string> dealt = deal(*this);
-  const Index columns = frequencies.empty() ? std::ssize(dealt) : std::ssize(frequencies[0]);
+  const std::vector<std::string> assigned = axis_of_each_column(*this);
+  const Index columns = frequencies.empty() ? std::ssize(assigned) : std::ssize(frequencies[0]);
   require(columns * std::ssize(names) <= kMaxFrequencies,
           "a table of {} axes and {} columns is past the limit of {} frequencies", names.size(), columns,
           kMaxFrequencies);
   RotaryTable table{.head_dim = head_dim,
                     .pairs = channel_pairs(*this),
                     .frequencies = Eigen::MatrixXd::Zero(std::ssize(names), columns),
-                    .gain = stretched_gain(scaling, lengths.trained),
+                    .gain = scaling_gain(scaling, lengths.trained),
                     .query_gain = query_gain};
-  const auto set = [&](Index axis, Index column, const Rung& rung) {
+  const auto set = [&](Index axis, Index column, const LadderStep& entry) {
     const bool stretched = scaling.axis.empty() || scaling.axis == names[axis];
     table.frequencies(axis, column) =
-        stretched ? stretched_frequency(scaling, lengths, base, rung) : rung.frequency;
+        stretched ? scaled_frequency(scaling, lengths, base, entry) : entry.frequency;
   };
   for (Index axis = 0; axis < std::ssize(frequencies); ++axis) {
     for (Index column = 0; column < columns; ++column) {
-      set(axis, column, rung_like(*this, frequencies[axis][column], static_cast<int>(column % pairs())));
+      set(axis, column, step_like(*this, frequencies[axis][column], static_cast<int>(column % pairs())));
     }
   }
   for (Index first = 0; frequencies.empty() && first < columns; first += pairs()) {
-    const auto head = std::span(dealt).subspan(first, pairs());
-    for (const Rung& rung : rungs_of(*this, head)) {
-      if (head[rung.pair] != kNoAxis) set(place_of(names, head[rung.pair]), first + rung.pair, rung);
+    const auto head = std::span(assigned).subspan(first, pairs());
+    for (const LadderStep& entry : ladder_steps(*this, head)) {
+      if (head[entry.pair] != kNoAxis) set(index_of(names, head[entry.pair]), first + entry.pair, entry);
     }
   }
   table.validate();

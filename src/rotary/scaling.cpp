@@ -6,53 +6,53 @@
 #include <numbers>
 
 #include "base/bounds.h"
-#include "rotary/stretch.h"
+#include "rotary/scaled_frequencies.h"
 
 namespace polyrope {
 namespace {
 
-constexpr double kTurn = 2 * std::numbers::pi;
+constexpr double kFullCircle = 2 * std::numbers::pi;
 
-// The base that slows the last rung by `scale` and leaves the first alone.
-double ntk_base(double base, double scale, const Rung& rung) {
-  return rung.steps > 1 ? base * std::pow(scale, rung.steps / (rung.steps - 1)) : base;
+// The base that divides the lowest frequency by `scale` and leaves the highest alone.
+double ntk_base(double base, double scale, const LadderStep& entry) {
+  return entry.steps > 1 ? base * std::pow(scale, entry.steps / (entry.steps - 1)) : base;
 }
 
-double rebased(const Rung& rung, double base, double new_base) {
-  return rung.frequency * std::pow(new_base / base, -rung.step / rung.steps);
+double rebased(const LadderStep& entry, double base, double new_base) {
+  return entry.frequency * std::pow(new_base / base, -entry.step / entry.steps);
 }
 
-double tiered_base(const Scaling& scaling, const Lengths& lengths, double base, const Rung& rung) {
+double tiered_base(const Scaling& scaling, const Lengths& lengths, double base, const LadderStep& entry) {
   constexpr double kUntouched = 1.5;
   const double ratio = lengths.current / lengths.trained;
   const double ramp = 1 + (kTieredReach - 1) * (ratio - kUntouched) / (kTieredReach - kUntouched);
   const double scale = ratio > kTieredReach ? ratio : std::max(1.0, ramp);
-  const double stretched = ntk_base(base, std::min(scale, scaling.max_factor.value_or(scale)), rung);
+  const double stretched = ntk_base(base, std::min(scale, scaling.max_factor.value_or(scale)), entry);
   return std::max(base, std::min(stretched, scaling.max_base.value_or(stretched)));
 }
 
 // 0 keeps a frequency and 1 divides it by the factor.
-double blended(const Rung& rung, double factor, double share) {
-  return rung.frequency * (1 - share + share / factor);
+double blended(const LadderStep& entry, double factor, double share) {
+  return entry.frequency * (1 - share + share / factor);
 }
 
-double yarn_share(const Scaling& scaling, double trained, double base, const Rung& rung) {
-  const auto step_of = [&](double turns) {
-    return rung.steps * std::log(trained / (kTurn * turns)) / std::log(base);
+double yarn_share(const Scaling& scaling, double trained, double base, const LadderStep& entry) {
+  const auto step_of = [&](double rotations) {
+    return entry.steps * std::log(trained / (kFullCircle * rotations)) / std::log(base);
   };
   const double fast = step_of(scaling.beta_fast);
   const double slow = step_of(scaling.beta_slow);
   const double low = std::max(scaling.truncate ? std::floor(fast) : fast, 0.0);
   // The reference bounds the ramp by the channels, not the pairs, and checkpoints are trained that way.
-  const double high = std::min(scaling.truncate ? std::ceil(slow) : slow, 2 * rung.steps - 1);
-  return std::clamp((rung.step - low) / (high == low ? 0.001 : high - low), 0.0, 1.0);
+  const double high = std::min(scaling.truncate ? std::ceil(slow) : slow, 2 * entry.steps - 1);
+  return std::clamp((entry.step - low) / (high == low ? 0.001 : high - low), 0.0, 1.0);
 }
 
-double llama3_share(const Scaling& scaling, double trained, const Rung& rung) {
-  const double turns = trained * std::abs(rung.frequency) / kTurn;
-  if (turns >= scaling.high_freq_factor) return 0;
-  if (turns <= scaling.low_freq_factor) return 1;
-  return (scaling.high_freq_factor - turns) / (scaling.high_freq_factor - scaling.low_freq_factor);
+double llama3_share(const Scaling& scaling, double trained, const LadderStep& entry) {
+  const double rotations = trained * std::abs(entry.frequency) / kFullCircle;
+  if (rotations >= scaling.high_freq_factor) return 0;
+  if (rotations <= scaling.low_freq_factor) return 1;
+  return (scaling.high_freq_factor - rotations) / (scaling.high_freq_factor - scaling.low_freq_factor);
 }
 
 void require_only_own_options(const Scaling& scaling) {
@@ -144,29 +144,30 @@ void validate_scaling(const Scaling& scaling, int pairs, double trained_length) 
   }
 }
 
-double stretched_frequency(const Scaling& scaling, const Lengths& lengths, double base, const Rung& rung) {
+double scaled_frequency(const Scaling& scaling, const Lengths& lengths, double base,
+                        const LadderStep& entry) {
   switch (scaling.type_for(lengths.trained)) {
     case Scaling::kLinear:
-      return rung.frequency / scaling.factor;
+      return entry.frequency / scaling.factor;
     case Scaling::kNtk:
-      return rebased(rung, base, ntk_base(base, scaling.factor, rung));
+      return rebased(entry, base, ntk_base(base, scaling.factor, entry));
     case Scaling::kDynamicNtk: {
       const double excess = std::max(lengths.current / lengths.trained - 1, 0.0);
-      return rebased(rung, base, ntk_base(base, 1 + scaling.factor * excess, rung));
+      return rebased(entry, base, ntk_base(base, 1 + scaling.factor * excess, entry));
     }
     case Scaling::kTiered:
-      return rebased(rung, base, tiered_base(scaling, lengths, base, rung));
+      return rebased(entry, base, tiered_base(scaling, lengths, base, entry));
     case Scaling::kYarn:
-      return blended(rung, scaling.factor, yarn_share(scaling, lengths.trained, base, rung));
+      return blended(entry, scaling.factor, yarn_share(scaling, lengths.trained, base, entry));
     case Scaling::kLlama3:
-      return blended(rung, scaling.factor, llama3_share(scaling, lengths.trained, rung));
+      return blended(entry, scaling.factor, llama3_share(scaling, lengths.trained, entry));
     case Scaling::kLongRope:
-      return rung.frequency /
-             (lengths.current > lengths.trained ? scaling.long_factor : scaling.short_factor)[rung.pair];
+      return entry.frequency /
+             (lengths.current > lengths.trained ? scaling.long_factor : scaling.short_factor)[entry.pair];
     case Scaling::kProportional:
-      return rung.step < std::floor(scaling.fraction * rung.steps) ? rung.frequency / scaling.factor : 0;
+      return entry.step < std::floor(scaling.fraction * entry.steps) ? entry.frequency / scaling.factor : 0;
     default:
-      return rung.frequency;
+      return entry.frequency;
   }
 }
 
@@ -174,7 +175,7 @@ double yarn_magnitude(double factor, double weight) {
   return factor > 1 ? 1 + 0.1 * weight * std::log(factor) : 1;
 }
 
-double stretched_gain(const Scaling& scaling, double trained_length) {
+double scaling_gain(const Scaling& scaling, double trained_length) {
   if (scaling.gain) return *scaling.gain;
   if (scaling.type == Scaling::kLongRope && scaling.factor > 1) {
     return std::sqrt(1 + std::log(scaling.factor) / std::log(trained_length));

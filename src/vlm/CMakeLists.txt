@@ -4,7 +4,8 @@ polyrope_defaults(polyrope_vlm)
 polyrope_folders(polyrope_vlm . layers models)
 polyrope_compile_alone(polyrope_vlm layers/elementwise.cpp)
 
-# The models run on the public API. From the core's private headers they take only base/.
+# The models run on the public API. From the core's private headers they take only base/ and
+# the reader of config.json.
 target_include_directories(polyrope_vlm PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(polyrope_vlm
   PUBLIC polyrope::modalities

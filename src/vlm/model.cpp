@@ -24,7 +24,7 @@ std::optional<ChatFormat> chat_format_of(const std::filesystem::path& folder, co
 
 Convention tower_convention(const std::filesystem::path& folder, const Architecture& architecture,
                             const PictureSettings& pictures) {
-  if (architecture.family.tower.rotates) return Convention::load(folder, {.tower = Tower::kVision});
+  if (architecture.encoder_rotates) return Convention::load(folder, {.tower = Tower::kVision});
   const GridPlacement patches{.rule = Rule::kPatches, .merge = pictures.merge};
   return {
       .rotary = {.head_dim = static_cast<int>(architecture.tower.head_dim), .width = 0, .axes = {"h", "w"}},

@@ -158,11 +158,11 @@ TEST(Configs, ThatAreNotSupportedAreRefusedByName) {
   };
   for (const auto& each : cases) EXPECT_THAT([&] { read(each[0], each[1]); }, Refuses(each[2]));
   EXPECT_THAT([] { Convention::load("HunyuanVL"); }, Refuses("no rotation"));
-  EXPECT_THAT([] { Convention::load("smolvlm", {.tower = Tower::kVision}); }, Refuses("no vision tower"));
+  EXPECT_THAT([] { Convention::load("smolvlm", {.tower = Tower::kVision}); }, Refuses("no vision encoder"));
   EXPECT_THAT([] { Convention::load("qwen9"); }, Refuses("qwen2.5-vl"));
 }
 
-TEST(Checkpoints, TakePictureSettingsFromTheFilesBesideTheConfig) {
+TEST(Checkpoints, TakeImageSettingsFromTheFilesBesideTheConfig) {
   const ScratchFolder folder;
   folder.write("config.json", R"({"model_type": "qwen3_vl"})");
   const auto pictures = [&] { return Convention::load(folder.path()).pictures; };
@@ -182,7 +182,7 @@ TEST(Checkpoints, TakePictureSettingsFromTheFilesBesideTheConfig) {
   EXPECT_EQ(pictures().sizing, Sizing::kUnknown);
 }
 
-TEST(Checkpoints, MayCutPicturesIntoTiles) {
+TEST(Checkpoints, MayCutImagesIntoTiles) {
   const ScratchFolder folder;
   folder.write(
       "config.json",

@@ -111,7 +111,7 @@ TEST(OwnJson, InTheManualDoesWhatTheManualSays) {
   EXPECT_DOUBLE_EQ(table.frequencies(2, 1), std::pow(1e5, -1.0 / 32));
 }
 
-TEST(Fingerprints, CoverCoordinatesAndAnglesButNotNamesOrPictures) {
+TEST(Fingerprints, CoverCoordinatesAndAnglesButNotNamesOrImages) {
   const Convention original = Convention::load("qwen2.5-vl");
   const auto changed_by = [&](void (*change)(Convention&)) {
     Convention convention = original;

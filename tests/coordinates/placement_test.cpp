@@ -12,7 +12,7 @@ TEST(Images, TakeRowsAndColumnsFromTheCursorWhateverTheVideoRate) {
   Convention convention = Convention::load("qwen2.5-vl");
   for (const double rate : {1, 2, 25}) {
     convention.placement.video.rate = rate;
-    const Sequence prompt = picture_prompt(convention);
+    const Sequence prompt = image_prompt(convention);
     EXPECT_EQ(along(prompt, 0), Values({0, 1, 2, 2, 2, 2, 2, 2, 5, 6}));
     EXPECT_EQ(along(prompt, 1), Values({0, 1, 2, 2, 2, 3, 3, 3, 5, 6}));
     EXPECT_EQ(along(prompt, 2), Values({0, 1, 2, 3, 4, 2, 3, 4, 5, 6}));
@@ -42,9 +42,9 @@ TEST(Images, MayBeCentredOnThePositionsOfAsMuchText) {
 
 TEST(Images, FindTheirAxesByName) {
   Convention convention{.rotary = {.head_dim = 6, .sections = {{"x", 1}, {"y", 1}, {"order", 1}}}};
-  EXPECT_THAT([&] { picture_prompt(convention); }, Refuses("row_axis is \"h\""));
+  EXPECT_THAT([&] { image_prompt(convention); }, Refuses("row_axis is \"h\""));
   convention.placement = {.row_axis = "y", .column_axis = "x"};
-  EXPECT_EQ(picture_prompt(convention).coordinates(), picture_prompt().coordinates().rowwise().reverse());
+  EXPECT_EQ(image_prompt(convention).coordinates(), image_prompt().coordinates().rowwise().reverse());
 }
 
 TEST(Videos, RoundTimeDownLastAndInF32) {
@@ -66,7 +66,7 @@ TEST(Videos, AreFollowedByTextPastTheirLastTime) {
             Values({0, 1, 7.5, 14, 20.5, 21.5, 22.5}));
 }
 
-TEST(Videos, MayPlaceEachStepAsAPicture) {
+TEST(Videos, MayPlaceEachStepAsAImage) {
   expect_same(sequence_of("qwen3-vl", {video({1, 3, 2}, 1)}),
               sequence_of("qwen3-vl", {image({1, 3}), image({1, 3})}));
 }
@@ -81,14 +81,14 @@ TEST(Videos, NeedTheirTimingAndAnAxisForIt) {
   EXPECT_THAT([&] { sequence_of(flat, {video({2, 2, 2}, 1)}); }, Refuses("no axis for time"));
 }
 
-TEST(Videos, ShareATimeLineWithTheirSound) {
+TEST(Videos, ShareATimeLineWithTheirAudio) {
   const Segment clip = video({1, 1, 2}, 1, 3);
   EXPECT_EQ(along(sequence_of("qwen2.5-omni", {text(1), clip, text(1)}), 0), Values({0, 1, 26, 1, 2, 3, 4}));
   EXPECT_EQ(along(sequence_of("qwen3-omni", {text(2), clip, text(1)}), 0),
             Values({0, 1, 2, 2, 3, 4, 15, 16}));
   EXPECT_THAT(audio_slots(Convention::load("qwen2.5-omni"), clip), ElementsAre(2, 3, 4));
   EXPECT_THAT(audio_slots(Convention::load("qwen3-omni"), clip), ElementsAre(1, 2, 3));
-  EXPECT_THAT([&] { sequence_of("qwen2.5-vl", {clip}); }, Refuses("no rule for sound"));
+  EXPECT_THAT([&] { sequence_of("qwen2.5-vl", {clip}); }, Refuses("no rule for audio"));
 }
 
 TEST(Boxes, TakeThePatchesUnderThemAndKeepTheirOrder) {
@@ -140,7 +140,7 @@ TEST(PlacedTokens, GoWhereTheCallerSays) {
   EXPECT_EQ(sequence_of("qwen2-vl", {placed(own, 1.5)}).cursor(), 1.5);
 }
 
-TEST(Towers, ListPatchesTokenByTokenAndRepeatThemForEachStep) {
+TEST(VisionEncoders, ListPatchesTokenByTokenAndRepeatThemForEachStep) {
   const Convention tower = Convention::load("qwen2.5-vl", {.tower = Tower::kVision});
   const Coordinates step{{0, 0}, {0, 1}, {1, 0}, {1, 1}, {0, 2}, {0, 3}, {1, 2}, {1, 3}};
   EXPECT_EQ(patch_coordinates(tower, {1, 2}), step);
@@ -149,7 +149,7 @@ TEST(Towers, ListPatchesTokenByTokenAndRepeatThemForEachStep) {
   EXPECT_THAT([] { patch_coordinates(Convention::load("qwen2.5-vl"), {1, 2}); }, Refuses("Tower::kVision"));
 }
 
-TEST(Towers, HaveSmallerWindowsAtTheEdges) {
+TEST(VisionEncoders, HaveSmallerWindowsAtTheEdges) {
   const Windows windows = tower_windows(Convention::load("qwen2.5-vl").pictures, {5, 6});
   EXPECT_THAT(windows.boundaries, ElementsAre(0, 64, 96, 112, 120));
   EXPECT_THAT(windows.order, ElementsAre(0, 1, 2, 3, 6, 7, 8, 9, 12, 13, 14, 15, 18, 19, 20, 21, 4, 5, 10, 11,

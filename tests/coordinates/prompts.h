@@ -22,7 +22,7 @@ inline Sequence sequence_of(const char* preset, const std::vector<Segment>& segm
 }
 
 /// Ten tokens on seven positions.
-inline Sequence picture_prompt(const Convention& convention = Convention::load("qwen2.5-vl")) {
+inline Sequence image_prompt(const Convention& convention = Convention::load("qwen2.5-vl")) {
   return sequence_of(convention, {text(2), image({2, 3}), text(2)});
 }
 

@@ -7,12 +7,12 @@ namespace polyrope::testing {
 namespace {
 
 TEST(Sequences, KnowWhereTextWouldGoAfterEachToken) {
-  EXPECT_EQ(cursors_of(picture_prompt()), Values({1, 2, 3, 4, 5, 5, 5, 5, 6, 7}));
+  EXPECT_EQ(cursors_of(image_prompt()), Values({1, 2, 3, 4, 5, 5, 5, 5, 6, 7}));
   EXPECT_EQ(cursors_of(sequence_of("videorope", {text(1), image({1, 5})})), Values({1, 2, 2, 2, 3, 2}));
 }
 
 TEST(Sequences, EachCarryTheirOwnCursor) {
-  Sequence first = picture_prompt();
+  Sequence first = image_prompt();
   Sequence second = first;
   second.truncate(0);
   second.add(text(10));
@@ -25,7 +25,7 @@ TEST(Sequences, EachCarryTheirOwnCursor) {
 }
 
 TEST(Sequences, GiveAnglesTheirOrigin) {
-  const Sequence prompt = picture_prompt();
+  const Sequence prompt = image_prompt();
   const Angles angles = prompt.angles({3, 9});
   EXPECT_EQ(angles.coordinates(), prompt.coordinates().middleRows(3, 6));
   EXPECT_EQ(angles.origin().fingerprint, prompt.convention().fingerprint());
@@ -67,7 +67,7 @@ TEST(Sequences, KeepOneLongRopeTablePastTheTrainedLength) {
 }
 
 TEST(Sequences, DecodeInTheMemoryThatTheyHave) {
-  Sequence prompt = picture_prompt();
+  Sequence prompt = image_prompt();
   prompt.reserve(100);
   Angles angles = prompt.angles(prompt.add(text(1)));
   const auto memory = [&] {
@@ -82,7 +82,7 @@ TEST(Sequences, DecodeInTheMemoryThatTheyHave) {
 
 TEST(Sequences, RefuseToPassTheirLimitBeforeAllocating) {
   constexpr Index kHuge = std::numeric_limits<Index>::max();
-  Sequence prompt = picture_prompt(Convention::load("qwen3-omni"));
+  Sequence prompt = image_prompt(Convention::load("qwen3-omni"));
   for (const Segment& segment : {text(kHuge), text(kDefaultTokenLimit - 9), image({kHuge, kHuge}),
                                  video({1 << 10, 1 << 10, Index{1} << 44}, 1), video({1, 1, 1}, 1, kHuge),
                                  boxes({{0, 0, 1, 1, kHuge}, {0, 0, 1, 1, kHuge}})}) {
@@ -95,7 +95,7 @@ TEST(Sequences, RefuseToPassTheirLimitBeforeAllocating) {
 }
 
 TEST(Sequences, AreUnchangedByAFailedCall) {
-  Sequence prompt = picture_prompt();
+  Sequence prompt = image_prompt();
   const Values one_cursor{1};
   EXPECT_THAT([&] { prompt.add(text(-1)); }, Refuses("negative"));
   EXPECT_THAT([&] { prompt.add(image({0, 3})); }, Refuses("0 rows"));
@@ -108,11 +108,11 @@ TEST(Sequences, AreUnchangedByAFailedCall) {
   EXPECT_THAT([&] { prompt.shift(0, Eigen::RowVector2d(1, 1)); }, Refuses("2 amounts"));
   EXPECT_THAT([&] { prompt.shift(0, Eigen::RowVector3d(1, INFINITY, 1)); }, Refuses("finite"));
   EXPECT_THAT([&] { prompt.set_cursor(NAN); }, Refuses("finite"));
-  expect_same(prompt, picture_prompt());
+  expect_same(prompt, image_prompt());
 }
 
 TEST(Edits, TruncatingMovesTheCursorBackAndAppendingRestoresIt) {
-  const Sequence whole = picture_prompt();
+  const Sequence whole = image_prompt();
   for (Index kept = 0; kept <= whole.tokens(); ++kept) {
     Sequence cut = whole;
     cut.truncate(kept);
@@ -126,14 +126,14 @@ TEST(Edits, TruncatingMovesTheCursorBackAndAppendingRestoresIt) {
 }
 
 TEST(Edits, ASequenceMayAppendItsOwnTokens) {
-  Sequence twice = picture_prompt();
+  Sequence twice = image_prompt();
   twice.append(twice.coordinates(), twice.cursors());
-  EXPECT_EQ(twice.coordinates(), picture_prompt().coordinates().replicate(2, 1));
+  EXPECT_EQ(twice.coordinates(), image_prompt().coordinates().replicate(2, 1));
   EXPECT_EQ(twice.cursors()[12], 3);
 }
 
 TEST(Edits, RemovingAnImageFreesItsPositionsNotItsTokenCount) {
-  Sequence kept = picture_prompt();
+  Sequence kept = image_prompt();
   Sequence closed = kept;
   EXPECT_EQ(kept.gap({2, 8}), -3);
   EXPECT_EQ(kept.gap({8, 10}), -2);

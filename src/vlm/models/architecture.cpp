@@ -1,8 +1,8 @@
 #include "vlm/models/architecture.h"
 
-#include "base/field.h"
+#include "base/bounds.h"
 #include "base/json_file.h"
-#include "base/require.h"
+#include "conventions/model_config.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -30,49 +30,57 @@ Activation activation_in(const Field& field, const std::string& otherwise) {
   return Activation::kGelu;
 }
 
-StackShape decoder_shape(const Field& text, const Family& family) {
+StackShape shape_of(const StackSizes& sizes) {
+  require_within("hidden_size", sizes.width, 1, kMaxSize);
+  require_within("num_attention_heads", sizes.heads, 1, kMaxSize);
+  require_within("head_dim", sizes.head_dim, 1, kMaxSize);
+  require_within("num_hidden_layers", sizes.layers, 1, kMaxSize);
+  return {.depth = sizes.layers,
+          .width = sizes.width,
+          .heads = sizes.heads,
+          .key_heads = sizes.heads,
+          .head_dim = sizes.head_dim};
+}
+
+StackShape decoder_shape(const ModelConfig& config, const Family& family) {
+  const Field& text = config.text;
   const Field sliding = text["use_sliding_window"];
   sliding.expect(!sliding.value_or(false), "false: sliding layers are not supported");
-  const Index width = size_in(text["hidden_size"]);
-  const Index heads = size_in(text["num_attention_heads"]);
   const bool attention_bias = text["attention_bias"].value_or(false);
-  return {.depth = size_in(text["num_hidden_layers"]),
-          .width = width,
-          .heads = heads,
-          .key_heads = size_in(text["num_key_value_heads"], heads),
-          .head_dim = size_in(text["head_dim"], width / heads),
-          .mlp_width = size_in(text["intermediate_size"]),
-          .activation = activation_in(text["hidden_act"], "silu"),
-          .epsilon = text["rms_norm_eps"].value_or(family.epsilon),
-          .head_norms = family.head_norms,
-          .qkv_bias = family.qkv_bias || attention_bias,
-          .output_bias = !family.qkv_bias && attention_bias,
-          .mlp_bias = text["mlp_bias"].value_or(false)};
+  StackShape shape = shape_of(decoder_sizes(text, *config.language_family().language));
+  shape.key_heads = size_in(text["num_key_value_heads"], shape.heads);
+  shape.mlp_width = size_in(text["intermediate_size"]);
+  shape.activation = activation_in(text["hidden_act"], "silu");
+  shape.epsilon = text["rms_norm_eps"].value_or(family.epsilon);
+  shape.head_norms = family.head_norms;
+  shape.qkv_bias = family.qkv_bias || attention_bias;
+  shape.output_bias = !family.qkv_bias && attention_bias;
+  shape.mlp_bias = text["mlp_bias"].value_or(false);
+  return shape;
 }
 
-StackShape tower_shape(const Field& vision, const TowerLayout& layout) {
+StackShape encoder_shape(const ModelConfig& config, const TowerLayout& layout) {
+  const Field& vision = config.vision;
   const TowerDefaults& usual = layout.defaults;
-  // A tower that sizes its MLP by a ratio calls its output width hidden_size.
-  const bool by_ratio = usual.mlp_width == 0;
-  const Index width = size_in(vision[by_ratio ? "embed_dim" : "hidden_size"], usual.width);
-  const Index heads = size_in(vision["num_heads"] | vision["num_attention_heads"], usual.heads);
-  require(width % heads == 0, "the tower's width {} is not a multiple of its {} heads", width, heads);
-  return {.depth = size_in(vision["depth"] | vision["num_hidden_layers"], usual.depth),
-          .width = width,
-          .heads = heads,
-          .key_heads = heads,
-          .head_dim = width / heads,
-          .mlp_width = by_ratio ? width * size_in(vision["mlp_ratio"], 4)
-                                : size_in(vision["intermediate_size"], usual.mlp_width),
-          .activation = activation_in(vision["hidden_act"], usual.activation),
-          .rms_norms = layout.rms_norms,
-          .epsilon = vision["layer_norm_eps"].value_or(1e-6F)};
+  StackSizes sizes = encoder_sizes(vision, *config.family.encoder);
+  if (sizes.layers == 0) sizes.layers = usual.depth;
+  StackShape shape = shape_of(sizes);
+  require(shape.width == shape.heads * shape.head_dim,
+          "the vision encoder's width is {}, but it has {} heads of {} channels", shape.width, shape.heads,
+          shape.head_dim);
+  shape.mlp_width = usual.mlp_width == 0 ? shape.width * size_in(vision["mlp_ratio"], 4)
+                                         : size_in(vision["intermediate_size"], usual.mlp_width);
+  shape.activation = activation_in(vision["hidden_act"], usual.activation);
+  shape.rms_norms = layout.rms_norms;
+  shape.epsilon = vision["layer_norm_eps"].value_or(1e-6F);
+  return shape;
 }
 
-void read_vision(const Field& config, Architecture& model) {
-  const Field vision = config["vision_config"];
+void read_vision(const ModelConfig& config, Architecture& model) {
+  const Field& vision = config.vision;
   const TowerDefaults& usual = model.family.tower.defaults;
-  model.tower = tower_shape(vision, model.family.tower);
+  model.tower = encoder_shape(config, model.family.tower);
+  model.encoder_rotates = config.family.encoder->rotates;
   if (usual.positions > 0) model.position_rows = size_in(vision["num_position_embeddings"], usual.positions);
   model.full_attention_blocks = list_in(vision["fullatt_block_indexes"], usual.full_attention_blocks);
   model.deepstack_blocks = list_in(vision["deepstack_visual_indexes"], usual.deepstack_blocks);
@@ -80,8 +88,8 @@ void read_vision(const Field& config, Architecture& model) {
     require(block >= 0 && block < model.tower.depth, "deepstack_visual_indexes names block {} of {}", block,
             model.tower.depth);
   }
-  model.image_token = config["image_token_id"].as<TokenId>();
-  if (model.family.markup.video) model.video_token = config["video_token_id"].as<TokenId>();
+  model.image_token = config.model["image_token_id"].as<TokenId>();
+  if (model.family.markup.video) model.video_token = config.model["video_token_id"].as<TokenId>();
 }
 
 Architecture architecture_in(const nlohmann::json& document) {
@@ -89,13 +97,14 @@ Architecture architecture_in(const nlohmann::json& document) {
   Architecture model{.family = family_of(config["model_type"].as<std::string>())};
   require(!config["quantization_config"],
           "quantization_config is not supported; use the checkpoint with f32, bf16 or f16 weights");
-  const Field text = config["text_config"] | config;
-  model.decoder = decoder_shape(text, model.family);
+  const ModelConfig parts(config);
+  const Field& text = parts.text;
+  model.decoder = decoder_shape(parts, model.family);
   model.vocabulary = size_in(text["vocab_size"]);
   model.tied_embeddings =
       config["tie_word_embeddings"].value_or(false) || text["tie_word_embeddings"].value_or(false);
   model.stop_tokens = list_in(text["eos_token_id"] | config["eos_token_id"], {});
-  if (model.family.sees()) read_vision(config, model);
+  if (model.family.sees()) read_vision(parts, model);
   return model;
 }
 

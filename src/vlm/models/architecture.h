@@ -37,6 +37,7 @@ struct Architecture {
   Sampling sampling;
 
   StackShape tower;
+  bool encoder_rotates = false;
   Index position_rows = 0;
   /// In a tower with windows, the blocks that see the whole picture.
   std::vector<int> full_attention_blocks;

@@ -12,8 +12,7 @@ constexpr const char* kHelpfulChatMl =
     "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>assistant\n";
 
 Family qwen2_vl() {
-  return {.model_type = "qwen2_vl",
-          .prefixes = {"model.language_model.", "model."},
+  return {.prefixes = {"model.language_model.", "model."},
           .qkv_bias = true,
           .epsilon = 1e-5F,
           .usual_template = kHelpfulChatMl,
@@ -22,29 +21,24 @@ Family qwen2_vl() {
                     .blocks = "blocks.",
                     .block = {"norm1", {"attn.qkv"}, "attn.proj", "norm2", {"mlp.fc1"}, "mlp.fc2"},
                     .merger = {"merger.ln_q", "merger.mlp.0", "merger.mlp.2"},
-                    .defaults = {.width = 1280, .depth = 32, .activation = "quick_gelu"}},
+                    .defaults = {.depth = 32, .activation = "quick_gelu"}},
           .markup = {.open = "<|vision_start|>", .close = "<|vision_end|>"},
           .mark_units = MarkUnits::kThousandths};
 }
 
 Family qwen2_5_vl() {
   Family family = qwen2_vl();
-  family.model_type = "qwen2_5_vl";
   family.tower.block.mlp_inputs = {"mlp.gate_proj", "mlp.up_proj"};
   family.tower.block.mlp_output = "mlp.down_proj";
   family.tower.rms_norms = true;
-  family.tower.defaults = {.width = 3584,
-                           .depth = 32,
-                           .mlp_width = 3420,
-                           .activation = "silu",
-                           .full_attention_blocks = {7, 15, 23, 31}};
+  family.tower.defaults = {
+      .depth = 32, .mlp_width = 3420, .activation = "silu", .full_attention_blocks = {7, 15, 23, 31}};
   family.mark_units = MarkUnits::kResizedPixels;
   return family;
 }
 
 Family qwen3_vl() {
   Family family = qwen2_vl();
-  family.model_type = "qwen3_vl";
   family.qkv_bias = false;
   family.head_norms = true;
   family.epsilon = 1e-6F;
@@ -54,8 +48,7 @@ Family qwen3_vl() {
   family.tower.block.mlp_inputs = {"mlp.linear_fc1"};
   family.tower.block.mlp_output = "mlp.linear_fc2";
   family.tower.merger = {"merger.norm", "merger.linear_fc1", "merger.linear_fc2"};
-  family.tower.defaults = {.width = 1152,
-                           .depth = 27,
+  family.tower.defaults = {.depth = 27,
                            .mlp_width = 4304,
                            .positions = 2304,
                            .activation = "gelu_pytorch_tanh",
@@ -64,9 +57,8 @@ Family qwen3_vl() {
   return family;
 }
 
-Family idefics3(std::string model_type) {
-  return {.model_type = std::move(model_type),
-          .prefixes = {"model.text_model."},
+Family idefics3() {
+  return {.prefixes = {"model.text_model."},
           .usual_template = "<end_of_utterance>\n",
           .tower = {.prefixes = {"model."},
                     .patch_projection = "vision_model.embeddings.patch_embedding",
@@ -79,10 +71,8 @@ Family idefics3(std::string model_type) {
                               "layer_norm2",
                               {"mlp.fc1"},
                               "mlp.fc2"},
-                    .rotates = false,
                     .merger = {"vision_model.post_layernorm", "", "connector.modality_projection.proj"},
-                    .defaults =
-                        {.width = 1152, .depth = 12, .mlp_width = 3072, .activation = "gelu_pytorch_tanh"}},
+                    .defaults = {.depth = 12, .mlp_width = 3072, .activation = "gelu_pytorch_tanh"}},
           .markup = {.open = "<fake_token_around_image>",
                      .close = "<fake_token_around_image>",
                      .tile_label = "<row_{}_col_{}>",
@@ -90,21 +80,39 @@ Family idefics3(std::string model_type) {
                      .video = false}};
 }
 
+Family layout_of(Network network) {
+  switch (network) {
+    case Network::kQwen2:
+      return {.qkv_bias = true, .usual_template = kHelpfulChatMl};
+    case Network::kQwen3:
+      return {.head_norms = true, .usual_template = kChatMl};
+    case Network::kQwen2Vl:
+      return qwen2_vl();
+    case Network::kQwen2_5Vl:
+      return qwen2_5_vl();
+    case Network::kQwen3Vl:
+      return qwen3_vl();
+    case Network::kIdefics3:
+      return idefics3();
+    default:
+      return {};
+  }
+}
+
 }  // namespace
 
-Family family_of(std::string_view model_type) {
-  const Family families[] = {qwen2_vl(),
-                             qwen2_5_vl(),
-                             qwen3_vl(),
-                             idefics3("idefics3"),
-                             idefics3("smolvlm"),
-                             {.model_type = "llama"},
-                             {.model_type = "qwen2", .qkv_bias = true, .usual_template = kHelpfulChatMl},
-                             {.model_type = "qwen3", .head_norms = true, .usual_template = kChatMl}};
+Family family_of(const std::string& model_type) {
   std::vector<std::string_view> known;
-  for (const Family& family : families) {
-    if (family.model_type == model_type) return family;
-    known.emplace_back(family.model_type);
+  for (const polyrope::Family& row : families()) {
+    for (const std::string_view type : row.types) {
+      // The language model of a vision checkpoint has a model_type too, but no checkpoint of its own.
+      if (row.network == Network::kNone || type.ends_with("_text")) continue;
+      known.push_back(type);
+      if (type != model_type) continue;
+      Family family = layout_of(row.network);
+      family.model_type = model_type;
+      return family;
+    }
   }
   fail("the architecture {} is not supported; model_type must be one of {}", model_type,
        fmt::join(known, ", "));

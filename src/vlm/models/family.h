@@ -1,9 +1,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "conventions/families.h"
 #include "polyrope/vlm/marks.h"
 
 namespace polyrope::vlm {
@@ -26,11 +26,10 @@ struct MergerNames {
   std::string output;
 };
 
-/// The values of the vision_config keys that a published file may leave out.
+/// The values of the vision_config keys that a published file may leave out. The width and the heads are in
+/// conventions/families.cpp.
 struct TowerDefaults {
-  int width = 0;
   int depth = 0;
-  int heads = 16;
   int mlp_width = 0;  ///< 0: mlp_ratio times the width
   int positions = 0;  ///< rows of the learned table; 0 if there is none
   std::string activation;
@@ -47,7 +46,6 @@ struct TowerLayout {
   std::string blocks;
   BlockNames block;
   bool rms_norms = false;
-  bool rotates = true;
   MergerNames merger;
   TowerDefaults defaults;
 };
@@ -65,7 +63,7 @@ struct VisualMarkup {
   std::string timestamp;
 };
 
-/// All that sets one model_type apart. The decoder and the tower know only this, never a model's name.
+/// All that sets one Network apart. The decoder and the tower know only this, never a model's name.
 struct Family {
   std::string model_type;
   /// Where the decoder may be stored.
@@ -84,7 +82,7 @@ struct Family {
   bool sees() const { return !tower.prefixes.empty(); }
 };
 
-/// Refuses a model_type that is not supported.
-Family family_of(std::string_view model_type);
+/// Refuses a model_type whose network cannot be run here.
+Family family_of(const std::string& model_type);
 
 }  // namespace polyrope::vlm

@@ -8,7 +8,7 @@ namespace polyrope {
 inline constexpr double kTieredReach = 8;
 
 /// A pair's place on a ladder: its frequency is proportional to base^(-step / steps).
-struct Rung {
+struct LadderStep {
   double frequency = 0;
   double step = 0;
   double steps = 1;
@@ -21,8 +21,8 @@ void validate_scaling(const Scaling& scaling, int pairs, double trained_length);
 bool scaling_reads(Scaling::Type type, std::string_view key);
 bool needs_trained_length(Scaling::Type type);
 
-double stretched_frequency(const Scaling& scaling, const Lengths& lengths, double base, const Rung& rung);
-double stretched_gain(const Scaling& scaling, double trained_length);
+double scaled_frequency(const Scaling& scaling, const Lengths& lengths, double base, const LadderStep& entry);
+double scaling_gain(const Scaling& scaling, double trained_length);
 /// YaRN's correction for the flatter attention of a stretched ladder.
 double yarn_magnitude(double factor, double weight);
 

@@ -10,9 +10,9 @@ namespace polyrope {
 
 Coordinates patch_coordinates(const Convention& tower, const Grid& grid) {
   require(tower.placement.image.is_tower(),
-          "the convention {} is not a vision tower's: load it with Tower::kVision", tower.name);
+          "the convention {} is not a vision encoder's: load it with Tower::kVision", tower.name);
   tower.placement.validate();
-  // A tower knows no seconds, so any timing serves.
+  // A vision encoder ignores seconds, so any timing serves.
   const Segment segment = grid.steps == 1 ? image(grid) : video(grid, 1);
   return place({tower.placement, tower.axes(), 0, kDefaultTokenLimit}, segment).coordinates;
 }

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+
+#include "conventions/model_config.h"
+
+namespace polyrope {
+
+/// A language model's block in config.json, and the part of it that describes one kind of layer.
+struct RopeSource {
+  const Field& text;
+  const LanguageFacts& facts;
+  Field block;
+
+  /// A key that may stand in the RoPE block or beside it.
+  Field inner_first(std::string_view key) const { return block[key] | text[key]; }
+  double longest() const {
+    return (text["max_position_embeddings"] | text["n_positions"]).value_or(facts.length);
+  }
+  double original_length() const {
+    const Field given = text["original_max_position_embeddings"] | block["original_max_position_embeddings"];
+    return given.value_or(facts.quirk == Quirk::kPhi3 ? facts.length : longest());
+  }
+};
+
+Rotary read_rotary(const RopeSource& source);
+Scaling read_scaling(const RopeSource& source);
+/// Adds the layers that differ from `source`, whose table the convention already holds.
+void read_layer_groups(const RopeSource& source, Convention& convention);
+
+}  // namespace polyrope
