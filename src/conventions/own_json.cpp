@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "conventions/placement.h"
 #include "conventions/schema.h"
-#include "coordinates/place.h"
 #include "rotary/scaled_frequencies.h"
 
 namespace polyrope {

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "polyrope/placement.h"
@@ -35,9 +34,6 @@ struct Placed {
   /// In a video with audio, the audio tokens.
   std::vector<Index> audio;
 };
-
-/// Whether a rule reads the field of GridPlacement that has this name.
-bool rule_reads(const GridPlacement& rule, std::string_view key);
 
 /// Throws unless every side is positive and the tokens are within the limit.
 void validate_grid(const Grid& grid, Index token_limit);
