@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <opencv2/core/mat.hpp>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "polyrope/pictures.h"
@@ -12,48 +14,74 @@
 
 namespace polyrope {
 
+class FrameSource;
+
 struct VideoOptions {
-  /// The frames to take for each second. At least 4 are taken, if there are as many.
-  double fps = 2;
-  Index max_frames = 768;
+  /// The frames to take for each second, and at most. Default: the model's, which are 2 and 768 for Qwen, and
+  /// 1 and 64 for SmolVLM2.
+  std::optional<double> fps;
+  std::optional<Index> max_frames;
   /// Caps the area of each frame, within the model's own video limits. Default: the area of 768 tokens.
   std::optional<Index> max_pixels;
-  /// The rate at which a folder's pictures were taken. Default: `fps`, and none of them is left out.
+  /// The rate at which a folder's images were taken. Default: `fps`, and none of them is left out.
   std::optional<double> folder_fps;
+  /// Frames shrink until all of them together fit in this many tokens. Default: 115,200, as in qwen-vl-utils.
+  /// It does not apply to SmolVLM2, whose frames have one size.
+  std::optional<Index> total_tokens;
 };
 
-/// The frames that a model sees of a video: spread evenly in time from the first to the last, in whole steps,
-/// and sized by its video limits. It keeps them if they take at most 256 MB and the file's header
-/// foretold which they would be. Otherwise it decodes them again, a step at a time.
+/// How much of a video could be used.
+struct VideoDamage {
+  /// The time that its readable frames cover, and the length of the whole, as far as the file tells.
+  double used_seconds = 0;
+  double total_seconds = 0;
+  /// The file ends before the video does.
+  bool cut_short = false;
+  /// The chosen frames that were decoded with errors, or that an earlier frame had to stand in for.
+  Index damaged_frames = 0;
+  /// All this in one line for the user. It is empty if no damage was found.
+  std::string warning;
+};
+
+/// The frames that a model sees of a video, chosen and sized by the model's own rule. They are what a player
+/// shows: upright, in the right colours and at their true times. It keeps the file open, and holds no frames.
 class VideoClip {
  public:
-  /// Opens any file that OpenCV's FFmpeg decodes, or a folder of pictures, in the order of their names with
-  /// numbers compared by value. It runs through a file once, since containers often misstate their length.
+  /// Opens a file that FFmpeg decodes, or a folder of images, in the order of their names with numbers
+  /// compared by value. It reads a file's timestamps to the end, but decodes only the first frame.
   VideoClip(const std::filesystem::path& source, const PictureSettings& settings,
             const VideoOptions& options = {});
 
-  /// Which of the source's frames were chosen.
+  /// Which of the source's frames were chosen. One that stays on the screen for long may repeat.
   const std::vector<Index>& frames() const { return frames_; }
-  /// For each step, the time halfway between its first and last frames.
+  /// For each step, the time halfway between its first and last frames, in seconds from the video's first
+  /// frame.
   const std::vector<double>& step_seconds() const { return step_seconds_; }
-  /// The video's duration over the number of steps.
-  double seconds_per_step() const { return seconds_per_step_; }
+  /// The video's length in seconds, and that over the number of steps.
+  double duration() const { return duration_; }
+  double seconds_per_step() const { return duration_ / static_cast<double>(grid_.steps); }
   /// The pixels of a frame, after resizing.
   cv::Size size() const { return size_; }
   const Grid& grid() const { return grid_; }
-  Segment segment() const { return video(grid_, seconds_per_step_); }
+  Segment segment() const { return video(grid_, seconds_per_step()); }
+  /// The damage that shows without decoding.
+  VideoDamage damage() const { return damage_with(0); }
 
-  /// Gives `visit` each step's resized frames in order, ready for cut_patches().
-  void for_each_step(const std::function<void(std::span<const cv::Mat>)>& visit) const;
+  /// Decodes the chosen frames, on as many threads as cv::setNumThreads allows, and gives `visit` each step's
+  /// resized frames in order, ready for cut_patches(). Returns damage(), with what decoding found.
+  VideoDamage for_each_step(const std::function<void(std::span<const cv::Mat>)>& visit) const;
 
  private:
-  std::filesystem::path source_;
+  VideoDamage damage_with(Index damaged_frames) const;
+
+  std::filesystem::path path_;
+  PictureSettings settings_;
+  std::shared_ptr<const FrameSource> source_;
   std::vector<Index> frames_;
   std::vector<double> step_seconds_;
-  double seconds_per_step_ = 0;
+  double duration_ = 0;
   cv::Size size_;
   Grid grid_;
-  std::vector<cv::Mat> kept_;  // one for each of frames_, or none
 };
 
 }  // namespace polyrope

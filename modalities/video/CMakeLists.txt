@@ -1,4 +1,4 @@
-polyrope_needs(modalities OpenCVModules COMPONENTS videoio DEBIAN libopencv-videoio-dev)
+polyrope_needs(modalities Libav DEBIAN libavformat-dev libavcodec-dev libavutil-dev libswscale-dev)
 
 polyrope_folders(polyrope_modalities .)
-target_link_libraries(polyrope_modalities PRIVATE OpenCV::videoio)
+target_link_libraries(polyrope_modalities PRIVATE PkgConfig::Libav)

@@ -1,136 +1,120 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "base/naming_file.h"
 #include "base/require.h"
 #include "polyrope/patches.h"
+#include "polyrope/tiles.h"
 #include "polyrope/video.h"
 #include "video/frame_source.h"
+#include "video/sampling.h"
 
 namespace polyrope {
 namespace {
 
-// The Qwen authors' bounds.
-constexpr Index kMinFrames = 4;
+// The bounds of qwen-vl-utils, in tokens. The total is 90% of a context of 128,000. It shrinks a frame only
+// so far.
 constexpr Index kMaxFrameTokens = 768;
-/// The most memory that a clip holds to save decoding its file again.
-constexpr double kMaxKeptBytes = 256 << 20;
+constexpr double kTotalTokens = 115'200;
+constexpr double kMinBudgetedFrameTokens = 1.05 * 128;
 
-void validate_options(const VideoOptions& options, Index step) {
-  const auto is_rate = [](double fps) { return fps > 0 && std::isfinite(fps); };
-  require(is_rate(options.fps), "fps is {}, but must be above 0", options.fps);
-  require(is_rate(options.folder_fps.value_or(1)), "folder_fps is {}, but must be above 0",
-          options.folder_fps.value_or(1));
-  require(options.max_frames >= step, "max_frames is {}, but one step has {} frames", options.max_frames,
-          step);
-  require(options.max_pixels.value_or(1) > 0, "max_pixels is {}, but must be above 0",
-          options.max_pixels.value_or(1));
+void validate_options(const VideoOptions& options) {
+  const auto require_positive = [](const char* name, const auto& value) {
+    require(!value || (*value > 0 && std::isfinite(*value)), "{} is {}, but must be above 0", name,
+            value.value_or(0));
+  };
+  require_positive("fps", options.fps);
+  require_positive("folder_fps", options.folder_fps);
+  require_positive("max_pixels", options.max_pixels);
+  require_positive("total_tokens", options.total_tokens);
 }
 
-/// Whole steps of frames, nearest to evenly spaced times from the first frame's to the last one's.
-std::vector<Index> spread_over(const Timeline& timeline, Index step, const VideoOptions& options) {
-  const std::vector<double>& seconds = timeline.seconds;
-  const double wanted = std::max<double>(timeline.duration * options.fps, kMinFrames);
-  const auto most = static_cast<double>(std::min(options.max_frames, std::ssize(seconds)));
-  std::vector<Index> frames(std::max(static_cast<Index>(std::min(wanted, most)) / step, Index{1}) * step);
-  for (Index i = 1; i < std::ssize(frames); ++i) {
-    const double time = seconds.back() * static_cast<double>(i) / static_cast<double>(frames.size() - 1);
-    const Index after = std::lower_bound(seconds.begin(), seconds.end() - 1, time) - seconds.begin();
-    frames[i] = after > 0 && time - seconds[after - 1] < seconds[after] - time ? after - 1 : after;
-  }
-  return frames;
+/// The largest area that the options leave for each frame.
+Index max_frame_area(Index steps, const PictureSettings& settings, const VideoOptions& options) {
+  const Index token_area = Index{settings.patch} * settings.merge * settings.patch * settings.merge;
+  require(options.total_tokens.value_or(steps) >= steps,
+          "total_tokens is {}, but the video has {} steps; raise it, or lower max_frames",
+          options.total_tokens.value_or(0), steps);
+  const double step_tokens = options.total_tokens ? static_cast<double>(*options.total_tokens) / steps
+                                                  : std::max(kTotalTokens / steps, kMinBudgetedFrameTokens);
+  const double area =
+      std::min<double>(options.max_pixels.value_or(kMaxFrameTokens * token_area), step_tokens * token_area);
+  return static_cast<Index>(std::min<double>(area, ReadImageOptions{}.max_pixels));
 }
 
-/// Every frame, with the last one filling up its step.
-std::vector<Index> every_frame(Index count, Index step) {
-  std::vector<Index> frames(count);
-  std::iota(frames.begin(), frames.end(), 0);
-  frames.resize((count + step - 1) / step * step, count - 1);
-  return frames;
-}
-
-cv::Size capped_size(cv::Size original, Index frames, PictureSettings settings, const VideoOptions& options) {
-  const Index token_side = settings.patch * settings.merge;
-  const Index cap = options.max_pixels.value_or(kMaxFrameTokens * token_side * token_side);
+cv::Size resized_size(cv::Size original, Index frames, PictureSettings settings,
+                      const VideoOptions& options) {
+  if (settings.sizing == Sizing::kTiles) return {settings.tile, settings.tile};
+  const Index cap = max_frame_area(frames / settings.temporal_patch, settings, options);
   const cv::Size size = frame_size(original, frames, settings);
   if (size.area() <= cap) return size;
   settings.image_pixels = {.min = cap, .max = cap};
   return image_size(original, settings);
 }
 
-/// Frames at their final size, and which they are.
-struct Foreseen {
-  std::vector<Index> frames;
-  std::vector<cv::Mat> pixels;
-};
-
-/// The frames that will be chosen if the file's header is right, or none.
-Foreseen foresee(FrameSource& reader, cv::Size original, const PictureSettings& settings,
-                 const VideoOptions& options) {
-  const std::optional<Timeline> stated = reader.stated_timeline();
-  if (!stated) return {};
-  try {
-    Foreseen foreseen{.frames = spread_over(*stated, settings.temporal_patch, options)};
-    const cv::Size size = capped_size(original, std::ssize(foreseen.frames), settings, options);
-    if (3.0 * size.area() * static_cast<double>(foreseen.frames.size()) > kMaxKeptBytes) return {};
-    for (const Index index : foreseen.frames) {
-      const cv::Mat frame = reader.frame(index);
-      if (frame.size() != original) return {};
-      foreseen.pixels.push_back(resample(frame, size));
-    }
-    return foreseen;
-  } catch (const Error&) {
-    return {};  // the header promised more than the file holds; any other fault comes up again
-  }
-}
-
 }  // namespace
 
 VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings& settings,
                      const VideoOptions& options)
-    : source_(source) {
+    : path_(source), settings_(settings) {
   settings.validate();
+  validate_options(options);
+  settings_.split_into_tiles = false;  // a frame is never tiled
+  const double fps = options.fps.value_or(2);
+  const Index max_frames = options.max_frames.value_or(768);
   const Index step = settings.temporal_patch;
-  validate_options(options, step);
-  const std::unique_ptr<FrameSource> reader = FrameSource::open(source);
-  const cv::Size original = reader->frame(0).size();
-  Foreseen foreseen = foresee(*reader, original, settings, options);
-  Timeline timeline = reader->timeline(options.folder_fps.value_or(options.fps));
+  require(max_frames >= step, "max_frames is {}, but one step has {} frames", max_frames, step);
 
-  const Index count = std::ssize(timeline.seconds);
-  if (is_directory(source) && !options.folder_fps && count <= options.max_frames / step * step) {
-    frames_ = every_frame(count, step);
-    timeline.duration = static_cast<double>(frames_.size()) / options.fps;
-  } else {
-    frames_ = spread_over(timeline, step, options);
+  std::error_code unreadable;
+  const bool folder = is_directory(source, unreadable);
+  source_ = folder ? open_frame_folder(source, options.folder_fps.value_or(fps)) : open_video_file(source);
+  const Timeline& timeline = source_->timeline();
+  const bool all = folder && !options.folder_fps && timeline.frames() <= max_frames / step * step;
+  const std::vector<SampledFrame> sampled = all ? sample_all(timeline, step)
+                                            : settings.sizing == Sizing::kTiles
+                                                ? sample_singly(timeline, fps, max_frames)
+                                                : sample_in_steps(timeline, fps, max_frames, step);
+
+  for (const SampledFrame& each : sampled) frames_.push_back(each.frame);
+  for (std::size_t first = 0; first + step <= sampled.size(); first += step) {
+    step_seconds_.push_back((sampled[first].seconds + sampled[first + step - 1].seconds) / 2);
   }
-  for (Index first = 0; first < std::ssize(frames_); first += step) {
-    step_seconds_.push_back((timeline.seconds[frames_[first]] + timeline.seconds[frames_[first + step - 1]]) /
-                            2);
-  }
-  size_ = capped_size(original, std::ssize(frames_), settings, options);
+  duration_ = all ? static_cast<double>(frames_.size()) / fps : timeline.duration;
+  size_ = naming_file(source,
+                      [&] { return resized_size(source_->size(), std::ssize(frames_), settings, options); });
   grid_ = grid_of(size_, settings, std::ssize(frames_));
-  seconds_per_step_ = timeline.duration / static_cast<double>(grid_.steps);
-  if (foreseen.frames == frames_) kept_ = std::move(foreseen.pixels);
 }
 
-void VideoClip::for_each_step(const std::function<void(std::span<const cv::Mat>)>& visit) const {
-  const std::unique_ptr<FrameSource> reader = kept_.empty() ? FrameSource::open(source_) : nullptr;
-  cv::Size original;
-  const auto decode = [&](Index index) {
-    const cv::Mat frame = reader->frame(index);
-    if (original.empty()) original = frame.size();
-    require(frame.size() == original, "{}: frame {} is {}x{}, but the first is {}x{}", source_.string(),
-            index, frame.cols, frame.rows, original.width, original.height);
-    return resample(frame, size_);
+VideoDamage VideoClip::for_each_step(const std::function<void(std::span<const cv::Mat>)>& visit) const {
+  const auto resize = [&](const cv::Mat& frame) {
+    return settings_.sizing == Sizing::kTiles ? cut_tiles(frame, settings_).overview : resample(frame, size_);
   };
   std::vector<cv::Mat> step;
-  for (std::size_t at = 0; at < frames_.size(); ++at) {
-    step.push_back(reader ? decode(frames_[at]) : kept_[at].clone());  // a visitor may draw on its frames
-    if (std::ssize(step) < std::ssize(frames_) / grid_.steps) continue;
+  return damage_with(source_->read(frames_, resize, [&](const cv::Mat& frame) {
+    step.push_back(frame.clone());  // a visitor may draw on a frame that comes again
+    if (std::ssize(step) < settings_.temporal_patch) return;
     visit(step);
     step.clear();
+  }));
+}
+
+VideoDamage VideoClip::damage_with(Index damaged_frames) const {
+  VideoDamage damage = source_->damage();
+  damage.damaged_frames = damaged_frames;
+  const bool lost_time = damage.used_seconds < damage.total_seconds;
+  if (!lost_time && !damage.cut_short && damaged_frames == 0) return damage;
+
+  const int decimals = damage.total_seconds - damage.used_seconds < 0.1 ? 2 : 1;
+  damage.warning =
+      fmt::format("{}: the video is {}; {:.{}f} s", path_.string(),
+                  damage.cut_short ? "damaged and cut short" : "damaged", damage.used_seconds, decimals);
+  if (lost_time) damage.warning += fmt::format(" of its {:.{}f} s", damage.total_seconds, decimals);
+  damage.warning += " were used";
+  if (damaged_frames > 0) {
+    damage.warning +=
+        fmt::format(", with errors in {} of the {} frames taken", damaged_frames, frames_.size());
   }
+  return damage;
 }
 
 }  // namespace polyrope

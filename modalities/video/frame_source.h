@@ -1,35 +1,36 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <opencv2/core/mat.hpp>
-#include <optional>
-#include <vector>
+#include <span>
 
-#include "polyrope/types.h"
+#include "polyrope/video.h"
+#include "video/timeline.h"
 
 namespace polyrope {
 
-/// When each frame of a video is shown, in seconds from the first, and when the last one ends.
-struct Timeline {
-  std::vector<double> seconds;
-  double duration = 0;
-};
-
-Timeline even_timeline(Index frames, double fps);
-
-/// A video file or a folder of pictures, read from front to back.
+/// A video file or a folder of images.
 class FrameSource {
  public:
-  static std::unique_ptr<FrameSource> open(const std::filesystem::path& source);
+  using Resize = std::function<cv::Mat(const cv::Mat&)>;
+  using Visit = std::function<void(const cv::Mat&)>;
+
   virtual ~FrameSource() = default;
 
-  /// An index is never less than the one before it.
-  virtual cv::Mat frame(Index index) = 0;
-  /// What a file's header says. It is usually right, but only timeline() can tell.
-  virtual std::optional<Timeline> stated_timeline() const { return std::nullopt; }
-  /// Runs to the end, so no frame can be read afterwards. `folder_fps` times pictures, which have no times.
-  virtual Timeline timeline(double folder_fps) = 0;
+  virtual const Timeline& timeline() const = 0;
+  /// Of every frame, upright.
+  virtual cv::Size size() const = 0;
+  /// What is known without decoding.
+  virtual VideoDamage damage() const = 0;
+  /// Gives `visit` the frames in turn, on this thread, after `resize`, which may run on others. `frames`
+  /// never falls, but may repeat. Returns how many of them decoding found damaged.
+  virtual Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit) const = 0;
 };
+
+std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& file);
+/// The images are in the order of their names, with numbers compared by value, and `1 / fps` seconds apart.
+std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& folder, double fps);
 
 }  // namespace polyrope

@@ -103,7 +103,7 @@ class Stages {
   double video_file() const {
     const PictureSettings settings = Convention::load(model_).pictures;
     return best_of([&] {
-      VideoClip(file_, settings, {.max_pixels = settings.video_pixels.max})
+      VideoClip(file_, settings, {.max_frames = count_, .max_pixels = settings.video_pixels.max})
           .for_each_step([&](std::span<const cv::Mat> step) { cut_patches(step, settings); });
     });
   }

@@ -99,6 +99,20 @@ def write_panning_video(file: Path, seconds: int, width: int, height: int) -> No
         container.mux(stream.encode())
 
 
+def write_repeated_video(file: Path, source: Path, times: int) -> None:
+    """Copies the packets, which takes no encoding."""
+    with av.open(str(file), "w") as container:
+        for repeat in range(times):
+            with av.open(str(source)) as part:
+                original = part.streams.video[0]
+                stream = container.streams.video[0] if repeat else container.add_stream_from_template(original)
+                shift = repeat * (original.duration or 0)
+                for packet in part.demux(original):
+                    if packet.pts is not None and packet.dts is not None:
+                        packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                        container.mux(packet)
+
+
 def videos(scratch: Path) -> Iterator[Row]:
     processor = transformers.Qwen3VLVideoProcessor(size=VIDEO_PIXELS, cap_pixels_per_frame=False)
     prepare = partial(processor, do_sample_frames=False, return_tensors="pt")
@@ -110,8 +124,14 @@ def videos(scratch: Path) -> Iterator[Row]:
     write_panning_video(file := scratch / "clip.mp4", 10, 1280, 720)
     yield Row(
         "The same from 10 s of 1280x720 H.264, at 2 frames a second",
-        ["video", *QWEN, "--file", file],
+        ["video", *QWEN, "--file", file, "--count", 20],
         lambda: prepare(load_video(str(file), fps=2, backend="pyav")[0]),
+    )
+    write_repeated_video(long := scratch / "long.mp4", file, 60)
+    yield Row(
+        "The same from 10 minutes of it, for 64 frames",
+        ["video", *QWEN, "--file", long, "--count", 64],
+        lambda: prepare(load_video(str(long), num_frames=64, backend="pyav")[0]),
     )
 
 

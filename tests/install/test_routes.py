@@ -76,7 +76,7 @@ def test_a_debian_package(clone, tmp_path, shared):
     assert "Inst polyrope " in shell(commands("A Debian package", shared), clone)
     shell(f"cp build/polyrope_*.deb {tmp_path} && dpkg-deb --extract build/polyrope_*.deb {tmp_path}", clone)
     depends = shell("dpkg-deb --field polyrope_*.deb Depends", tmp_path)
-    assert all(name in depends for name in ["libdnnl2", "libdnnl-dev", "libeigen3-dev", "libopencv-videoio-dev"])
+    assert all(name in depends for name in ["libdnnl2", "libdnnl-dev", "libeigen3-dev", "libavformat-dev"])
     check_prefix(tmp_path / "usr", clone, shared)
 
 

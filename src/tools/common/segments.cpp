@@ -72,7 +72,9 @@ Segment parse_segment(std::string_view word, const Convention& convention) {
   if (const auto clip = kind == "video" ? video_grid(value) : std::nullopt) return *clip;
   // A mistyped grid is not taken for a missing file.
   if (kind == "video" && !value.empty() && parse_sizes(value.substr(0, value.find('@'))).empty()) {
-    return VideoClip(value, convention.pictures).segment();
+    const VideoClip clip(value, convention.pictures);
+    warn(clip.damage().warning);
+    return clip.segment();
   }
   fail("the segment '{}' must be {}", word, kSegmentForms);
 }

@@ -12,6 +12,7 @@
 #include "tools/common/layer.h"
 #include "tools/common/segments.h"
 #include "tools/common/tensor_files.h"
+#include "tools/common/terminal.h"
 #include "tools/plot/figures.h"
 
 namespace polyrope::cli {
@@ -52,10 +53,11 @@ SizedMedium sized_medium(const AttentionRequest& request, const PictureSettings&
   if (!request.video) return sized_image(request, settings);
   const VideoClip clip(*request.video, settings, request.sampling);
   SizedMedium medium{.grid = clip.grid(), .segment = clip.segment()};
-  clip.for_each_step([&](std::span<const cv::Mat> step) {
+  const VideoDamage damage = clip.for_each_step([&](std::span<const cv::Mat> step) {
     medium.frames.insert(medium.frames.end(), step.begin(), step.end());
     medium.panels.push_back({step_name(clip, std::ssize(medium.panels)), step[0]});
   });
+  warn(damage.warning);
   return medium;
 }
 

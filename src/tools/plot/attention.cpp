@@ -216,12 +216,12 @@ struct AttentionFigure {
         ->needs(image_flag);
     auto* video = command.add_option("--video", request.video, "A video file or a folder of frames")
                       ->excludes(image_flag);
-    command.add_option("--fps", request.sampling.fps, "The frames to take for each second")
-        ->needs(video)
-        ->capture_default_str();
+    command
+        .add_option("--fps", request.sampling.fps, "The frames to take for each second. Default: the model's")
+        ->needs(video);
     command.add_option("--max-frames", request.sampling.max_frames, "The most frames")
         ->needs(video)
-        ->capture_default_str();
+        ->default_str(std::to_string(request.sampling.max_frames.value_or(0)));
     auto* pixels = command.add_option("--max-pixels", request.max_pixels,
                                       "The largest area of an image or frame, once resized");
 
@@ -268,7 +268,7 @@ struct AttentionFigure {
             "--tower vision needs the vision encoder's --tensors");
     require(request.at.empty() || request.at.size() == 2 || request.at.size() == 3,
             "--at must be X,Y or X,Y,PANEL");
-    require_within("--max-frames", request.sampling.max_frames, 1, kMaxPlottedFrames);
+    require_within("--max-frames", request.sampling.max_frames.value_or(1), 1, kMaxPlottedFrames);
     require_positive("--max-pixels", request.max_pixels.value_or(1));
     request.sampling.max_pixels = request.max_pixels;
     if (image) request.image = read_image(*image);

@@ -7,6 +7,7 @@
 #include "polyrope/vlm/hub.h"
 #include "tools/common/load_flags.h"
 #include "tools/common/tensor_files.h"
+#include "tools/common/terminal.h"
 #include "tools/plot/attended.h"
 
 namespace polyrope::cli {
@@ -22,6 +23,7 @@ std::vector<Panel> panels_of(const vlm::Prompt& prompt, const AttentionRequest& 
   std::vector<Panel> panels;
   if (request.video) {
     const VideoClip clip(*request.video, settings, request.sampling);
+    warn(clip.damage().warning);
     for (const vlm::Picture& step : pictures) {
       panels.push_back({step_name(clip, std::ssize(panels)), step.frames[0], slots_of(step)});
     }

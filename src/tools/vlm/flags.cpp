@@ -43,9 +43,12 @@ void AskFlags::add_to(CLI::App& program) {
   program.add_option("--max-tokens", answer.max_tokens, "The longest answer")->capture_default_str();
   program.add_option("--max-pixels", answer.max_pixels,
                      "The largest area of an image or frame, once resized");
-  program.add_option("--fps", video.fps, "The frames to take for each second of video")
-      ->capture_default_str();
-  program.add_option("--max-frames", video.max_frames, "The most frames of a video")->capture_default_str();
+  program.add_option("--fps", video.fps,
+                     "The frames to take for each second of video. Default: 2; SmolVLM2: 1");
+  program.add_option("--max-frames", video.max_frames,
+                     "The most frames of a video. Default: 768; SmolVLM2: 64");
+  program.add_option("--video-tokens", video.total_tokens,
+                     "The most tokens of a video; its frames shrink to fit. Default: 115200");
   program.add_option("--folder-fps", video.folder_fps, "The rate of a folder's frames. Default: --fps");
   program.add_option("--draw", drawing, "Write the last image here, with the answer's boxes and points");
   sampling.add_to(program);

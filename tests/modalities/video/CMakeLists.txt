@@ -1,1 +1,1 @@
-polyrope_test_program(video . polyrope::modalities OpenCV::imgcodecs OpenCV::videoio)
+polyrope_test_program(video . polyrope::modalities OpenCV::imgcodecs)

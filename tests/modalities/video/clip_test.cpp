@@ -1,7 +1,6 @@
 #include <opencv2/imgcodecs.hpp>
-#include <opencv2/videoio.hpp>
 
-#include "polyrope/video.h"
+#include "modalities/video/clips.h"
 #include "support/refusal.h"
 #include "support/scratch_folder.h"
 
@@ -14,13 +13,13 @@ using ::testing::Pointwise;
 
 cv::Mat grey_frame(int level, cv::Size size = {84, 56}) { return {size, CV_8UC3, cv::Scalar::all(level)}; }
 
-/// A lossless clip whose frame i is grey, at level i.
-std::filesystem::path write_clip(const ScratchFolder& folder, int frames, double fps,
-                                 cv::Size size = {84, 56}) {
-  cv::VideoWriter writer(folder / "clip.mkv", cv::CAP_FFMPEG, cv::VideoWriter::fourcc('F', 'F', 'V', '1'),
-                         fps, size);
-  for (int frame = 0; frame < frames; ++frame) writer << grey_frame(frame, size);
-  return folder / "clip.mkv";
+/// An uncompressed clip whose frame i is grey, at level i.
+std::filesystem::path write_clip(const ScratchFolder& folder, int frames, int fps, cv::Size size = {84, 56}) {
+  std::string bytes =
+      cv::format("YUV4MPEG2 W%d H%d F%d:1 Cmono XCOLORRANGE=FULL\n", size.width, size.height, fps);
+  for (int frame = 0; frame < frames; ++frame)
+    bytes += "FRAME\n" + std::string(size.area(), static_cast<char>(frame));
+  return folder.write("clip.y4m", bytes);
 }
 
 std::vector<Index> decoded_levels(const VideoClip& clip) {
@@ -48,21 +47,12 @@ TEST(VideoClip, SpreadsFramesFromTheFirstToTheLast) {
   EXPECT_EQ(clip.grid(), (Grid{.rows = 2, .columns = 3, .steps = 3}));
 }
 
-TEST(VideoClip, DecodesAnHonestFileOnceAndLendsCopiesOfItsFrames) {
+TEST(VideoClip, KeepsItsFileOpenAndLendsCopiesOfItsFrames) {
   const ScratchFolder folder;
   const VideoClip clip(write_clip(folder, 100, 30), {});
-  std::filesystem::remove(folder / "clip.mkv");
+  std::filesystem::remove(folder / "clip.y4m");
   clip.for_each_step([](std::span<const cv::Mat> step) { cv::Mat(step[1]).setTo(255); });
   EXPECT_THAT(decoded_levels(clip), ElementsAre(0, 20, 40, 59, 79, 99));
-}
-
-TEST(VideoClip, SpreadsOverTheFramesThatAFileHoldsNotThoseThatItStates) {
-  const ScratchFolder folder;
-  const auto file = write_clip(folder, 200, 30);
-  std::filesystem::resize_file(file, std::filesystem::file_size(file) / 2);
-  const VideoClip clip(file, {});
-  EXPECT_THAT(clip.frames().back(), ::testing::AllOf(::testing::Gt(60), ::testing::Lt(140)));
-  EXPECT_EQ(decoded_levels(clip), clip.frames());
 }
 
 TEST(VideoClip, KeepsTheCountWithinItsBoundsAndInWholeSteps) {
@@ -71,18 +61,18 @@ TEST(VideoClip, KeepsTheCountWithinItsBoundsAndInWholeSteps) {
   EXPECT_THAT(decoded_levels(VideoClip(write_clip(folder, 3, 10), {})), ElementsAre(0, 2));
   EXPECT_THAT(VideoClip(write_clip(folder, 10, 10), {}).frames(), ElementsAre(0, 3, 6, 9));
   EXPECT_EQ(VideoClip(write_clip(folder, 35, 10), {}).frames().size(), 6);
-  EXPECT_EQ(VideoClip(folder / "clip.mkv", {}, {.fps = 1000}).frames().size(), 34);
-  EXPECT_EQ(VideoClip(folder / "clip.mkv", {}, {.fps = 1000, .max_frames = 9}).frames().size(), 8);
+  EXPECT_EQ(VideoClip(folder / "clip.y4m", {}, {.fps = 1000}).frames().size(), 34);
+  EXPECT_EQ(VideoClip(folder / "clip.y4m", {}, {.fps = 1000, .max_frames = 9}).frames().size(), 8);
 }
 
 TEST(VideoClip, TimesEachStepByItsOwnFramesNotByTheMergeSize) {
   const ScratchFolder folder;
   expect_seconds(VideoClip(write_clip(folder, 4, 2), {}), {0.25, 1.25});
-  expect_seconds(VideoClip(folder / "clip.mkv", {.merge = 2, .temporal_patch = 4}), {0.75});
+  expect_seconds(VideoClip(folder / "clip.y4m", {.merge = 2, .temporal_patch = 4}), {0.75});
 }
 
 TEST(VideoClip, SamplesAnUnevenRateByTime) {
-  const VideoClip clip(POLYROPE_TEST_DATA "/video/uneven.gif", {}, {.fps = 1.1});
+  const VideoClip clip(clip_file("uneven.gif"), {}, {.fps = 1.1});
   EXPECT_THAT(decoded_levels(clip), ElementsAre(0, 100, 200, 210, 220, 230));
   expect_seconds(clip, {0.5, 2.5, 4.5});
 }
@@ -95,6 +85,30 @@ TEST(VideoClip, SizesFramesByTheVideoLimitsAndTheBudget) {
   EXPECT_EQ(VideoClip(file, {.video_pixels = quarter}).size(), cv::Size(112, 56));
   EXPECT_EQ(VideoClip(file, {.video_pixels = quarter, .video_pixels_total = true}).size(), cv::Size(56, 28));
   EXPECT_EQ(VideoClip(file, {}, {.max_pixels = quarter.max}).size(), cv::Size(112, 56));
+}
+
+/// A folder of 1280x720 frames, all links to one image.
+void link_frames(const ScratchFolder& folder, int frames) {
+  cv::imwrite(folder / "0.png", grey_frame(0, {1280, 720}));
+  for (int frame = 1; frame < frames; ++frame) {
+    std::filesystem::create_symlink("0.png", folder / (std::to_string(frame) + ".png"));
+  }
+}
+
+// The sizes are those of qwen-vl-utils 0.0.14.
+TEST(VideoClip, SharesTheTotalTokenBudgetAmongItsFrames) {
+  const ScratchFolder folder;
+  link_frames(folder, 2000);
+  const auto clip = [&](VideoOptions options) { return VideoClip(folder.path(), {}, options); };
+  EXPECT_EQ(clip({.max_frames = 300}).size(), cv::Size(1008, 560));
+  EXPECT_EQ(clip({.max_frames = 400}).size(), cv::Size(896, 504));
+  EXPECT_EQ(clip({.folder_fps = 5}).grid().tokens(), 105'984);  // 400 s
+  EXPECT_EQ(clip({.max_pixels = 1'000'000}).grid().tokens(), 105'984);
+  EXPECT_EQ(clip({.max_frames = 2000}).size(), cv::Size(420, 224));
+  EXPECT_EQ(clip({.total_tokens = 384 * 768}).size(), cv::Size(1008, 560));
+  EXPECT_EQ(clip({.total_tokens = 24'576}).grid(), (Grid{.rows = 6, .columns = 10, .steps = 384}));
+  EXPECT_THAT([&] { clip({.total_tokens = 100}); },
+              Refuses("total_tokens is 100, but the video has 384 steps"));
 }
 
 TEST(VideoClip, ReadsAFolderInNumericOrder) {
@@ -117,7 +131,7 @@ TEST(VideoClip, ReadsAFolderInNumericOrder) {
 
 TEST(VideoClip, RefusesBadInput) {
   const ScratchFolder folder;
-  EXPECT_THAT([&] { VideoClip(folder.path(), {}); }, Refuses("no pictures"));
+  EXPECT_THAT([&] { VideoClip(folder.path(), {}); }, Refuses("no images"));
   EXPECT_THAT([&] { VideoClip(folder / "absent.mp4", {}); }, Refuses("absent.mp4: there is no such"));
   EXPECT_THAT([&] { VideoClip(folder.write("words.mp4", "words"), {}); },
               Refuses("words.mp4: this is not a video"));

@@ -1,0 +1,91 @@
+#include "video/demuxer.h"
+
+#include <algorithm>
+#include <span>
+#include <tuple>
+
+#include "base/require.h"
+
+namespace polyrope {
+namespace {
+
+constexpr int kInputBufferBytes = 1 << 16;
+/// A demuxer that fails this often in a row has nothing more to give.
+constexpr int kMaxReadFailures = 1000;
+
+/// What a player would choose: moving pictures, then the stream marked as the default, then the largest.
+const AVStream* main_video_stream(std::span<AVStream*> streams) {
+  const auto merit = [](const AVStream* stream) {
+    const bool video = stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
+                       (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
+    return std::tuple(video, stream->nb_frames != 1, (stream->disposition & AV_DISPOSITION_DEFAULT) != 0,
+                      std::int64_t{stream->codecpar->width} * stream->codecpar->height);
+  };
+  const auto best = std::ranges::max_element(streams, {}, merit);
+  require(best != streams.end() && std::get<0>(merit(*best)),
+          "this file has no video stream; audio and cover art do not count");
+  return *best;
+}
+
+}  // namespace
+
+Demuxer::Demuxer(const Descriptor& file) : file_(file) {
+  const libav::QuietLog quiet;
+  auto* buffer = static_cast<std::uint8_t*>(libav::allocated(av_malloc(kInputBufferBytes)));
+  input_.reset(
+      libav::allocated(avio_alloc_context(buffer, kInputBufferBytes, 0, this, read_bytes, nullptr, seek)));
+
+  AVFormatContext* container = libav::allocated(avformat_alloc_context());
+  container->pb = input_.get();
+  container->protocol_whitelist = libav::allocated(av_strdup("none"));
+  // With no file name, the format is told by the contents alone.
+  require(avformat_open_input(&container, "", nullptr, nullptr) >= 0,
+          "this is not a video that can be decoded. It may be a playlist, which is never followed, or a "
+          "recording that was cut off before its index was written");
+  container_.reset(container);
+
+  const libav::QuietLog watching(*container, error_offsets_);
+  avformat_find_stream_info(container, nullptr);  // it may fail over another stream; decoding will tell
+  const std::span streams(container->streams, container->nb_streams);
+  stream_ = main_video_stream(streams);
+  for (AVStream* stream : streams) stream->discard = stream == stream_ ? AVDISCARD_DEFAULT : AVDISCARD_ALL;
+}
+
+libav::Packet Demuxer::next() {
+  const libav::QuietLog watching(*container_, error_offsets_);
+  libav::Packet packet(libav::allocated(av_packet_alloc()));
+  for (int failures = 0; failures < kMaxReadFailures; av_packet_unref(packet.get())) {
+    const int status = av_read_frame(container_.get(), packet.get());
+    require(read_errno_ == 0, "cannot read it: {}", std::generic_category().message(read_errno_));
+    if (status == AVERROR_EOF) break;
+    if (status < 0) {
+      error_offsets_.push_back(avio_tell(input_.get()));
+      ++failures;
+    } else if (packet->stream_index == stream_->index && packet->size > 0) {
+      return packet;
+    }
+  }
+  return nullptr;
+}
+
+int Demuxer::read_bytes(void* self, std::uint8_t* bytes, int count) {
+  Demuxer& demuxer = *static_cast<Demuxer*>(self);
+  const ssize_t got = pread(demuxer.file_.number(), bytes, count, demuxer.offset_);
+  if (got < 0) return AVERROR(demuxer.read_errno_ = errno);
+  demuxer.offset_ += got;
+  return got == 0 ? AVERROR_EOF : static_cast<int>(got);
+}
+
+std::int64_t Demuxer::seek(void* self, std::int64_t offset, int whence) {
+  Demuxer& demuxer = *static_cast<Demuxer*>(self);
+  if (whence == AVSEEK_SIZE) return lseek(demuxer.file_.number(), 0, SEEK_END);
+  if (whence != SEEK_SET || offset < 0) return AVERROR(EINVAL);
+  return demuxer.offset_ = offset;
+}
+
+void Demuxer::free_input(AVIOContext** input) {
+  av_freep(&(*input)->buffer);
+  avio_context_free(input);
+}
+
+}  // namespace polyrope

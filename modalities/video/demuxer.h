@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "video/libav.h"
+
+namespace polyrope {
+
+/// The packets of a file's main video stream, from first to last. FFmpeg gets the bytes of that one file and
+/// no protocol, so a playlist or a concat list cannot make it open a URL or another file.
+class Demuxer {
+ public:
+  /// Several demuxers may share one file.
+  explicit Demuxer(const Descriptor& file);
+  Demuxer(const Demuxer&) = delete;
+  Demuxer& operator=(const Demuxer&) = delete;
+
+  /// Null at the end. It carries on past damage.
+  libav::Packet next();
+
+  const AVFormatContext& container() const { return *container_; }
+  const AVStream& stream() const { return *stream_; }
+  /// The byte offsets at which the container was found damaged so far.
+  const std::vector<std::int64_t>& error_offsets() const { return error_offsets_; }
+
+ private:
+  static int read_bytes(void* self, std::uint8_t* bytes, int count);
+  static std::int64_t seek(void* self, std::int64_t offset, int whence);
+  static void free_input(AVIOContext** input);
+
+  const Descriptor& file_;
+  std::int64_t offset_ = 0;
+  int read_errno_ = 0;
+  std::vector<std::int64_t> error_offsets_;
+  std::unique_ptr<AVIOContext, libav::Deleter<free_input>> input_;
+  std::unique_ptr<AVFormatContext, libav::Deleter<avformat_close_input>> container_;
+  const AVStream* stream_ = nullptr;
+};
+
+}  // namespace polyrope

@@ -1,0 +1,241 @@
+#include "video/packet_index.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "base/require.h"
+#include "video/decoder.h"
+
+namespace polyrope {
+namespace {
+
+/// For a stream that states no rate, as in FFmpeg.
+constexpr double kUnstatedFps = 25;
+/// Containers round their timestamps, and cameras jitter. Within this many seconds, a rate counts as
+/// constant.
+constexpr double kMaxJitter = 0.02;
+
+/// What the container says of a packet. Times are in seconds.
+struct Stamp {
+  std::optional<double> pts;
+  std::optional<double> dts;
+  double duration = 0;
+  std::int64_t offset = 0;
+  bool cut_by_edit_list = false;
+  /// Bytes are missing from it, or between it and the one before.
+  bool loss = false;
+};
+
+Stamp stamp_of(const AVPacket& packet, const AVStream& stream) {
+  const auto seconds = [&](std::int64_t ticks) {
+    return ticks == AV_NOPTS_VALUE ? std::nullopt : std::optional(ticks * av_q2d(stream.time_base));
+  };
+  return {.pts = seconds(packet.pts),
+          .dts = seconds(packet.dts),
+          .duration = seconds(packet.duration).value_or(0),
+          .offset = packet.pos,
+          .cut_by_edit_list = (packet.flags & AV_PKT_FLAG_DISCARD) != 0,
+          .loss = (packet.flags & AV_PKT_FLAG_CORRUPT) != 0};
+}
+
+std::vector<double> stated_rates(const AVStream& stream) {
+  std::vector<double> rates;
+  for (const AVRational rate : {stream.avg_frame_rate, stream.r_frame_rate}) {
+    if (rate.num > 0 && rate.den > 0) rates.push_back(av_q2d(rate));
+  }
+  return rates;
+}
+
+/// Whether timestamps may start again in the middle, as where MPEG transport streams were joined.
+bool may_restart(const Demuxer& demuxer) {
+  return (demuxer.container().iformat->flags & AVFMT_TS_DISCONT) != 0;
+}
+
+/// The length of the video stream, if a header gives it. 0 otherwise.
+double stated_stream_seconds(const Demuxer& demuxer) {
+  const AVStream& stream = demuxer.stream();
+  // Of a cut AVI, FFmpeg scales the duration down, but leaves the count.
+  if (std::string_view(demuxer.container().iformat->name) == "avi") {
+    return stream.nb_frames * av_q2d(stream.time_base);
+  }
+  const bool stated = demuxer.container().duration_estimation_method == AVFMT_DURATION_FROM_STREAM;
+  return stated && stream.duration > 0 ? stream.duration * av_q2d(stream.time_base) : 0;
+}
+
+/// The same for the whole file, whose audio may run for longer.
+double stated_file_seconds(const AVFormatContext& container) {
+  const bool stated = container.duration_estimation_method == AVFMT_DURATION_FROM_STREAM;
+  return stated && container.duration > 0 ? static_cast<double>(container.duration) / AV_TIME_BASE : 0;
+}
+
+class Indexer {
+ public:
+  Indexer(Demuxer& demuxer, PacketIndex& index) : demuxer_(demuxer), index_(index), packets_(index.packets) {}
+
+  void run() {
+    read_packets();
+    mark_losses();
+    time_packets();
+    order_frames();
+    make_timeline();
+    measure_damage();
+  }
+
+ private:
+  /// The first frame that decodes gives the size, the decoder's delay, and where the video really starts.
+  void read_packets() {
+    const AVCodecParameters& codec = *demuxer_.stream().codecpar;
+    libav::Frame& first = index_.first_frame;
+    Decoder decoder(codec, 1, [&](libav::Frame frame) {
+      if (!first) first = std::move(frame);
+    });
+    while (const libav::Packet packet = demuxer_.next()) {
+      stamps_.push_back(stamp_of(*packet, demuxer_.stream()));
+      packets_.push_back({packet_traits(*packet, codec)});
+      if (!first && !packets_.back().broken) decoder.send(*packet, std::ssize(packets_) - 1);
+    }
+    const bool reorders = decoder.reorders() || codec.video_delay > 0;
+    if (!first) decoder.drain();
+    require(first != nullptr, "this is not a video that can be decoded: none of its frames is readable");
+
+    first_packet_ = std::clamp<Index>(first->pts, 0, std::ssize(packets_) - 1);
+    index_.decoder_delay =
+        first->pkt_dts == AV_NOPTS_VALUE ? std::ssize(packets_) : first->pkt_dts - first_packet_;
+    index_.interlaced = codec.field_order > AV_FIELD_PROGRESSIVE;
+    index_.frame_in_each_packet = has_nal_units(codec) && !index_.interlaced;
+    // A raw stream that was copied into a container has presentation times that merely count its packets.
+    all_have_pts_ = std::ranges::all_of(stamps_, [](const Stamp& stamp) { return stamp.pts.has_value(); });
+    index_.order_known = !reorders || (all_have_pts_ && !std::ranges::is_sorted(stamps_, {}, &Stamp::pts));
+  }
+
+  void mark_losses() {
+    std::vector<std::int64_t> errors = demuxer_.error_offsets();
+    std::ranges::sort(errors);
+    auto error = errors.begin();
+    for (std::size_t at = 0; at < stamps_.size(); ++at) {
+      for (; error != errors.end() && *error <= stamps_[at].offset; ++error) stamps_[at].loss = true;
+      if (has_stray_dts(at)) packets_[at] = {{.broken = true}};
+      stamps_[at].loss |= packets_[at].broken;
+    }
+    cut_short_ = error != errors.end() || stamps_.back().loss;
+    if (stamps_.back().loss && std::ssize(packets_) > first_packet_ + 1) packets_.back() = {{.broken = true}};
+    stamps_.back().loss = cut_short_;
+  }
+
+  /// One timestamp that leaps out of its neighbours' order is damage, not a pause and then a restart.
+  bool has_stray_dts(std::size_t at) const {
+    if (!may_restart(demuxer_) || at == 0 || at + 1 == stamps_.size()) return false;
+    const auto before = stamps_[at - 1].dts, own = stamps_[at].dts, after = stamps_[at + 1].dts;
+    return before && own && after && before < after && (own < before || own > after);
+  }
+
+  /// A packet with no timestamp follows the one before it, and so does one at which they start again.
+  void time_packets() {
+    const std::vector<double> rates = stated_rates(demuxer_.stream());
+    double shift = 0, end = 0;
+    std::optional<double> last_dts;
+    for (std::size_t at = 0; at < stamps_.size(); ++at) {
+      Stamp& stamp = stamps_[at];
+      if (packets_[at].broken) continue;
+      if (stamp.duration <= 0) stamp.duration = 1 / (rates.empty() ? kUnstatedFps : rates[0]);
+      const std::optional<double> time = all_have_pts_ ? stamp.pts : stamp.dts;
+      if (time && stamp.dts && stamp.dts < last_dts && may_restart(demuxer_)) shift = end - *time;
+      packets_[at].seconds = time ? *time + shift : end;
+      const double own_end = packets_[at].seconds + stamp.duration;
+      end = last_dts && all_have_pts_ ? std::max(end, own_end) : own_end;
+      if (stamp.dts) last_dts = stamp.dts;
+    }
+  }
+
+  void order_frames() {
+    const int top_layer = std::ranges::max(packets_, {}, &PacketTraits::temporal_layer).temporal_layer;
+    for (Index number = 0; number < std::ssize(packets_); ++number) {
+      PacketIndex::Entry& packet = packets_[number];
+      packet.skippable = packet.non_reference && packet.temporal_layer == top_layer &&
+                         !packet.parameter_sets && index_.order_known && !index_.interlaced;
+      if (packet.broken || stamps_[number].cut_by_edit_list) continue;
+      // The leading frames of an open GOP are predicted from frames before it, which are not there.
+      const bool early =
+          packet.seconds < packets_[first_packet_].seconds && number < first_packet_ + kMaxReordering;
+      if (number >= first_packet_ && !early) index_.packet_of.push_back(number);
+    }
+    require(!index_.packet_of.empty(), "this video shows no frame: its edit list cuts them all");
+    std::ranges::stable_sort(index_.packet_of, {}, [&](Index number) { return packets_[number].seconds; });
+    for (Index frame = 0; frame < std::ssize(index_.packet_of); ++frame) {
+      packets_[index_.packet_of[frame]].frame = frame;
+    }
+  }
+
+  void make_timeline() {
+    Timeline& timeline = index_.timeline;
+    const double start = packets_[index_.packet_of.front()].seconds;
+    for (const Index number : index_.packet_of) timeline.seconds.push_back(packets_[number].seconds - start);
+    timeline.duration = timeline.seconds.back() + stamps_[index_.packet_of.back()].duration;
+
+    for (const double fps : stated_rates(demuxer_.stream())) {
+      Timeline constant = Timeline::constant_rate(timeline.frames(), fps);
+      const auto near = [&](double a, double b) {
+        return std::abs(a - b) <= std::min(0.5 / fps, kMaxJitter);
+      };
+      if (!std::ranges::equal(timeline.seconds, constant.seconds, near)) continue;
+      if (timeline.duration > constant.duration + 1 / fps) constant.duration = timeline.duration;
+      timeline = std::move(constant);
+      break;
+    }
+  }
+
+  /// A gap between frames is lost time if bytes are missing near it. Elsewhere it is a pause.
+  double seconds_lost_between_frames() const {
+    const Timeline& timeline = index_.timeline;
+    std::vector<Index> losses_before{0};
+    for (const Stamp& stamp : stamps_) losses_before.push_back(losses_before.back() + (stamp.loss ? 1 : 0));
+    const double usual = timeline.usual_interval();
+    double lost = 0;
+    for (Index frame = 1; frame < timeline.frames(); ++frame) {
+      const auto [low, high] = std::minmax(index_.packet_of[frame - 1], index_.packet_of[frame]);
+      const bool near_loss = losses_before[std::min(high + kMaxReordering, std::ssize(stamps_))] >
+                             losses_before[std::max<Index>(low - kMaxReordering, 0)];
+      const double gap = timeline.seconds[frame] - timeline.seconds[frame - 1];
+      if (near_loss && gap > 1.5 * usual) lost += gap - usual;
+    }
+    return lost;
+  }
+
+  void measure_damage() {
+    Timeline& timeline = index_.timeline;
+    const double usual = timeline.usual_interval(), stated = stated_stream_seconds(demuxer_);
+    // A cut between two packets leaves no error, only a count of frames that the stream falls short of.
+    cut_short_ |= demuxer_.stream().nb_frames > std::ssize(packets_) && stated > timeline.duration + 1;
+
+    double lost_at_start = 0;
+    for (Index number = 0; number < first_packet_; ++number) {
+      if (!stamps_[number].cut_by_edit_list) lost_at_start += usual;
+    }
+    const double lost = seconds_lost_between_frames();
+    const bool damaged = cut_short_ || lost + lost_at_start > 0;
+    // The last frame of a screen recording may stay for long, and only the header says so.
+    if (!damaged && stated > timeline.duration + 1) timeline.duration = stated;
+
+    const double whole = stated > 0 ? stated : stated_file_seconds(demuxer_.container());
+    index_.damage = {.used_seconds = timeline.duration - lost,
+                     .total_seconds = std::max(timeline.duration + lost_at_start, cut_short_ ? whole : 0),
+                     .cut_short = cut_short_};
+  }
+
+  Demuxer& demuxer_;
+  PacketIndex& index_;
+  std::vector<PacketIndex::Entry>& packets_;
+  std::vector<Stamp> stamps_;  // one for each packet
+  Index first_packet_ = 0;     // that of the first frame that decodes
+  bool all_have_pts_ = false;
+  bool cut_short_ = false;
+};
+
+}  // namespace
+
+PacketIndex::PacketIndex(Demuxer& demuxer) { Indexer(demuxer, *this).run(); }
+
+}  // namespace polyrope

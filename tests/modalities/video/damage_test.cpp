@@ -1,0 +1,135 @@
+// Of a damaged file, the frames that decode are used, and the result says how much that is.
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "modalities/video/clips.h"
+#include "support/refusal.h"
+#include "support/scratch_folder.h"
+
+namespace polyrope::testing {
+namespace {
+
+class DamagedVideo : public ::testing::Test {
+ protected:
+  /// The clip up to a share of its bytes.
+  VideoClip cut(const std::string& name, double share) {
+    const std::string bytes = contents_of(clip_file(name));
+    return densely(folder_.write(name, bytes.substr(0, bytes.size() * share)));
+  }
+
+  /// The clip with zeros between two shares of its bytes.
+  VideoClip holed(const std::string& name, double from, double to) {
+    std::string bytes = contents_of(clip_file(name));
+    std::fill(bytes.begin() + bytes.size() * from, bytes.begin() + bytes.size() * to, '\0');
+    return densely(folder_.write(name, bytes));
+  }
+
+  /// Each frame that it gives is the one that the whole clip shows at that time, and the warning gives the
+  /// rest.
+  static void expect_first_part(const VideoClip& clip) {
+    const std::vector<Index> numbers = numbers_in(frames_of(clip));
+    for (std::size_t at = 0; at < numbers.size(); ++at) {
+      EXPECT_THAT(clip.step_seconds()[at] * 10 - numbers[at], ::testing::DoubleNear(2, 2.001)) << at;
+    }
+    const VideoDamage damage = clip.damage();
+    EXPECT_TRUE(damage.cut_short);
+    EXPECT_THAT(numbers.back(), ::testing::AllOf(::testing::Gt(10), ::testing::Lt(50)));
+    EXPECT_NEAR(clip.duration(), (numbers.back() + 1) / 10.0, 1e-9);
+    EXPECT_NEAR(damage.used_seconds, numbers.size() / 10.0, 1e-9);
+    EXPECT_NEAR(damage.total_seconds, 6, 0.101);
+    EXPECT_THAT(damage.warning,
+                ::testing::ContainsRegex("cut short; [1-4].[0-9] s of its 6.[01] s were used"));
+  }
+
+  ScratchFolder folder_;
+};
+
+TEST_F(DamagedVideo, IsReadUpToWhereItIsCut) {
+  for (const char* name : {"b_frames.mp4", "open_gop.mkv", "vp9.webm"}) {
+    SCOPED_TRACE(name);
+    expect_first_part(cut(name, 0.7));
+  }
+  const VideoDamage avi = cut("mpeg4.avi", 0.7).damage();
+  EXPECT_LT(avi.used_seconds, 5);
+  EXPECT_NEAR(avi.total_seconds, 6, 0.101);
+}
+
+TEST_F(DamagedVideo, EndsWhereAnUnfinishedDownloadHasOnlyZeros) {
+  expect_first_part(holed("b_frames.mp4", 0.7, 1));
+}
+
+TEST_F(DamagedVideo, CarriesOnPastAHoleAtTheRightTimes) {
+  for (const auto& [name, from] :
+       {std::pair{"b_frames.mp4", 0.67}, {"open_gop.mkv", 0.55}, {"late_start.ts", 0.4}}) {
+    SCOPED_TRACE(name);
+    const VideoClip clip = holed(name, from, from + 0.07);
+    const std::vector<Index> numbers = numbers_in(frames_of(clip));
+    EXPECT_EQ(numbers.front(), 0);
+    EXPECT_EQ(numbers.back(), 59);
+    EXPECT_NEAR(clip.duration(), 6, 1e-9);
+    EXPECT_LT(numbers.size(), 60);
+    EXPECT_FALSE(clip.damage().cut_short);
+    EXPECT_NEAR(clip.damage().used_seconds, numbers.size() / 10.0, 1e-9);
+    EXPECT_THAT(clip.damage().warning, ::testing::HasSubstr(std::string(name) + ": the video is damaged; "));
+  }
+}
+
+TEST_F(DamagedVideo, StartsAtTheFirstFrameThatDecodes) {
+  const std::string bytes = contents_of(clip_file("late_start.ts"));
+  const VideoClip clip = densely(folder_.write("late.ts", bytes.substr(188 * 20)));
+  EXPECT_EQ(numbers_in(frames_of(clip)), counting(20, 60));
+  EXPECT_THAT(clip.damage().warning, ::testing::HasSubstr("4.0 s of its"));
+}
+
+TEST_F(DamagedVideo, ReportsWhatOnlyDecodingFindsAndConcealsItAlikeOnAnyThreads) {
+  // Inside the second key frame, past its headers.
+  std::string bytes = contents_of(clip_file("open_gop.h264"));
+  const std::size_t parameter_sets = bytes.find({"\0\0\1\x67", 4}, bytes.size() / 4);
+  bytes.replace(parameter_sets + 60, 30, 30, '\xFF');
+  const VideoClip clip = densely(folder_.write("clip.h264", bytes));
+  EXPECT_EQ(clip.damage().warning, "");
+
+  std::vector<cv::Mat> on_one;
+  for (const int count : {1, 2}) {
+    const WithThreads threads(count);
+    std::size_t at = 0;
+    const VideoDamage damage = clip.for_each_step([&](std::span<const cv::Mat> step) {
+      if (count == 1) on_one.push_back(step[0]);
+      EXPECT_EQ(cv::norm(step[0], on_one.at(at++)), 0);
+    });
+    EXPECT_THAT(damage.warning,
+                ::testing::ContainsRegex("6.0+ s were used, with errors in 2. of the 60 frames"));
+  }
+}
+
+TEST_F(DamagedVideo, IsRefusedIfNoFrameDecodes) {
+  EXPECT_THAT([&] { cut("b_frames.mp4", 0.3); },
+              Refuses("b_frames.mp4: this is not a video that can be decoded"));
+  EXPECT_THAT([&] { cut("edit_list.mp4", 0.5); }, Refuses("cut off before its index was written"));
+}
+
+TEST_F(DamagedVideo, GivesAllItsChosenFramesOrARefusalAndPrintsNothing) {
+  std::mt19937 random(1);
+  int read = 0;
+  ::testing::internal::CaptureStderr();
+  for (const char* name : {"b_frames.mp4", "open_gop.mkv", "late_start.ts", "open_gop.hevc", "mpeg4.avi"}) {
+    for (int attempt = 0; attempt < 10; ++attempt) {
+      std::string bytes = contents_of(clip_file(name));
+      for (int flip = 0; flip < 10; ++flip) bytes[random() % bytes.size()] = static_cast<char>(random());
+      try {
+        const VideoClip clip = densely(folder_.write(name, bytes), 8);
+        EXPECT_EQ(frames_of(clip).size(), clip.frames().size());
+        ++read;
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), ::testing::HasSubstr(name));
+      }
+    }
+  }
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+  EXPECT_GT(read, 25);
+}
+
+}  // namespace
+}  // namespace polyrope::testing
