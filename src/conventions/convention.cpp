@@ -52,6 +52,8 @@ void PictureSettings::validate() const {
   require_within("pictures.temporal_patch", temporal_patch, 1, 64);
   require_pixels("image_pixels", image_pixels);
   require_pixels("video_pixels", video_pixels);
+  require_positive("pictures.video_fps", video_fps);
+  require_positive("pictures.video_max_frames", video_max_frames);
   for (const double each : mean) require(std::isfinite(each), "pictures.mean must be finite");
   for (const double each : std) require_positive("pictures.std", each);
   require(window == 0 || window >= patch * merge,

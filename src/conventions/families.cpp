@@ -22,8 +22,10 @@ constexpr PictureSettings kQwen3Images = {.patch = 16,
                                           .video_pixels_total = true,
                                           .mean = kHalves,
                                           .std = kHalves};
-constexpr PictureSettings kGlmImages = {
-    .image_pixels = {6272, 4816896}, .video_pixels = {12544, 47040000}, .video_pixels_total = true};
+constexpr PictureSettings kGlmImages = {.image_pixels = {6272, 4816896},
+                                        .video_pixels = {12544, 47040000},
+                                        .video_pixels_total = true,
+                                        .thin_images = ThinImages::kEnlargeTruncate};
 
 PictureSettings patches_only(int patch, int merge) {
   return {.sizing = Sizing::kUnknown, .patch = patch, .merge = merge, .temporal_patch = 1};
@@ -134,7 +136,11 @@ std::vector<Family> other_multi_axis_families() {
       {.types = {"paddleocr_vl", "paddleocr_vl_text"},
        .language = {{.head_dim = 128, .base = 5e5, .length = 131072, .sections = thw(16, 24, 24)}},
        .encoder = {{.width = 1152, .patches = kRowByRow}},
-       .pictures = {.temporal_patch = 1, .image_pixels = {147384, 2822400}, .mean = kHalves, .std = kHalves}},
+       .pictures = {.temporal_patch = 1,
+                    .image_pixels = {147384, 2822400},
+                    .mean = kHalves,
+                    .std = kHalves,
+                    .thin_images = ThinImages::kEnlargeRound}},
   };
 }
 
@@ -187,7 +193,9 @@ std::vector<Family> encoder_families() {
                     .mean = kHalves,
                     .std = kHalves,
                     .tile = 364,
-                    .longest_side = 1456},
+                    .longest_side = 1456,
+                    .video_fps = 1,
+                    .video_max_frames = 64},
        .network = Network::kIdefics3},
   };
 }

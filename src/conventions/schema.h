@@ -21,6 +21,7 @@ inline Names names(Time) { return {"steps", "seconds", "separate"}; }
 inline Names names(Resume) { return {"past_largest", "past_time", "next_whole", "past_tokens"}; }
 inline Names names(Sound) { return {"refused", "chunks", "by_time"}; }
 inline Names names(Sizing) { return {"area", "tiles", "unknown"}; }
+inline Names names(ThinImages) { return {"as_is", "enlarge_truncate", "enlarge_round"}; }
 inline Names names(Rule) {
   return {"grid", "flat", "reset", "diagonal", "centred", "symmetric", "circle", "patches", "unit_patches"};
 }
@@ -120,6 +121,9 @@ void keys(const PictureSettings&, auto&& key) {
   key("tile", &PictureSettings::tile);
   key("longest_side", &PictureSettings::longest_side);
   key("split_into_tiles", &PictureSettings::split_into_tiles);
+  key("thin_images", &PictureSettings::thin_images);
+  key("video_fps", &PictureSettings::video_fps);
+  key("video_max_frames", &PictureSettings::video_max_frames);
 }
 
 void keys(const LayerGroup&, auto&& key) {

@@ -23,9 +23,29 @@ TEST(ImageSize, IsThatOfTheModelsProcessors) {
   EXPECT_EQ(image_size({100, 100}, kQwen3), cv::Size(256, 256));
 }
 
+// The expected sizes are those of each family's smart_resize() in transformers 5.27.
+TEST(ImageSize, OfAThinCropFollowsEachFamilysOwnRule) {
+  const PictureSettings glm = Convention::load("glm-ocr").pictures;
+  const PictureSettings paddle = Convention::load("paddleocr-vl").pictures;
+  const std::array<cv::Size, 5> cases[] = {
+      // The crop, then Qwen2-VL, GLM-OCR, PaddleOCR-VL, and four frames for Qwen3-VL.
+      {{{500, 10}, {420, 28}, {1400, 28}, {2716, 56}, {1600, 32}}},
+      {{{13, 300}, {28, 280}, {28, 644}, {84, 1848}, {32, 736}}},
+      {{{20, 9}, {84, 56}, {140, 56}, {588, 280}, {64, 32}}},
+      {{{700, 27}, {700, 28}, {728, 28}, {1960, 84}, {832, 32}}},
+  };
+  for (const auto& sizes : cases) {
+    EXPECT_EQ(image_size(sizes[0], kQwen2), sizes[1]);
+    EXPECT_EQ(image_size(sizes[0], glm), sizes[2]);
+    EXPECT_EQ(image_size(sizes[0], paddle), sizes[3]);
+    EXPECT_EQ(frame_size(sizes[0], 4, kQwen3), sizes[4]);
+  }
+}
+
 TEST(FrameSize, BoundsEachFrameOrAllTogether) {
   EXPECT_EQ(frame_size({1920, 1080}, 120, kQwen2), cv::Size(1932, 1092));
   EXPECT_EQ(frame_size({1920, 1080}, 120, kQwen3), cv::Size(608, 320));
+  EXPECT_EQ(frame_size({1920, 1080}, 13, kQwen3), cv::Size(1760, 992));  // the repeated last frame counts
 }
 
 TEST(Patches, GoInMergeOrder) {

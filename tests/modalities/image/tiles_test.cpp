@@ -38,6 +38,15 @@ TEST(Patches, OfATiledImageHoldEachTileAndThenTheOverview) {
   }
 }
 
+TEST(Patches, OfATileThatIsNoMultipleOfThePatchLeaveOutItsLastPixels) {
+  const PictureSettings smolvlm_2b{
+      .sizing = Sizing::kTiles, .merge = 3, .temporal_patch = 1, .tile = 384, .longest_side = 1536};
+  const cv::Mat tile = noise({384, 384}), whole_patches = tile({0, 0, 378, 378});
+  const Patches patches = cut_patches({&tile, 1}, smolvlm_2b);
+  ASSERT_EQ(patches.grid, (Grid{.rows = 9, .columns = 9}));
+  EXPECT_TRUE(patches.values == cut_patches({&whole_patches, 1}, smolvlm_2b).values);
+}
+
 TEST(Patches, OfATiledModelsVideoHoldOneTileAFrame) {
   const std::vector frames{noise({48, 32}, CV_8UC3, 1), noise({48, 32}, CV_8UC3, 2)};
   const Patches patches = to_patches(frames, kSmallTiles);
