@@ -11,8 +11,8 @@
 namespace polyrope::cli {
 namespace {
 
-/// Each pair's axis by its initial, or by its name where initials would be ambiguous. A dot does not turn, a
-/// star turns with several axes, and a bar parts the heads.
+/// Each pair's axis by its initial, or by its name where initials would be ambiguous. A dot does not rotate,
+/// a star rotates with several axes, and a bar separates the heads.
 std::string axis_diagram(const std::vector<PairRow>& rows, const std::vector<std::string>& axes) {
   std::set<char> initials;
   for (const std::string& axis : axes) {
@@ -55,7 +55,7 @@ void print_table_json(const Convention& convention, const RotaryTable& table) {
 
 void print_table(const Convention& convention, const RotaryTable& table) {
   const std::vector<PairRow> rows = pair_rows(convention, table);
-  fmt::print("{}: {} of {} channels turn, on the axes {}, with gain {:.6g}\n", printable(convention.name),
+  fmt::print("{}: {} of {} channels rotate, on the axes {}, with gain {:.6g}\n", printable(convention.name),
              2 * table.pairs.size(), table.head_dim,
              printable(fmt::to_string(fmt::join(convention.axes(), ", "))), table.gain);
   if (rows.empty()) return;
