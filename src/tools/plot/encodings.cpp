@@ -35,7 +35,8 @@ class RepeatedToken {
   /// From -1 to 1, and the same with every standard library.
   TokenMatrix<> seeded(Index rows, Index columns) {
     TokenMatrix<> values(rows, columns);
-    for (float& value : values.reshaped()) value = 2.0F * random_() / static_cast<float>(std::mt19937::max()) - 1;
+    for (float& value : values.reshaped())
+      value = 2.0F * random_() / static_cast<float>(std::mt19937::max()) - 1;
     return values;
   }
 
