@@ -60,8 +60,8 @@ VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings&
   settings.validate();
   validate_options(options);
   settings_.split_into_tiles = false;  // a frame is never tiled
-  const double fps = options.fps.value_or(2);
-  const Index max_frames = options.max_frames.value_or(768);
+  const double fps = options.fps.value_or(settings.video_fps);
+  const Index max_frames = options.max_frames.value_or(settings.video_max_frames);
   const Index step = settings.temporal_patch;
   require(max_frames >= step, "max_frames is {}, but one step has {} frames", max_frames, step);
 

@@ -24,6 +24,14 @@ bool prepares_as_usual(const Field& processor, Sizing sizing) {
          std::abs(255 * processor["rescale_factor"].value_or(1.0 / 255) - 1) < 1e-6;
 }
 
+// SmolVLM2's. Its video_sampling block wins over a video processor's own keys.
+void read_video_sampling(const Field& processor, PictureSettings& pictures) {
+  const Field sampling = processor["video_sampling"];
+  pictures.video_fps = (sampling["fps"] | processor["fps"]).value_or(pictures.video_fps);
+  pictures.video_max_frames =
+      (sampling["max_frames"] | processor["num_frames"]).value_or(pictures.video_max_frames);
+}
+
 // Its pixel limits serve video too, unless the video processor has its own.
 void read_image_processor(const Field& processor, const Family& family, PictureSettings& pictures) {
   if (pictures.sizing == Sizing::kUnknown) return;
@@ -43,6 +51,7 @@ void read_image_processor(const Field& processor, const Family& family, PictureS
     pictures.tile = processor["max_image_size"]["longest_edge"].value_or(pictures.tile);
     pictures.longest_side = processor["size"]["longest_edge"].value_or(pictures.longest_side);
     pictures.split_into_tiles = processor["do_image_splitting"].value_or(true);
+    read_video_sampling(processor, pictures);
   } else {
     const int frames = family.limits_count_frames ? pictures.temporal_patch : 1;
     const PixelLimits limits =
@@ -55,6 +64,7 @@ void read_image_processor(const Field& processor, const Family& family, PictureS
 
 void read_video_processor(const Field& processor, PictureSettings& pictures) {
   if (pictures.sizing == Sizing::kArea) pictures.video_pixels = read_limits(processor, pictures.video_pixels);
+  if (pictures.sizing == Sizing::kTiles) read_video_sampling(processor, pictures);
 }
 
 // A processor has a file of its own or, in newer checkpoints, a block in processor_config.json, which wins.

@@ -1,6 +1,7 @@
 #include <opencv2/imgcodecs.hpp>
 
 #include "modalities/video/clips.h"
+#include "polyrope/convention.h"
 #include "support/refusal.h"
 #include "support/scratch_folder.h"
 
@@ -109,6 +110,38 @@ TEST(VideoClip, SharesTheTotalTokenBudgetAmongItsFrames) {
   EXPECT_EQ(clip({.total_tokens = 24'576}).grid(), (Grid{.rows = 6, .columns = 10, .steps = 384}));
   EXPECT_THAT([&] { clip({.total_tokens = 100}); },
               Refuses("total_tokens is 100, but the video has 384 steps"));
+}
+
+// The frames are those of SmolVLMVideoProcessor.sample_frames in transformers 5.27.
+TEST(VideoClip, SamplesForSmolVlmAsItsProcessorDoes) {
+  const ScratchFolder folder;
+  const PictureSettings smol{.sizing = Sizing::kTiles,
+                             .patch = 4,
+                             .temporal_patch = 1,
+                             .tile = 16,
+                             .longest_side = 64,
+                             .video_fps = 1,
+                             .video_max_frames = 6};
+  const VideoClip brief(write_clip(folder, 45, 10), smol);
+  EXPECT_THAT(decoded_levels(brief), ElementsAre(0, 14, 29, 44));
+  EXPECT_EQ(brief.grid(), (Grid{.rows = 2, .columns = 2, .steps = 4}));
+  EXPECT_THAT(VideoClip(write_clip(folder, 200, 10), smol).frames(), ElementsAre(10, 46, 82, 118, 154, 190));
+  EXPECT_THAT(VideoClip(write_clip(folder, 3, 10), smol).frames(), ElementsAre(0));
+  EXPECT_THAT(VideoClip(folder / "clip.y4m", smol, {.fps = 20}).frames(), ElementsAre(0, 1, 2));
+}
+
+TEST(VideoClip, TakesSmolVlmsRateFromTheCheckpoint) {
+  const ScratchFolder folder;
+  std::filesystem::copy(POLYROPE_TEST_DATA "/vlm/idefics3/config.json", folder.path());
+  const auto file = write_clip(folder, 100, 10);
+  const auto frames = [&] {
+    return VideoClip(file, Convention::load(folder.path()).pictures).frames().size();
+  };
+  EXPECT_EQ(frames(), 10);
+  folder.write("preprocessor_config.json", R"({"video_sampling": {"fps": 3, "max_frames": 40}})");
+  EXPECT_EQ(frames(), 30);
+  folder.write("video_preprocessor_config.json", R"({"fps": 2, "num_frames": 7})");
+  EXPECT_EQ(frames(), 7);
 }
 
 TEST(VideoClip, ReadsAFolderInNumericOrder) {
