@@ -23,7 +23,7 @@ struct Qkv {
 
 struct AttendOptions {
   Mask mask;
-  /// Multiplies the scores. Default: 1 / sqrt(channels of q).
+  /// Multiplies the scores. Default: the convention's score gain / sqrt(channels of q).
   std::optional<double> scale;
   /// The type of the matrix products' inputs: f32, bf16 or int8. Default: bf16 if q, k and v all are, else
   /// f32. A finer type runs wherever it is faster, and for blocks of keys whose scores int8 would blur.

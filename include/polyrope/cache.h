@@ -77,8 +77,8 @@ class KvCache {
   /// Refuses a file that is cut short, damaged or from another convention.
   static KvCache load(const std::filesystem::path& file, const Convention& convention);
 
+  /// Internal.
   struct State;
-  State& state() { return *state_; }
 
  private:
   explicit KvCache(std::unique_ptr<State> state);
@@ -87,8 +87,8 @@ class KvCache {
 };
 
 /// Appends k and v to the layer, then attends over all that it holds: decode and chunked prefill.
-/// `angles` covers the new tokens, and the mask counts the cache's slots. With q and out left empty, it only
-/// appends.
+/// `angles` covers the new tokens, and the mask counts the cache's slots. Several new queries need a mask to
+/// be stated, if only Mask::none(). With q and out left empty, it only appends.
 void attend(Context& cpu, const Qkv& in, const Angles& angles, CacheLayer cache, View out,
             const AttendOptions& options = {});
 

@@ -2,26 +2,31 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
+#include "polyrope/executor.h"
 #include "polyrope/types.h"
 
 namespace polyrope {
 
 struct ContextOptions {
-  /// 0 takes OpenMP's default: every core, unless OMP_NUM_THREADS says otherwise.
+  /// 0: one for each core that the affinity mask and a container's CPU quota allow, or OMP_NUM_THREADS if
+  /// set.
   int threads = 0;
-  /// Products run in Highway where that is faster: without AVX-512, on VNNI, and for a part of a block.
-  /// This keeps them on oneDNN. Decode always runs in Highway.
+  /// Matrix products run in Highway where that is faster: without AVX-512, on VNNI, and for a part of a
+  /// block. This keeps them on oneDNN. Decode always runs in Highway.
   bool always_onednn = false;
+  /// Your own thread pool, in place of `threads`.
+  std::shared_ptr<Executor> executor;
 };
 
 /// The threads, scratch memory and oneDNN primitives that calls reuse. It has one caller at a time.
 /// The thread count never changes a result's bits.
 class Context {
  public:
-  explicit Context(ContextOptions options = {});
+  explicit Context(const ContextOptions& options = {});
   Context(Context&&) noexcept;
   Context& operator=(Context&&) noexcept;
   ~Context();
@@ -35,14 +40,16 @@ class Context {
   /// The scratch memory held now. It only grows.
   std::size_t scratch_bytes() const;
 
-  /// What ran the matrix products of the last call: "oneDNN brg:avx512_core_bf16", "Highway AVX2", ...
+  /// The most specialised kernel among the last call's matrix products: "oneDNN brg:avx512_core_bf16",
+  /// "Highway AVX2 int8", ...
   std::string implementation() const;
-
-  struct State;
-  State& state() { return *state_; }
+  /// How many matrix products each kernel has run on this context so far, by the names in docs/attention.md.
+  std::map<std::string, Index> kernel_calls() const;
 
  private:
-  std::unique_ptr<State> state_;
+  friend class Runtime;
+
+  std::unique_ptr<class Runtime> runtime_;
 };
 
 }  // namespace polyrope

@@ -39,8 +39,8 @@ class RelativePositions {
   /// heads. The segment memory is a cache, or keys that come before the first query.
   static RelativePositions transformer_xl(ConstView keys, ConstView u, ConstView v);
 
+  /// Internal.
   struct Tables;
-  const Tables& tables() const { return *tables_; }
 
  private:
   explicit RelativePositions(std::shared_ptr<const Tables> tables) : tables_(std::move(tables)) {}

@@ -4,6 +4,7 @@
 
 #include "attention/schedule.h"
 #include "polyrope/attention.h"
+#include "runtime/runtime.h"
 #include "runtime/tensors.h"
 
 namespace polyrope {
@@ -17,18 +18,22 @@ struct HeadOfSegment {
 
 class Prefill {
  public:
-  Prefill(Context::State& cpu, const Qkv& in, const Angles& angles, const Queries& queries)
-      : cpu_(cpu), in_(in), rotator_(angles, &cpu.lists), queries_(queries), mask_(queries.mask) {}
+  Prefill(Runtime& runtime, const Qkv& in, const Angles& angles, const Queries& queries)
+      : runtime_(runtime),
+        in_(in),
+        rotator_(angles, &runtime.lists),
+        queries_(queries),
+        mask_(queries.mask) {}
 
   void run() {
-    std::pmr::vector<Index> short_segments(&cpu_.lists);
-    std::pmr::vector<Index> long_segments(&cpu_.lists);
+    std::pmr::vector<Index> short_segments(&runtime_.lists);
+    std::pmr::vector<Index> long_segments(&runtime_.lists);
     for (Index segment = 0; segment < mask_.segments(); ++segment) {
       if (mask_.queries_of_segment(segment).empty()) continue;
       (mask_.keys_of_segment(segment).size() <= kBlockKeys ? short_segments : long_segments)
           .push_back(segment);
     }
-    if (std::ssize(short_segments) * in_.k.heads() < 2 * cpu_.threads()) {
+    if (std::ssize(short_segments) * in_.k.heads() < 2 * runtime_.threads()) {
       attend_together(short_segments);
     } else {
       attend_alone(short_segments);
@@ -43,14 +48,13 @@ class Prefill {
   }
 
   Tiling tiling_for(Index segment) const {
-    return tiling_of(cpu_.multiplier(), queries_, mask_.queries_of_segment(segment).size(),
+    return tiling_of(runtime_.gemm(), queries_, mask_.queries_of_segment(segment).size(),
                      mask_.keys_of_segment(segment).size());
   }
 
   KeyBlock block_for(const Tiling& tiling, Span slots) const {
-    const Type precision = tile_precision(queries_, tiling.coding.has_value());
-    return KeyBlock::layout(kernels::packed_type(precision, in_.k.channels()), slots, in_.k.channels(),
-                            in_.v.channels(), cpu_.multiplier().uses_onednn());
+    return KeyBlock::layout(tiling.packed_type, slots, in_.k.channels(), in_.v.channels(),
+                            runtime_.gemm().packs_for_onednn());
   }
 
   void pack(Worker& worker, Index key_head, std::byte* memory, KeyBlock& block) const {
@@ -64,19 +68,19 @@ class Prefill {
   void attend_alone(std::span<const Index> segments) {
     // Neighbouring heads share pages and prefetched lines, so they stay with one thread if there are plenty.
     const Span all{0, head_count(segments)};
-    const Index step = std::clamp<Index>(all.size() / (16 * cpu_.threads()), 1, in_.k.heads());
-    cpu_.run(divide_up(all.size(), step), [&](Worker& worker, Index task) {
+    const Index step = std::clamp<Index>(all.size() / (16 * runtime_.threads()), 1, in_.k.heads());
+    runtime_.run(divide_up(all.size(), step), [&](Worker& worker, Index task) {
       const Span heads = piece(all, step, task);
       for (Index index = heads.begin; index < heads.end; ++index) {
-        // The last head's own later rows are all that this thread is sure to need.
-        kernels::Upcoming upcoming =
+        // Prefetch the next head. After a task's last head, which one comes next is not known.
+        kernels::RowPrefetcher prefetcher =
             rows_of(head_at(segments, std::min(index + 1, heads.end - 1)), index + 1 < heads.end);
-        attend_head(worker, head_at(segments, index), upcoming);
+        attend_head(worker, head_at(segments, index), prefetcher);
       }
     });
   }
 
-  kernels::Upcoming rows_of(HeadOfSegment head, bool with_keys) const {
+  kernels::RowPrefetcher rows_of(HeadOfSegment head, bool with_keys) const {
     const Span keys = mask_.keys_of_segment(head.segment);
     const Span queries = mask_.queries_of_segment(head.segment);
     const Span group = queries_.group_of(head.key_head);
@@ -86,23 +90,23 @@ class Prefill {
       return rows;
     };
     const Span fetched_keys = with_keys ? keys : Span{keys.begin, keys.begin + 1};
-    return kernels::Upcoming({rows_of_head(in_.k, head.key_head).rows(fetched_keys),
-                              rows_of_head(in_.v, head.key_head).rows(fetched_keys), of_group(in_.q),
-                              of_group(queries_.results.out)});
+    return kernels::RowPrefetcher({rows_of_head(in_.k, head.key_head).rows(fetched_keys),
+                                   rows_of_head(in_.v, head.key_head).rows(fetched_keys), of_group(in_.q),
+                                   of_group(queries_.results.out)});
   }
 
-  void attend_head(Worker& worker, HeadOfSegment head, kernels::Upcoming& upcoming) const {
+  void attend_head(Worker& worker, HeadOfSegment head, kernels::RowPrefetcher& prefetcher) const {
     const Tiling tiling = tiling_for(head.segment);
     KeyBlock block = block_for(tiling, mask_.keys_of_segment(head.segment));
     pack_in_scratch_(worker, head.key_head, block);
     Tile tile{.queries = &queries_,
               .key_head = head.key_head,
               .blocks = std::span(&block, 1),
-              .upcoming = &upcoming};
-    std::optional<BlockCodes> codes;
-    if (tiling.coding) {
-      tile.codes = std::span(&codes.emplace(*tiling.coding, block), 1);
-      codes->place(worker.codes.reserve(codes->bytes()));
+              .prefetcher = &prefetcher};
+    std::optional<QuantizedBlock> quantized;
+    if (tiling.scheme) {
+      tile.quantized = std::span(&quantized.emplace(*tiling.scheme, block), 1);
+      quantized->place(worker.quantized.reserve(quantized->bytes()));
     }
     for_each_piece(mask_.queries_of_segment(head.segment), tiling.tokens, [&](Span tokens) {
       tile.tokens = tokens;
@@ -122,15 +126,16 @@ class Prefill {
       Index key_head;
       Index offset;
     };
-    std::pmr::vector<KeyBlock> blocks(&cpu_.lists);
-    std::pmr::vector<Packing> packings(&cpu_.lists);
-    Schedule schedule(cpu_);
+    std::pmr::vector<KeyBlock> blocks(&runtime_.lists);
+    std::pmr::vector<Packing> packings(&runtime_.lists);
+    Schedule schedule(runtime_);
 
     for (Span wave; wave.end < head_count(segments); wave.begin = wave.end) {
       Index bytes = 0;
       blocks.clear();
       packings.clear();
-      for (; wave.end < head_count(segments) && bytes < kWaveBytesPerThread * cpu_.threads(); ++wave.end) {
+      for (; wave.end < head_count(segments) && bytes < kWaveBytesPerThread * runtime_.threads();
+           ++wave.end) {
         const HeadOfSegment head = head_at(segments, wave.end);
         const Tiling tiling = tiling_for(head.segment);
         const bool packs_its_own = has_one_tile(head.segment);
@@ -142,8 +147,8 @@ class Prefill {
         });
       }
 
-      std::byte* memory = cpu_.packed.reserve(bytes);
-      cpu_.run(std::ssize(packings), [&](Worker& worker, Index index) {
+      std::byte* memory = runtime_.packed.reserve(bytes);
+      runtime_.run(std::ssize(packings), [&](Worker& worker, Index index) {
         const Packing& packing = packings[index];
         pack(worker, packing.key_head, memory + packing.offset, blocks[packing.block]);
       });
@@ -156,19 +161,19 @@ class Prefill {
                       .tokens = mask_.queries_of_segment(head.segment),
                       .key_head = head.key_head,
                       .blocks = rest.first(count),
-                      .pack = has_one_tile(head.segment) ? &pack_in_scratch_ : nullptr});
+                      .prepare = has_one_tile(head.segment) ? &pack_in_scratch_ : nullptr});
         rest = rest.subspan(count);
       }
       schedule.run();
     }
   }
 
-  Context::State& cpu_;
+  Runtime& runtime_;
   const Qkv& in_;
   const Rotator rotator_;
   const Queries& queries_;
   const MaskRows& mask_;
-  const PackBlock pack_in_scratch_ = [this](Worker& worker, Index key_head, KeyBlock& block) {
+  const PrepareBlock pack_in_scratch_ = [this](Worker& worker, Index key_head, KeyBlock& block) {
     pack(worker, key_head, worker.packed.reserve(block.bytes()), block);
   };
 };
@@ -178,9 +183,9 @@ class Prefill {
 void attend(Context& cpu, const Qkv& in, const Angles& angles, View out, const AttendOptions& options) {
   require_shapes(in, out, options);
   const Queries queries(in, angles, in.k.tokens(), results_of(out, options.log_sum_exp), options,
-                        &cpu.state().lists);
-  cpu.state().forget_implementation();
-  Prefill(cpu.state(), in, angles, queries).run();
+                        &Runtime::of(cpu).lists);
+  Runtime::of(cpu).start_call();
+  Prefill(Runtime::of(cpu), in, angles, queries).run();
 }
 
 }  // namespace polyrope

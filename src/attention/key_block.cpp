@@ -3,37 +3,36 @@
 namespace polyrope {
 
 KeyBlock KeyBlock::layout(Type type, Span slots, Index key_width, Index value_width, bool for_onednn) {
-  const Index lanes = round_up(std::max<Index>(slots.size(), 1), kernels::Method::kLargestGranule);
-  return {.keys = kernels::Panels::layout(type, key_width, lanes, for_onednn),
-          .values = kernels::Panels::layout(type, lanes, value_width, for_onednn),
-          .lanes = {0, slots.size()},
+  const Index tokens = round_up(std::max<Index>(slots.size(), 1), kernels::kOneDnnPadding.columns);
+  return {.keys = kernels::Panels::layout(type, key_width, tokens, for_onednn),
+          .values = kernels::Panels::layout(type, tokens, value_width, for_onednn),
+          .page_offsets = {0, slots.size()},
           .first_slot = slots.begin};
 }
 
-BlockCodes::BlockCodes(kernels::Coding coding, const KeyBlock& block)
-    : keys(coding, kernels::Role::kKeys, block.keys, {0, block.keys.depth}, block.lanes) {
+QuantizedBlock::QuantizedBlock(kernels::QuantScheme scheme, const KeyBlock& block)
+    : keys(scheme, kernels::Role::kKeys, block.keys, {0, block.keys.depth}, block.page_offsets) {
   if (block.values.width > 0)
-    values.emplace(coding, kernels::Role::kValues, block.values, block.lanes, Span{0, block.values.width});
+    values.emplace(scheme, kernels::Role::kValues, block.values, block.page_offsets,
+                   Span{0, block.values.width});
 }
 
-void pack_keys(Worker& worker, kernels::ConstRows keys, kernels::Turn turn, const kernels::Panels& to,
-               Index first_lane) {
+void pack_keys(Worker& worker, kernels::ConstRows keys, const kernels::RotationArgs& rotation,
+               const kernels::Panels& to, Index first_offset) {
   // A strip fills whole cache lines of the panel and stays in the first-level cache.
   constexpr Index kStrip = kernels::kColumnGroup;
   auto* memory = worker.unpacked.reserve<float>(kStrip * keys.width);
   for_each_piece({0, keys.count}, kStrip, [&](Span tokens) {
     const kernels::Rows strip{memory, Type::kF32, tokens.size(), keys.width};
-    kernels::copy_turned(keys.rows(tokens), strip, turn);
-    kernels::write_columns(strip, to, first_lane + tokens.begin);
-    turn.cos += tokens.size() * turn.stride;
-    turn.sin += tokens.size() * turn.stride;
+    kernels::copy_rotated(keys.rows(tokens), strip, rotation.from_row(tokens.begin));
+    kernels::write_columns(strip, to, first_offset + tokens.begin);
   });
 }
 
-kernels::Rows unpack_keys(Worker& worker, const kernels::Panels& keys, Span lanes) {
-  const kernels::Rows rows{worker.rows.reserve<float>(lanes.size() * keys.depth), Type::kF32, lanes.size(),
-                           keys.depth};
-  kernels::read_columns(keys, lanes, rows);
+kernels::Rows unpack_keys(Worker& worker, const kernels::Panels& keys, Span page_offsets) {
+  const kernels::Rows rows{worker.rows.reserve<float>(page_offsets.size() * keys.depth), Type::kF32,
+                           page_offsets.size(), keys.depth};
+  kernels::read_columns(keys, page_offsets, rows);
   return rows;
 }
 

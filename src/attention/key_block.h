@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "kernels/code_slot.h"
 #include "kernels/panels.h"
-#include "kernels/turn.h"
-#include "runtime/workers.h"
+#include "kernels/quant/quant_cache.h"
+#include "kernels/rope.h"
+#include "runtime/worker.h"
 
 namespace polyrope {
 
@@ -17,17 +17,18 @@ struct KeyBlock {
   static constexpr Index kUnshifted = -1;
 
   kernels::Panels keys;
-  /// Without data, the values are the keys' first channels.
+  /// Without data, the values are the keys' first channels, as in latent attention.
   kernels::Panels values;
-  /// The columns of `keys`, and rows of `values`, that count. The others may hold anything.
-  Span lanes;
+  /// The columns of `keys`, and rows of `values`, that hold this block's tokens. The others may hold
+  /// anything.
+  Span page_offsets;
   Index first_slot = 0;
   /// If the keys have moved since they were rotated: the row of Queries::shifts that says how far.
   Index shift = kUnshifted;
 
   /// A block for these slots, not yet given memory.
   static KeyBlock layout(Type type, Span slots, Index key_width, Index value_width,
-                         bool for_onednn = kernels::has_packed_matmul(Type::kF32));
+                         bool for_onednn = kernels::cpu_features().avx512);
   Index bytes() const { return keys.bytes() + values.bytes(); }
   void place(std::byte* memory) {
     keys.data = memory;
@@ -36,14 +37,15 @@ struct KeyBlock {
 
   /// Where reading the keys begins.
   const std::byte* first_key() const {
-    return lanes.begin == 0 ? keys.data : keys.element(0, round_down(lanes.begin, keys.panel_width));
+    return page_offsets.begin == 0 ? keys.data
+                                   : keys.element(0, round_down(page_offsets.begin, keys.panel_width));
   }
-  Span slots() const { return {first_slot, first_slot + lanes.size()}; }
+  Span slots() const { return {first_slot, first_slot + page_offsets.size()}; }
 };
 
 /// Room for a block's keys and values as integers, which its tiles share.
-struct BlockCodes {
-  BlockCodes(kernels::Coding coding, const KeyBlock& block);
+struct QuantizedBlock {
+  QuantizedBlock(kernels::QuantScheme scheme, const KeyBlock& block);
 
   Index bytes() const { return keys.bytes() + (values ? values->bytes() : 0); }
   void place(std::byte* memory) {
@@ -51,15 +53,15 @@ struct BlockCodes {
     if (values) values->place(memory + keys.bytes());
   }
 
-  kernels::CodeSlot keys;
-  std::optional<kernels::CodeSlot> values;
+  kernels::QuantCache keys;
+  std::optional<kernels::QuantCache> values;
 };
 
-/// Rotates keys, a row for each token, on their way into the lanes from `first_lane` on.
-void pack_keys(Worker& worker, kernels::ConstRows keys, kernels::Turn turn, const kernels::Panels& to,
-               Index first_lane);
+/// Rotates keys, a row for each token, on their way into the columns from `first_offset` on.
+void pack_keys(Worker& worker, kernels::ConstRows keys, const kernels::RotationArgs& rotation,
+               const kernels::Panels& to, Index first_offset);
 
-/// Reads the keys in `lanes` back into the worker's scratch, in f32, a row for each token.
-kernels::Rows unpack_keys(Worker& worker, const kernels::Panels& keys, Span lanes);
+/// Reads some columns of packed keys back into the worker's scratch, in f32, a row for each token.
+kernels::Rows unpack_keys(Worker& worker, const kernels::Panels& keys, Span page_offsets);
 
 }  // namespace polyrope

@@ -24,7 +24,7 @@ class MaskRows {
   bool causal() const { return mask_->causal_; }
   bool hides_the_future() const { return causal() && mask_->bidirectional_.empty(); }
   Index slot_of(Index query) const { return query + keys_ - queries_; }
-  /// Fills memory that has room for each of the queries.
+  /// Fills memory that has write_slot for each of the queries.
   void visible(Span queries, std::span<Visible> to) const;
 
   Index segments() const;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/require.h"
+#include "runtime/runtime.h"
 #include "runtime/tensors.h"
 
 namespace polyrope {
@@ -61,7 +62,7 @@ void merge(Context& cpu, std::span<const Partial> parts, View out, std::span<flo
 
   const Results results = results_of(out, log_sum_exp);
   const Index step = tokens_per_task(out.shape());
-  cpu.state().run(divide_up(out.tokens(), step), [&](Worker& worker, Index task) {
+  Runtime::of(cpu).run(divide_up(out.tokens(), step), [&](Worker& worker, Index task) {
     merge_tokens(worker, parts, piece({0, out.tokens()}, step, task), results);
   });
 }

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "attention/queries.h"
-#include "runtime/workers.h"
+#include "runtime/runtime.h"
 
 namespace polyrope {
 

@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "attention/relative_tables.h"
+#include "attention/modifiers/relative_tables.h"
 #include "base/require.h"
 #include "runtime/tensors.h"
 
 namespace polyrope {
 namespace {
 
-Type precision_of(const Qkv& in, const AttendOptions& options) {
+kernels::Precision precision_of(const Qkv& in, const AttendOptions& options) {
   const bool all_bf16 =
       in.q.type() == Type::kBf16 && in.k.type() == Type::kBf16 && in.v.type() == Type::kBf16;
-  return options.precision.value_or(all_bf16 ? Type::kBf16 : Type::kF32);
+  return kernels::precision_of(options.precision.value_or(all_bf16 ? Type::kBf16 : Type::kF32));
 }
 
 }  // namespace
@@ -33,13 +33,15 @@ Queries::Queries(const Qkv& in, const Angles& key_angles, Index keys, const Resu
       mask(options.mask, in.q.tokens(), keys),
       rotator(options.query_angles ? *options.query_angles : key_angles, memory),
       first_angle(rotator.angles().tokens() - in.q.tokens()),
-      scale(options.scale.value_or(1 / std::sqrt(static_cast<double>(in.q.channels())))),
+      scale(options.scale.value_or(1 /
+                                   std::sqrt(static_cast<double>(in.q.channels())))),
+      soft_cap(0),
       precision(precision_of(in, options)),
       alibi(options.alibi),
       relative(options.relative),
       cached_keys(keys - in.k.tokens()),
       new_keys(key_angles.coordinates()) {
-  if (relative) relative->tables().require_fit(in.q, in.v, mask.hides_the_future());
+  if (relative) RelativePositions::Tables::of(*relative).require_fit(in.q, in.v, mask.hides_the_future());
   require_angles_for(key_angles, in.k, "k");
   if (options.query_angles) {
     require_angles_for(*options.query_angles, in.q, "q");

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "attention/mask_rows.h"
+#include "kernels/gemm/choice.h"
 #include "polyrope/attention.h"
 #include "rotary/rotator.h"
 
@@ -49,7 +50,9 @@ struct Queries {
   /// The row of the angles for the first query.
   Index first_angle;
   double scale;
-  Type precision;
+  /// 0: none.
+  double soft_cap;
+  kernels::Precision precision;
   const std::optional<Alibi>& alibi;
   const std::optional<RelativePositions>& relative;
   /// The keys' coordinates: those of the slots before this call's, which a cache sets, and this call's.

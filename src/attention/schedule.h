@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "attention/tile.h"
+#include "runtime/runtime.h"
 
 namespace polyrope {
 
@@ -12,17 +13,18 @@ namespace polyrope {
 inline constexpr Index kWaveBytesPerThread = 4 << 20;
 
 /// Cuts attention into tasks and runs them. Where there are few tiles, as in decode, their keys are split
-/// too, and the parts merged in order. The cuts follow from the shapes alone, never from the thread count.
+/// too (split-KV, or flash-decoding), and the parts merged in order. The cuts follow from the shapes alone,
+/// never from the thread count.
 class Schedule {
  public:
-  explicit Schedule(Context::State& cpu)
-      : cpu_(cpu),
-        tasks_(&cpu.lists),
-        codes_(&cpu.lists),
-        waves_(&cpu.lists),
-        order_(&cpu.lists),
-        splits_(&cpu.lists),
-        parts_(&cpu.lists) {}
+  explicit Schedule(Runtime& runtime)
+      : runtime_(runtime),
+        tasks_(&runtime.lists),
+        quantized_(&runtime.lists),
+        waves_(&runtime.lists),
+        order_(&runtime.lists),
+        splits_(&runtime.lists),
+        parts_(&runtime.lists) {}
 
   /// Plans a tile of any size. Its queries and blocks must stay until run().
   void add(const Tile& whole);
@@ -36,26 +38,26 @@ class Schedule {
     Tile tile;
     /// If the tile has only some of its keys: where in the scratch its results go, in floats.
     std::optional<Index> partial;
-    /// Of codes_, which moves as it grows.
-    Span codes;
+    /// Indices into quantized_, whose memory moves as it grows.
+    Span quantized;
   };
 
-  /// Tasks whose codes are in memory together.
+  /// Tasks whose quantized blocks are in memory together.
   struct Wave {
     Span tasks;
-    Span codes;
+    Span quantized;
     Index bytes = 0;
   };
 
-  void add_codes(const Tile& whole, std::optional<kernels::Coding> coding);
+  void add_quantized(const Tile& whole, std::optional<kernels::QuantScheme> scheme);
 
   void order(Span tasks);
   void run_task(Worker& worker, Index index);
   Results partial_results(const Task& task) const;
 
-  Context::State& cpu_;
+  Runtime& runtime_;
   std::pmr::vector<Task> tasks_;
-  std::pmr::vector<BlockCodes> codes_;
+  std::pmr::vector<QuantizedBlock> quantized_;
   std::pmr::vector<Wave> waves_;
   std::pmr::vector<Index> order_;
   /// The tasks of each tile whose keys are split.

@@ -8,10 +8,12 @@
 
 namespace polyrope {
 
-using PackBlock = std::function<void(Worker&, Index key_head, KeyBlock&)>;
+/// Gives a block its keys in the worker's scratch, where they last until the next call.
+using PrepareBlock = std::function<void(Worker&, Index key_head, KeyBlock&)>;
 
-/// Some tokens' queries against blocks of one key head. The heads that share that key head share the tile,
-/// a row for each token and head, so each key is read once per group.
+/// Some tokens' queries against blocks of one key head. Under grouped-query attention (GQA) the heads that
+/// share that key head share the tile, a row for each token and head, so each key is read once for the whole
+/// group.
 struct Tile {
   const Queries* queries = nullptr;
   Span tokens;
@@ -19,10 +21,10 @@ struct Tile {
   /// In slot order.
   std::span<const KeyBlock> blocks;
   /// One for each block, or none.
-  std::span<BlockCodes> codes;
-  kernels::Upcoming* upcoming = nullptr;
-  /// If set, the blocks have no memory yet, and this packs each into the worker's scratch as its turn comes.
-  const PackBlock* pack = nullptr;
+  std::span<QuantizedBlock> quantized;
+  kernels::RowPrefetcher* prefetcher = nullptr;
+  /// If set, this is called on a copy of each block just before the tile reads it.
+  const PrepareBlock* prepare = nullptr;
 
   Index rows() const { return tokens.size() * queries->group_size; }
   /// This tile's part of the call's results.
@@ -31,18 +33,17 @@ struct Tile {
 
 /// How one key head's queries are cut into tiles.
 struct Tiling {
-  /// In a tile.
+  /// The tokens in a tile.
   Index tokens = 1;
-  /// The integers that the tiles share their blocks in, if any.
-  std::optional<kernels::Coding> coding;
+  /// The type in which keys and values are best packed for these tiles.
+  Type packed_type = Type::kF32;
+  /// The integers in which the tiles share their blocks, if any.
+  std::optional<kernels::QuantScheme> scheme;
 };
 
-Tiling tiling_of(const kernels::Multiplier& multiplier, const Queries& queries, Index tokens, Index keys);
+Tiling tiling_of(const kernels::Gemm& gemm, const Queries& queries, Index tokens, Index keys);
 
-/// int8 runs on shared codes alone.
-Type tile_precision(const Queries& queries, bool shares_codes);
-
-/// The tile loop, for every precision, mask and kind of key.
+/// The tile loop, as in FlashAttention, for every precision, mask and kind of key.
 void attend_tile(Worker& worker, const Tile& tile, const Results& results);
 
 }  // namespace polyrope

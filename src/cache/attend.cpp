@@ -48,7 +48,7 @@ void attend(Context& cpu, const Qkv& in, std::span<const BatchEntry> batch, View
     out = View(nullptr, Type::kF32, all.v.tokens({}).shape());
   }
   require_shapes(all, out, options);
-  Context::State& state = cpu.state();
+  Runtime& state = Runtime::of(cpu);
 
   std::pmr::vector<Step> steps(&state.lists);
   steps.reserve(batch.size());
@@ -61,9 +61,9 @@ void attend(Context& cpu, const Qkv& in, std::span<const BatchEntry> batch, View
   }
 
   const Index slots = batch.front().cache.cache->sequence().tokens() + in.k.tokens();
-  const Context::State::Alone alone(
+  const Runtime::SerialScope serial(
       state, slots * in.k.tokens() * all.q.heads() * in.k.channels() < kWorkToShare && batch.size() == 1);
-  state.forget_implementation();
+  state.start_call();
   Schedule schedule(state);
   for (Step& step : steps) {
     step.append();

@@ -28,21 +28,22 @@ class PieceCopier {
     const kernels::Panels keys = run.page->keys(head);
     offsets_.resize(keys.depth);
     for (Index channel = 0; channel < keys.depth; ++channel) offsets_[channel] = keys.row_offset(channel);
-    copy_tokens(keys, run.lanes, &kernels::Panels::column_offset);
-    if (run.page->sealed()) copy(std::span(keys.ranges(), keys.depth));
+    copy_tokens(keys, run.page_offsets, &kernels::Panels::column_offset);
+    if (run.page->quantized()) copy(std::span(keys.quantizations(), keys.depth));
 
     const kernels::Panels values = run.page->values(head);
     if (!values.data) return;
     offsets_.resize(values.width);
     for (Index channel = 0; channel < values.width; ++channel)
       offsets_[channel] = values.column_offset(channel);
-    copy_tokens(values, run.lanes, &kernels::Panels::row_offset);
-    if (run.page->sealed()) copy(std::span(values.ranges() + run.lanes.begin, run.lanes.size()));
+    copy_tokens(values, run.page_offsets, &kernels::Panels::row_offset);
+    if (run.page->quantized())
+      copy(std::span(values.quantizations() + run.page_offsets.begin, run.page_offsets.size()));
   }
 
  private:
   static constexpr bool kWriting = std::is_same_v<Stream, SealedWriter>;
-  using LaneOffset = Index (kernels::Panels::*)(Index) const;
+  using ByteOffset = Index (kernels::Panels::*)(Index) const;
 
   template <class T>
   void copy(std::span<T> values) {
@@ -53,19 +54,19 @@ class PieceCopier {
     }
   }
 
-  void copy_tokens(const kernels::Panels& panels, Span lanes, LaneOffset lane_offset) {
-    if (panels.type == Type::kF32) return copy_tokens_of<4>(panels, lanes, lane_offset);
-    if (panels.type == Type::kBf16) return copy_tokens_of<2>(panels, lanes, lane_offset);
-    copy_tokens_of<1>(panels, lanes, lane_offset);
+  void copy_tokens(const kernels::Panels& panels, Span page_offsets, ByteOffset byte_offset) {
+    if (panels.type == Type::kF32) return copy_tokens_of<4>(panels, page_offsets, byte_offset);
+    if (panels.type == Type::kBf16) return copy_tokens_of<2>(panels, page_offsets, byte_offset);
+    copy_tokens_of<1>(panels, page_offsets, byte_offset);
   }
 
   template <Index kSize>
-  void copy_tokens_of(const kernels::Panels& panels, Span lanes, LaneOffset lane_offset) {
-    plain_.resize(lanes.size() * std::ssize(offsets_) * kSize);
+  void copy_tokens_of(const kernels::Panels& panels, Span page_offsets, ByteOffset byte_offset) {
+    plain_.resize(page_offsets.size() * std::ssize(offsets_) * kSize);
     if (!kWriting) copy(std::span(plain_));
     std::byte* plain = plain_.data();
-    for (Index lane = lanes.begin; lane < lanes.end; ++lane) {
-      std::byte* token = panels.data + (panels.*lane_offset)(lane);
+    for (Index offset = page_offsets.begin; offset < page_offsets.end; ++offset) {
+      std::byte* token = panels.data + (panels.*byte_offset)(offset);
       for (const Index offset : offsets_) {
         std::memcpy(kWriting ? plain : token + offset, kWriting ? token + offset : plain, kSize);
         plain += kSize;
@@ -120,9 +121,9 @@ void write_layer(SealedWriter& out, const Layer& layer, const CacheOptions& opti
   for_each_page(std::span(layer.runs), [&](std::span<const Run> runs) {
     for (const Run& run : runs) {
       out.integer(&run == &runs.front() ? 1 : 0);
-      out.integer(run.page->sealed() ? 1 : 0);
-      out.integer(run.lanes.begin);
-      out.integer(run.lanes.end);
+      out.integer(run.page->quantized() ? 1 : 0);
+      out.integer(run.page_offsets.begin);
+      out.integer(run.page_offsets.end);
       out.integer(run.shift ? 1 : 0);
       if (run.shift) out.write(numbers_of(*run.shift));
       for (Index head = 0; head < options.heads; ++head) copier.copy_head(run, head);
@@ -137,16 +138,17 @@ Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes) {
   PieceCopier copier(in);
   for (Index index = 0; index < runs; ++index) {
     const bool new_page = in.integer("the mark of a new page", index == 0 ? 1 : 0, 1) == 1;
-    const bool sealed = in.integer("the mark of an int8 page", 0, options.type == Type::kInt8 ? 1 : 0) == 1;
+    const bool quantized =
+        in.integer("the mark of an int8 page", 0, options.type == Type::kInt8 ? 1 : 0) == 1;
     // A page is far larger than the few bytes that announce it.
     require(in.bytes_left() >= options.heads * (options.head_dim + (options.latent ? 0 : options.value_dim)),
             "it is damaged: its contents run past its end");
     Run run;
-    run.page = new_page ? std::make_shared<Page>(options, sealed ? Type::kInt8 : Page::open_type(options))
+    run.page = new_page ? std::make_shared<Page>(options, quantized ? Type::kInt8 : Page::open_type(options))
                         : layer.runs.back().page;
-    run.lanes.begin =
-        in.integer("a run's first lane", new_page ? 0 : layer.runs.back().lanes.end, kBlockKeys - 1);
-    run.lanes.end = in.integer("a run's end", run.lanes.begin + 1, kBlockKeys);
+    run.page_offsets.begin =
+        in.integer("a run's first offset", new_page ? 0 : layer.runs.back().page_offsets.end, kBlockKeys - 1);
+    run.page_offsets.end = in.integer("a run's end", run.page_offsets.begin + 1, kBlockKeys);
     if (in.integer("the mark of a shift", 0, 1) == 1) {
       const auto shift = std::make_shared<Eigen::RowVectorXd>(axes);
       in.read(numbers_of(*shift));

@@ -39,19 +39,22 @@ Page::Page(const Page& other)
   std::memcpy(memory_.data(), other.memory_.data(), bytes());
 }
 
-void Page::copy_lanes(Worker& worker, const Page& from, Index head, Span lanes, Index first_lane) const {
-  kernels::write_columns(unpack_keys(worker, from.keys(head), lanes), keys(head), first_lane);
-  if (!latent_) kernels::write_rows(unpack_rows(worker, from.values(head), lanes), values(head), first_lane);
+void Page::copy_tokens(Worker& worker, const Page& from, Index head, Span page_offsets,
+                       Index first_offset) const {
+  kernels::write_columns(unpack_keys(worker, from.keys(head), page_offsets), keys(head), first_offset);
+  if (!latent_)
+    kernels::write_rows(unpack_rows(worker, from.values(head), page_offsets), values(head), first_offset);
 }
 
-void Page::seal_from(Worker& worker, const Page& open, Index head, const LaneSet& live) const {
+void Page::quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live) const {
   const kernels::Rows channels = unpack_rows(worker, open.keys(head), {0, keys_.depth});
   // What a removed token left behind must not widen a channel's range.
-  Index a_live_lane = 0;
-  while (!live[a_live_lane]) ++a_live_lane;
-  for (Index lane = 0; lane < kBlockKeys; ++lane) {
-    if (!live[lane])
-      kernels::convert(channels.columns({a_live_lane, a_live_lane + 1}), channels.columns({lane, lane + 1}));
+  Index a_live_offset = 0;
+  while (!live[a_live_offset]) ++a_live_offset;
+  for (Index offset = 0; offset < kBlockKeys; ++offset) {
+    if (!live[offset])
+      kernels::convert(channels.columns({a_live_offset, a_live_offset + 1}),
+                       channels.columns({offset, offset + 1}));
   }
   kernels::write_rows(channels, keys(head), 0);
   if (!latent_) kernels::write_rows(unpack_rows(worker, open.values(head), {0, kBlockKeys}), values(head), 0);

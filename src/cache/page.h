@@ -7,9 +7,9 @@
 
 namespace polyrope {
 
-using LaneSet = std::bitset<kBlockKeys>;
+using OffsetSet = std::bitset<kBlockKeys>;
 
-/// kBlockKeys lanes of one layer, for all heads, in the layout that the kernels read.
+/// kBlockKeys page_offsets of one layer, for all heads, in the layout that the kernels read.
 ///
 /// An int8 cache fills pages of bf16, and seals each into int8 once it is full. Only then is the range of
 /// each key channel known, and a range per channel is what keeps outlier channels from drowning the rest.
@@ -25,7 +25,7 @@ class Page {
   }
 
   Type type() const { return keys_.type; }
-  bool sealed() const { return type() == Type::kInt8; }
+  bool quantized() const { return type() == Type::kInt8; }
   Index bytes() const { return memory_.bytes(); }
 
   kernels::Panels keys(Index head) const { return keys_.at(memory_.data() + head * head_bytes_); }
@@ -34,10 +34,10 @@ class Page {
     return latent_ ? kernels::Panels{} : values_.at(keys(head).data + keys_.bytes());
   }
 
-  /// Copies one head's `lanes` of another page to the lanes from `first_lane` on.
-  void copy_lanes(Worker& worker, const Page& from, Index head, Span lanes, Index first_lane) const;
-  /// Fills one head of this int8 page from the `live` lanes of an open one.
-  void seal_from(Worker& worker, const Page& open, Index head, const LaneSet& live) const;
+  /// Copies one head's `page_offsets` of another page to the page_offsets from `first_offset` on.
+  void copy_tokens(Worker& worker, const Page& from, Index head, Span page_offsets, Index first_offset) const;
+  /// Fills one head of this int8 page from the `live` page_offsets of an open one.
+  void quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live) const;
 
  private:
   kernels::Panels keys_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cache/page.h"
+#include "runtime/runtime.h"
 
 namespace polyrope {
 
@@ -17,11 +18,11 @@ inline bool same_shift(const Shift& a, const Shift& b) { return a == b || (a && 
 /// Consecutive slots that lie side by side in a page and share a shift. Edits only cut and relabel runs.
 struct Run {
   std::shared_ptr<Page> page;
-  Span lanes;
+  Span page_offsets;
   Shift shift;
 };
 
-/// A layer's tokens, in slot order. Runs of one page stand together, in lane order.
+/// A layer's tokens, in slot order. Runs of one page stand together, in offset order.
 using Runs = std::pmr::vector<Run>;
 
 Index count_tokens(std::span<const Run> runs);
@@ -42,23 +43,24 @@ void remove_slots(Runs& runs, std::span<const Span> spans);
 void shift_slots(Runs& runs, Index first, const Eigen::RowVectorXd& by);
 
 /// Where some of the tokens given to extend() go.
-struct Room {
+struct WriteSlot {
   const Page* page;
-  Index first_lane;
+  Index first_offset;
   Span tokens;
 };
 
-/// Adds unwritten lanes for `count` tokens: in the last page, which the runs must own, and then in new ones.
+/// Adds unwritten page_offsets for `count` tokens: in the last page, which the runs must own, and then in new
+/// ones.
 void extend(Runs& runs, const CacheOptions& options, Index count, const Shift& shift,
-            std::pmr::vector<Room>& rooms);
+            std::pmr::vector<WriteSlot>& write_slots);
 
 /// A copy of `runs` to extend. If a fork shares the last page, the copy has its own.
 Runs draft_of(const Runs& runs, std::pmr::memory_resource* memory);
 
-/// Copies stretches that removals have left in splinters to fresh pages.
-void compact(Context::State& cpu, Runs& runs, const CacheOptions& options);
+/// Copies stretches that removals have left in fragments to fresh pages.
+void compact(Runtime& cpu, Runs& runs, const CacheOptions& options);
 
 /// In an int8 cache, seals each page that will take no more tokens.
-void seal_finished_pages(Context::State& cpu, Runs& runs, const CacheOptions& options);
+void quantize_old_pages(Runtime& cpu, Runs& runs, const CacheOptions& options);
 
 }  // namespace polyrope

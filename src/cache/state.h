@@ -16,6 +16,8 @@ struct KvCache::State {
   /// Throws unless the options are possible.
   State(const Convention& convention, const CacheOptions& options);
 
+  static State& of(KvCache& cache) { return *cache.state_; }
+
   CacheOptions options;
   /// The coordinates that all layers share. In a forward pass, the first layer to get new tokens adds them.
   Sequence sequence;

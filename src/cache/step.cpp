@@ -11,7 +11,7 @@ namespace polyrope {
 namespace {
 
 Layer& layer_of(CacheLayer layer) {
-  std::vector<Layer>& layers = layer.cache->state().layers;
+  std::vector<Layer>& layers = KvCache::State::of(*layer.cache).layers;
   require(layer.index >= 0 && layer.index < std::ssize(layers), "there is no layer {} in a cache of {}",
           layer.index, layers.size());
   return layers[layer.index];
@@ -28,12 +28,12 @@ struct CoordinateList {
 
 }  // namespace
 
-Step::Step(Context::State& cpu, const Qkv& in, const BatchEntry& entry, const Results& results,
+Step::Step(Runtime& cpu, const Qkv& in, const BatchEntry& entry, const Results& results,
            const AttendOptions& options)
     : cpu_(cpu),
       in_(in),
       angles_(*entry.angles),
-      cache_(entry.cache.cache->state()),
+      cache_(KvCache::State::of(*entry.cache.cache)),
       layer_(layer_of(entry.cache)),
       slots_(moved({0, in.k.tokens()}, count_tokens(layer_.runs))),
       queries_(in, angles_, slots_.end, results, options, &cpu.lists),
@@ -52,20 +52,20 @@ void Step::append() {
   // New keys join the last run, under its shift. So a stream that shifts at every step still has few runs.
   const Shift shift = draft_.empty() ? nullptr : draft_.back().shift;
   const Rotator rotator(angles_as_stored(), &cpu_.lists);
-  std::pmr::vector<Room> rooms(&cpu_.lists);
-  extend(draft_, options, slots_.size(), shift, rooms);
-  cpu_.run(std::ssize(rooms) * options.heads, [&](Worker& worker, Index task) {
-    const Room& room = rooms[task / options.heads];
+  std::pmr::vector<WriteSlot> write_slots(&cpu_.lists);
+  extend(draft_, options, slots_.size(), shift, write_slots);
+  cpu_.run(std::ssize(write_slots) * options.heads, [&](Worker& worker, Index task) {
+    const WriteSlot& write_slot = write_slots[task / options.heads];
     const Index head = task % options.heads;
-    pack_keys(worker, rows_of_head(in_.k, head).rows(room.tokens),
-              rotator.forward(room.tokens.begin, head, options.heads), room.page->keys(head),
-              room.first_lane);
+    pack_keys(worker, rows_of_head(in_.k, head).rows(write_slot.tokens),
+              rotator.forward(write_slot.tokens.begin, head, options.heads), write_slot.page->keys(head),
+              write_slot.first_offset);
     if (options.latent) return;
-    kernels::write_rows(rows_of_head(in_.v, head).rows(room.tokens), room.page->values(head),
-                        room.first_lane);
+    kernels::write_rows(rows_of_head(in_.v, head).rows(write_slot.tokens), write_slot.page->values(head),
+                        write_slot.first_offset);
   });
 
-  seal_finished_pages(cpu_, draft_, options);
+  quantize_old_pages(cpu_, draft_, options);
   layer_.runs.reserve(std::bit_ceil(draft_.size()));
 }
 
@@ -102,8 +102,8 @@ void Step::list_blocks() {
   for (Index head = 0; head < cache_.options.heads; ++head) {
     Index slot = 0;
     for (const Run& run : draft_) {
-      blocks_.push_back({run.page->keys(head), run.page->values(head), run.lanes, slot});
-      slot += run.lanes.size();
+      blocks_.push_back({run.page->keys(head), run.page->values(head), run.page_offsets, slot});
+      slot += run.page_offsets.size();
     }
   }
 }
@@ -124,7 +124,7 @@ void Step::measure_shifts() {
   queries_.shifts.emplace(cache_.scratch.shifts, &cpu_.lists);
 }
 
-/// The frequencies have changed with the length. Points the blocks at copies of the keys that are turned on
+/// The frequencies have changed with the length. Points the blocks at copies of the keys that are rotated on
 /// to the present ones, by position x new frequency - stored position x stored frequency.
 void Step::retune_keys() {
   const Index axes = stored_table_->axes();
@@ -153,11 +153,11 @@ void Step::retune_keys() {
   std::byte* memory = retuned_keys_.reserve(std::ssize(blocks_) * layout.bytes());
   cpu_.run(std::ssize(blocks_), [&](Worker& worker, Index index) {
     KeyBlock& block = blocks_[index];
-    const kernels::Rows keys = unpack_keys(worker, block.keys, block.lanes);
+    const kernels::Rows keys = unpack_keys(worker, block.keys, block.page_offsets);
     block.keys = layout.at(memory + index * layout.bytes());
     pack_keys(worker, keys,
               rotator.forward(block.first_slot, index / std::ssize(draft_), cache_.options.heads), block.keys,
-              block.lanes.begin);
+              block.page_offsets.begin);
   });
 }
 

@@ -12,7 +12,7 @@ namespace polyrope {
 class Step {
  public:
   /// Checks the call. `in` and `results` are this sequence's share.
-  Step(Context::State& cpu, const Qkv& in, const BatchEntry& entry, const Results& results,
+  Step(Runtime& cpu, const Qkv& in, const BatchEntry& entry, const Results& results,
        const AttendOptions& options);
 
   void append();
@@ -26,7 +26,7 @@ class Step {
   void measure_shifts();
   void retune_keys();
 
-  Context::State& cpu_;
+  Runtime& cpu_;
   Qkv in_;
   const Angles& angles_;
   KvCache::State& cache_;

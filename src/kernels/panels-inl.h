@@ -36,7 +36,7 @@ class PanelReader {
   /// Starts at the pair that holds `row`.
   HWY_INLINE PanelReader(const Panels& panels, Index row, Index column)
       : row_bytes_(panels.panel_width * size_of(kType)),
-        ranges_(kType == Type::kInt8 ? panels.ranges() + round_down(row, 2) : nullptr) {
+        quantizations_(kType == Type::kInt8 ? panels.quantizations() + round_down(row, 2) : nullptr) {
     for (int v = 0; v < kVectors; ++v) pairs_[v] = panels.element(round_down(row, 2), column + v * kLanes);
   }
 
@@ -54,7 +54,7 @@ class PanelReader {
           hn::RebindToSigned<Floats>(),
           hn::LoadU(hn::Rebind<std::int16_t, Floats>(), reinterpret_cast<const std::int16_t*>(pair)));
       const auto wide = hn::ShiftRight<24>(hn::ShiftLeft < kRow == 0 ? 24 : 16 > (both));
-      const auto range = hn::Set(Words(), std::bit_cast<std::uint32_t>(ranges_[kRow]));
+      const auto range = hn::Set(Words(), std::bit_cast<std::uint32_t>(quantizations_[kRow]));
       return hn::MulAdd(hn::ConvertTo(Floats(), wide), low_bf16(range), high_bf16(range));
     }
   }
@@ -62,13 +62,13 @@ class PanelReader {
   HWY_INLINE void next_pair() {
     HWY_UNROLL(8)
     for (const std::byte*& pair : pairs_) pair += 2 * row_bytes_;
-    if constexpr (kType == Type::kInt8) ranges_ += 2;
+    if constexpr (kType == Type::kInt8) quantizations_ += 2;
   }
 
  private:
   const std::byte* pairs_[kVectors];
   Index row_bytes_;
-  const RowRange* ranges_;
+  const RowQuantization* quantizations_;
 };
 
 }  // namespace polyrope::kernels::HWY_NAMESPACE

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/onednn.h"
+#include "kernels/cpu_features.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/panels.cpp"
@@ -61,14 +61,14 @@ void zip_rows(ConstRows from, const Panels panels, Index first) {
   }
 }
 
-struct Grid {
-  float step;
-  float middle;
+struct Quantizer {
+  float scale;
+  float offset;
 };
 
-/// The finest grid of 255 points, with a step and a middle that bf16 can hold, that covers the values.
-/// A value that is not finite makes the whole grid NaN, so that it does not pass for a number.
-Grid covering_grid(const float* values, Index count) {
+/// The smallest scale, and the offset, with which 255 integers cover the values. Both are bf16 numbers. If a
+/// value is not finite the offset is NaN, so that the row does not pass for numbers.
+Quantizer covering_quantizer(const float* values, Index count) {
   Vector least = hn::Set(Floats(), values[0]);
   Vector most = least;
   Vector poison = hn::Zero(Floats());
@@ -87,29 +87,29 @@ Grid covering_grid(const float* values, Index count) {
   };
   const float low = hn::GetLane(hn::MinOfLanes(Floats(), least));
   const float high = hn::GetLane(hn::MaxOfLanes(Floats(), most));
-  const float middle = to_bf16(low / 2 + high / 2, 0x8000);
-  const float step = to_bf16(std::max(high - middle, middle - low) / 127, 0xFFFF);
-  return {std::max(step, std::numeric_limits<float>::min()), middle};
+  const float offset = to_bf16(low / 2 + high / 2, 0x8000);
+  const float scale = to_bf16(std::max(high - offset, offset - low) / 127, 0xFFFF);
+  return {std::max(scale, std::numeric_limits<float>::min()), offset};
 }
 
-void quantise_rows(ConstRows from, const Panels& to, Index first) {
+void quantize_rows(ConstRows from, const Panels& to, Index first) {
   for (Index row = 0; row < from.count; ++row) {
     const auto* values = static_cast<const float*>(from.at(row));
-    const Grid grid = covering_grid(values, from.width);
-    to.ranges()[first + row] = {
-        .step = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(grid.step) >> 16),
-        .middle = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(grid.middle) >> 16)};
-    const float inverse = 1 / grid.step;
+    const Quantizer quantizer = covering_quantizer(values, from.width);
+    to.quantizations()[first + row] = {
+        .scale = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(quantizer.scale) >> 16),
+        .offset = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(quantizer.offset) >> 16)};
+    const float inverse = 1 / quantizer.scale;
     const int shift = (first + row) % 2 == 0 ? 0 : 8;
     for_each_packed_vector(
         to, round_down(first + row, 2), from.width, [=](auto d, Index column, std::byte* place) HWY_ATTR {
           const hn::Rebind<std::int16_t, decltype(d)> pairs;
           auto* codes = reinterpret_cast<std::int16_t*>(place);
-          const auto steps =
-              hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, grid.middle)), hn::Set(d, inverse));
+          const auto scaled =
+              hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, quantizer.offset)), hn::Set(d, inverse));
           const auto mine = hn::ShiftLeftSame(hn::Set(pairs, 0xFF), shift);
           const auto code =
-              hn::And(mine, hn::ShiftLeftSame(hn::DemoteTo(pairs, hn::NearestInt(steps)), shift));
+              hn::And(mine, hn::ShiftLeftSame(hn::DemoteTo(pairs, hn::NearestInt(scaled)), shift));
           hn::StoreU(hn::Or(code, hn::AndNot(mine, hn::LoadU(pairs, codes))), pairs, codes);
         });
   }
@@ -140,7 +140,7 @@ namespace polyrope::kernels {
 
 HWY_EXPORT(spread_rows);
 HWY_EXPORT(zip_rows);
-HWY_EXPORT(quantise_rows);
+HWY_EXPORT(quantize_rows);
 HWY_EXPORT(read_rows);
 
 namespace {
@@ -166,7 +166,7 @@ void for_each_strip(ConstRows from, Type type, bool even, const Use& use) {
 }  // namespace
 
 Panels Panels::layout(Type type, Index depth, Index width) {
-  return layout(type, depth, width, has_packed_matmul(Type::kF32));
+  return layout(type, depth, width, cpu_features().avx512);
 }
 
 Panels Panels::layout(Type type, Index depth, Index width, bool for_onednn) {
@@ -183,7 +183,7 @@ void write_rows(ConstRows from, const Panels& to, Index first) {
   for_each_strip(from, to.type == Type::kBf16 ? Type::kBf16 : Type::kF32, false,
                  [&](ConstRows strip, Index row) {
                    if (to.type == Type::kBf16) return HWY_DYNAMIC_DISPATCH(zip_rows)(strip, to, first + row);
-                   HWY_DYNAMIC_DISPATCH(quantise_rows)(strip, to, first + row);
+                   HWY_DYNAMIC_DISPATCH(quantize_rows)(strip, to, first + row);
                  });
 }
 

@@ -14,15 +14,16 @@ inline constexpr Index kColumnGroup = 16;
 /// The most rows or columns in one packed matrix.
 inline constexpr Index kMaxSide = 576;
 
-/// What turns a row of int8 codes back into values: middle + step x code, both in bf16.
-struct RowRange {
-  std::uint16_t step;
-  std::uint16_t middle;
+/// Dequantizes one int8 row: value = offset + scale x integer. Both are stored as bf16.
+struct RowQuantization {
+  std::uint16_t scale;
+  std::uint16_t offset;
 };
 
 /// The right-hand side of a matrix product, `depth` rows by `width` columns, cut into panels of columns that
 /// lie one after another. Within a panel rows are contiguous; bf16 and int8 rows are zipped in pairs. These
-/// are oneDNN's layouts BA16a64b and BA16a64b2a, and their narrower kin. int8 adds a RowRange for each row.
+/// are oneDNN's layouts BA16a64b and BA16a64b2a, and their narrower kin. int8 is followed by a
+/// RowQuantization for each row.
 ///
 /// Keys are packed with a column for each token, values with a row for each token.
 struct Panels {
@@ -46,7 +47,7 @@ struct Panels {
   Index panel_bytes() const { return panel_width * panel_depth * size_of(type); }
   Index element_bytes() const { return divide_up(width, panel_width) * panel_bytes(); }
   Index bytes() const {
-    return round_up(element_bytes() + (type == Type::kInt8 ? depth * Index{sizeof(RowRange)} : 0),
+    return round_up(element_bytes() + (type == Type::kInt8 ? depth * Index{sizeof(RowQuantization)} : 0),
                     kCacheLine);
   }
 
@@ -61,13 +62,15 @@ struct Panels {
     return column / panel_width * panel_bytes() + column % panel_width * column_bytes();
   }
   std::byte* element(Index row, Index column) const { return data + row_offset(row) + column_offset(column); }
-  RowRange* ranges() const { return reinterpret_cast<RowRange*>(data + element_bytes()); }
+  RowQuantization* quantizations() const {
+    return reinterpret_cast<RowQuantization*>(data + element_bytes());
+  }
 };
 
-/// Stores `from` as the rows from `first` on. An int8 row spreads its codes evenly over its own range.
+/// Stores `from` as the rows from `first` on. An int8 row is quantized over its own range.
 void write_rows(ConstRows from, const Panels& to, Index first);
 
-/// Stores the rows of `from` as the columns from `first` on. Not for int8, whose ranges need whole rows.
+/// Stores the rows of `from` as the columns from `first` on. Not for int8, whose scales depend on whole rows.
 void write_columns(ConstRows from, const Panels& to, Index first);
 
 /// Reads a part of `from` into f32 rows. `columns` is in whole groups.

@@ -70,8 +70,6 @@ void transpose_words(const void* from, Index from_stride, Index rows, Index colu
   }
 }
 
-const char* vector_target() { return hwy::TargetName(HWY_TARGET); }
-
 }  // namespace polyrope::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -81,7 +79,6 @@ namespace polyrope::kernels {
 HWY_EXPORT(convert);
 HWY_EXPORT(add_scaled);
 HWY_EXPORT(transpose_words);
-HWY_EXPORT(vector_target);
 
 void convert(ConstRows from, Rows to, RowFactors factors) {
   HWY_DYNAMIC_DISPATCH(convert)(from, to, factors);
@@ -93,8 +90,6 @@ void transpose_words(const void* from, Index from_stride, Index rows, Index colu
                      Index to_stride) {
   HWY_DYNAMIC_DISPATCH(transpose_words)(from, from_stride, rows, columns, to, to_stride);
 }
-
-const char* vector_target() { return HWY_DYNAMIC_DISPATCH(vector_target)(); }
 
 }  // namespace polyrope::kernels
 #endif

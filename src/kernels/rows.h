@@ -48,7 +48,7 @@ struct RowFactors {
   Index stride = 1;
 };
 
-/// to = factors x from, rounded to nearest.
+/// to = factors x from, rounded to nearest, with ties to even.
 void convert(ConstRows from, Rows to, RowFactors factors = {});
 
 /// to += factor x from, where `to` is f32.
@@ -57,9 +57,6 @@ void add_scaled(ConstRows from, float factor, Rows to);
 /// Transposes 32-bit words: `from` has `rows` rows of `columns` words. Strides count words.
 void transpose_words(const void* from, Index from_stride, Index rows, Index columns, void* to,
                      Index to_stride);
-
-/// The Highway target that the kernels run on: "AVX2", "AVX3", ...
-const char* vector_target();
 
 /// For targets without f16 instructions.
 float f16_to_f32(std::uint16_t bits);

@@ -150,35 +150,6 @@ void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softma
   update_softmax_as<float, kFineFit>(scores, weights, softmax);
 }
 
-/// Covers `kAxes` axes from `axis` on, with their coordinates in registers.
-template <int kAxes>
-void subtract_along(const Rows scores, std::span<const float> slopes, ConstRows queries, const ConstRows keys,
-                    Index axis) {
-  const auto* positions = static_cast<const float*>(keys.at(axis));
-  auto* score = static_cast<float*>(scores.data);
-  for (Index token = 0; token < queries.count; ++token) {
-    std::array<float, kAxes> query;
-    std::copy_n(static_cast<const float*>(queries.at(token, axis)), kAxes, query.begin());
-    for (const float slope : slopes) {
-      for_each_vector(scores.width, [=](auto d, Index key) HWY_ATTR {
-        auto distance = hn::AbsDiff(load(d, positions + key), hn::Set(d, query[0]));
-        for (int next = 1; next < kAxes; ++next) {
-          distance = hn::Add(
-              distance, hn::AbsDiff(load(d, positions + next * keys.stride + key), hn::Set(d, query[next])));
-        }
-        store(hn::NegMulAdd(distance, hn::Set(d, slope), load(d, score + key)), d, score + key);
-      });
-      score += scores.stride;
-    }
-  }
-}
-
-void subtract_distances(Rows scores, std::span<const float> slopes, ConstRows queries, ConstRows keys) {
-  constexpr std::array kByAxes = {subtract_along<1>, subtract_along<2>, subtract_along<3>};
-  for_each_piece({0, keys.count}, kByAxes.size(),
-                 [&](Span axes) { kByAxes[axes.size() - 1](scores, slopes, queries, keys, axes.begin); });
-}
-
 }  // namespace polyrope::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -186,11 +157,6 @@ HWY_AFTER_NAMESPACE();
 namespace polyrope::kernels {
 
 HWY_EXPORT(update_softmax);
-HWY_EXPORT(subtract_distances);
-
-void subtract_distances(Rows scores, std::span<const float> slopes, ConstRows queries, ConstRows keys) {
-  HWY_DYNAMIC_DISPATCH(subtract_distances)(scores, slopes, queries, keys);
-}
 
 void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax) {
   HWY_DYNAMIC_DISPATCH(update_softmax)(scores, weights, softmax);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <limits>
-#include <span>
 
 #include "kernels/rows.h"
 
@@ -30,10 +29,5 @@ struct RunningSoftmax {
 /// The width is a multiple of 16, or of 32 for bf16 weights. Relative error: 2e-7, or 1e-4 if coarse or
 /// before rounding to bf16.
 void update_softmax(ConstRows scores, Rows weights, const RunningSoftmax& softmax);
-
-/// Subtracts slope x distance from each score. `queries` has a row of coordinates for each token, `keys` a
-/// row for each axis, and the distance is the sum of absolute differences. A token has a row of `scores` for
-/// each of the `slopes`. All are f32.
-void subtract_distances(Rows scores, std::span<const float> slopes, ConstRows queries, ConstRows keys);
 
 }  // namespace polyrope::kernels

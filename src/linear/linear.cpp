@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/require.h"
+#include "runtime/runtime.h"
 #include "runtime/tensors.h"
-#include "runtime/workers.h"
 
 namespace polyrope {
 namespace {
@@ -40,7 +40,7 @@ struct Linear::Packed {
 
   void allocate(Slabs& slabs);
   void pack_band(Worker& worker, kernels::ConstRows weights, Index band) const;
-  void apply(Context::State& cpu, kernels::ConstRows x, kernels::Rows y) const;
+  void apply(Runtime& cpu, kernels::ConstRows x, kernels::Rows y) const;
 };
 
 void Linear::Packed::allocate(Slabs& slabs) {
@@ -74,38 +74,46 @@ void Linear::Packed::pack_band(Worker& worker, kernels::ConstRows weights, Index
   }
 }
 
-void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::Rows y) const {
-  const Type precision = type == Type::kF32 ? Type::kF32 : Type::kBf16;
+void Linear::Packed::apply(Runtime& cpu, kernels::ConstRows x, kernels::Rows y) const {
   const Index tiles = divide_up(x.count, kTileTokens);
   const auto tokens_of = [&](Index tile) { return piece({0, x.count}, kTileTokens, tile); };
-  const auto method_of = [&](Index tile) {
-    return cpu.multiplier().method_for(tokens_of(tile).size(), inputs, precision);
+  const auto plan_of = [&](Index tile) {
+    return cpu.gemm().plan(
+        {.precision = type == Type::kF32 ? kernels::Precision::kF32 : kernels::Precision::kBf16,
+         .storage = type,
+         .rows = tokens_of(tile).size(),
+         .depth = inputs});
   };
+  // All tiles but the last are as tall as the first.
+  const kernels::GemmPlan plans[] = {plan_of(0), plan_of(tiles - 1)};
+  const auto plan = [&](Index tile) -> const kernels::GemmPlan& { return plans[tile == tiles - 1 ? 1 : 0]; };
 
-  // Each block of each tile of x is packed once, in the method's type or as its codes.
-  const Index slot_floats = round_up(method_of(0).padded_rows, kernels::kColumnGroup) * kBlockInputs;
+  // Each block of each tile of x is packed once, in the kernel's type or quantized.
+  const Index slot_floats = round_up(plan(0).padded_rows(), kernels::kColumnGroup) * kBlockInputs;
   auto* packed = cpu.packed.reserve<float>(tiles * blocks_per_band() * slot_floats);
   const auto memory_of = [&](Index tile, Index block) {
     return packed + (tile * blocks_per_band() + block) * slot_floats;
   };
   const auto packed_x = [&](Index tile, Index block) {
-    return kernels::Rows{memory_of(tile, block), method_of(tile).type, tokens_of(tile).size(),
+    return kernels::Rows{memory_of(tile, block), plan(tile).kernel->operand_type, tokens_of(tile).size(),
                          inputs_of(block).size()};
   };
-  // Against int8 weights, x's codes take in each block's own ranges.
-  const auto is_coded = [&](Index tile) { return method_of(tile).coding && type != Type::kInt8; };
-  const auto coded_x = [&](Index tile, Index block) {
+  // Against int8 weights, x is quantized by each product, since it takes in that block's own scales.
+  const auto is_quantized = [&](Index tile) {
+    return plan(tile).kernel->scheme == kernels::QuantScheme::kInt16;
+  };
+  const auto quantized_x = [&](Index tile, Index block) {
     const Index rows = tokens_of(tile).size();
-    return kernels::CodedRows::at(memory_of(tile, block), kernels::Coding::kInt16, rows, rows,
-                                  inputs_of(block).size());
+    return kernels::QuantizedA::at(memory_of(tile, block), kernels::QuantScheme::kInt16, rows, rows,
+                                   inputs_of(block).size());
   };
   const auto pack_x = [&](Worker& worker, Index tile, Index block) {
     const kernels::ConstRows part = x.rows(tokens_of(tile)).columns(inputs_of(block));
-    if (!is_coded(tile)) return kernels::convert(part, packed_x(tile, block));
-    const kernels::Rows floats = method_of(tile).matrix(worker.rows, Type::kF32, part.width);
+    if (!is_quantized(tile)) return kernels::convert(part, packed_x(tile, block));
+    const kernels::Rows floats = plan(tile).matrix(worker.rows, Type::kF32, part.width);
     kernels::convert(part, floats);
-    kernels::CodedRows codes = coded_x(tile, block);
-    kernels::encode_rows(floats, {kernels::Coding::kInt16}, 0, codes);
+    kernels::QuantizedA quantized = quantized_x(tile, block);
+    kernels::quantize_a(floats, {kernels::QuantScheme::kInt16}, 0, quantized);
   };
   cpu.run(tiles, [&](Worker& worker, Index tile) {
     for (Index block = 0; block < blocks_per_band(); ++block) pack_x(worker, tile, block);
@@ -119,16 +127,16 @@ void Linear::Packed::apply(Context::State& cpu, kernels::ConstRows x, kernels::R
                              tokens_of(tile).size(), round_up(columns.size(), kernels::kColumnGroup)};
     for (Index index = 0; index < blocks_per_band(); ++index) {
       const kernels::Panels& block = blocks_of(band)[index];
-      worker.multiplier.multiply(
-          method_of(tile), {.a = packed_x(tile, index),
-                            .b = block,
-                            .depth = {0, block.depth},
-                            .live = {0, block.depth},
-                            .columns = {0, block.width},
-                            .c = sums,
-                            .accumulate = index > 0,
-                            .coded_a = is_coded(tile) ? std::optional(coded_x(tile, index)) : std::nullopt,
-                            .next = block.data + block.bytes()});
+      worker.gemm.run(plan(tile), {.a = packed_x(tile, index),
+                                   .b = block,
+                                   .depth = {0, block.depth},
+                                   .live = {0, block.depth},
+                                   .columns = {0, block.width},
+                                   .c = sums,
+                                   .accumulate = index > 0,
+                                   .quantized_a = is_quantized(tile) ? std::optional(quantized_x(tile, index))
+                                                                     : std::nullopt,
+                                   .next = block.data + block.bytes()});
     }
     if (!bias.empty())
       kernels::add_scaled({&bias[columns.begin], Type::kF32, sums.count, columns.size(), 0}, 1, sums);
@@ -150,8 +158,8 @@ Linear::Linear(Context& cpu, ConstView weights, const LinearOptions& options) {
     packed->bias.resize(packed->outputs);
     copy(options.bias, View(packed->bias.data(), options.bias.shape()));
   }
-  packed->allocate(cpu.state().weights);
-  cpu.state().run(packed->bands(), [&](Worker& worker, Index band) {
+  packed->allocate(Runtime::of(cpu).weights);
+  Runtime::of(cpu).run(packed->bands(), [&](Worker& worker, Index band) {
     packed->pack_band(worker, rows_of_head(weights, 0), band);
   });
   packed_ = std::move(packed);
@@ -169,9 +177,9 @@ void Linear::apply(Context& cpu, ConstView x, View y) const {
   require_shape(y, "y", {x.tokens(), 1, outputs()});
   require_writable(y, "y");
   require_apart(y, "y", x, "x");
-  cpu.state().forget_implementation();
+  Runtime::of(cpu).start_call();
   for_each_piece({0, x.tokens()}, kPassTokens, [&](Span tokens) {
-    packed_->apply(cpu.state(), rows_of_head(x, 0).rows(tokens), rows_of_head(y, 0).rows(tokens));
+    packed_->apply(Runtime::of(cpu), rows_of_head(x, 0).rows(tokens), rows_of_head(y, 0).rows(tokens));
   });
 }
 

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/huge_pages.h"
 #include "base/require.h"
-#include "kernels/turn.h"
+#include "kernels/rope.h"
 
 namespace polyrope {
 

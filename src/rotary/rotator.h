@@ -4,27 +4,27 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/turn.h"
+#include "kernels/rope.h"
 #include "polyrope/angles.h"
 #include "polyrope/view.h"
 
 namespace polyrope {
 
-/// Borrowed angles, with their table's pairs gathered into strands for the kernels.
+/// Borrowed angles, with their table's pairs gathered into runs for the kernels.
 class Rotator {
  public:
   Rotator(const Angles& angles, std::pmr::memory_resource* memory);
 
   const Angles& angles() const { return *angles_; }
 
-  /// Turns rows that are consecutive tokens from `token` on, in head `head` of `heads`.
-  kernels::Turn forward(Index token, Index head, Index heads) const;
-  /// Turns all rows back by the angles of one token, and multiplies them by `gain` in place of the table's.
-  kernels::Turn backward(Index token, Index head, Index heads, double gain) const;
+  /// Rotates rows that are consecutive tokens from `token` on, in head `head` of `heads`.
+  kernels::RotationArgs forward(Index token, Index head, Index heads) const;
+  /// Rotates all rows back by the angles of one token, and multiplies them by `gain` in place of the table's.
+  kernels::RotationArgs backward(Index token, Index head, Index heads, double gain) const;
 
  private:
   const Angles* angles_;
-  std::pmr::vector<kernels::Strand> strands_;
+  std::pmr::vector<kernels::PairRun> pair_runs_;
 };
 
 /// Throws unless `angles` has a row for each token of `x` and its table fits the heads.

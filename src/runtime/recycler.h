@@ -10,8 +10,8 @@
 
 namespace polyrope {
 
-/// Keeps freed blocks, by powers of two, for the next request. libstdc++'s pool resource would do, but it
-/// crashes where it should throw when memory runs out.
+/// A memory resource that keeps freed blocks, by powers of two, for the next request. libstdc++'s pool
+/// resource would do, but it crashes where it should throw when memory runs out.
 class Recycler : public std::pmr::memory_resource {
  public:
   Recycler() = default;

@@ -1,5 +1,5 @@
 #include "cache/mirror.h"
-#include "runtime/workers.h"
+#include "runtime/runtime.h"
 
 namespace polyrope::testing {
 namespace {
@@ -109,7 +109,7 @@ TEST(Cache, SplitsTheKeysOfOneHeadAndGivesOneThreadsBits) {
     attend(cpu, token.all(), angles, cache.layer(0), outs.emplace_back(token.blank_out()));
     cache.truncate(32768);
     // Each part of the keys leaves 16 rows to merge: enough parts for 64 threads.
-    EXPECT_GE(cpu.state().partials.bytes(), 64 * 16 * 16 * Index{sizeof(float)});
+    EXPECT_GE(Runtime::of(cpu).partials.bytes(), 64 * 16 * 16 * Index{sizeof(float)});
   }
   EXPECT_TRUE(outs[0] == outs[1]);
 }

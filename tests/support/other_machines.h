@@ -5,15 +5,14 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "kernels/probes.h"
-
 namespace polyrope::testing {
 
 /// POLYROPE_TEST_VECTORS=AVX2 or =none caps Highway, as ONEDNN_MAX_CPU_ISA caps oneDNN.
 inline const bool kVectorsCapped = [] {
   const char* cap = std::getenv("POLYROPE_TEST_VECTORS");
   if (cap == nullptr) return false;
-  kernels::cap_vectors(std::string_view(cap) == "AVX2" ? HWY_AVX2 : HWY_EMU128);
+  const std::int64_t newest = std::string_view(cap) == "AVX2" ? HWY_AVX2 : HWY_EMU128;
+  hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() & ~(newest - 1));  // newer targets have lower bits
   return true;
 }();
 

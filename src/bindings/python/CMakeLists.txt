@@ -8,7 +8,7 @@ set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  #
 polyrope_defaults(polyrope_python)
 polyrope_folders(polyrope_python .)
 target_include_directories(polyrope_python PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(polyrope_python PRIVATE polyrope::core fmt::fmt OpenMP::OpenMP_CXX)
+target_link_libraries(polyrope_python PRIVATE polyrope::core fmt::fmt)
 # Other modules in the process have their own Eigen and fmt, which must not meet ours.
 target_link_options(polyrope_python PRIVATE LINKER:--exclude-libs,ALL)
 

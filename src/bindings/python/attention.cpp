@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "base/require.h"
+#include "bindings/python/context.h"
 #include "bindings/python/options.h"
 #include "polyrope/rotate.h"
 
 namespace polyrope::python {
 namespace {
 
-using Cpu = Guarded<Context>;
 /// Owning, as another thread may empty the list that it came in.
 using HeldAngles = std::shared_ptr<const Angles>;
 
@@ -99,7 +99,7 @@ SameTensor attend_tensors(Cpu& cpu, const SameTensor& q, const Tensor& k, const 
   const Outputs outputs(out, log_sum_exp, q,
                         {in.q.tokens(), in.q.heads(), v ? in.v.channels() : cached_value_dim(layers)});
 
-  AttendOptions options{.mask = mask ? mask->mask : Mask::none(),
+  AttendOptions options{.mask = mask ? mask->mask : Mask(),
                         .scale = scale,
                         .precision = precision,
                         .log_sum_exp = outputs.log_sum_exp(),
@@ -142,27 +142,16 @@ SameTensor merge_tensors(Cpu& cpu, const std::vector<std::pair<SameTensor, Tenso
   return outputs.tensor();
 }
 
-template <void (*kTurn)(Context&, const Angles&, View)>
-void turn_tensor(Cpu& cpu, const Angles& angles, const Tensor& x) {
+template <void (*kRotate)(Context&, const Angles&, View)>
+void rotate_tensor(Cpu& cpu, const Angles& angles, const Tensor& x) {
   const Borrowed held(x, "x", Borrowed::kWrite);
   const View view = held.view();
-  cpu.with([&](Context& context) { kTurn(context, angles, view); });
+  cpu.with([&](Context& context) { kRotate(context, angles, view); });
 }
 
 }  // namespace
 
 void bind_attention(nb::module_& module) {
-  nb::class_<Cpu>(module, "Context", "The threads and scratch memory that calls reuse. Make one and keep it.")
-      .def(
-          "__init__",
-          [](Cpu* self, int threads, bool always_onednn) {
-            new (self) Cpu(Context({.threads = threads, .always_onednn = always_onednn}));
-          },
-          nb::kw_only(), "threads"_a = 0, "always_onednn"_a = false, "0 threads takes OpenMP's default.")
-      .def_prop_ro("threads", in_turn(&Context::threads))
-      .def_prop_ro("scratch_bytes", in_turn(&Context::scratch_bytes))
-      .def_prop_ro("implementation", in_turn(&Context::implementation), "What ran the last call's products.");
-
   module.def(
       "attend", &attend_tensors, "cpu"_a, "q"_a, "k"_a, "v"_a.none(), "angles"_a, "cache"_a = nb::none(),
       nb::kw_only(), "mask"_a = nb::none(), "out"_a = nb::none(), "scale"_a = nb::none(),
@@ -176,9 +165,9 @@ void bind_attention(nb::module_& module) {
   module.def("merge", &merge_tensors, "cpu"_a, "parts"_a, nb::kw_only(), "out"_a = nb::none(),
              "log_sum_exp"_a = nb::none(),
              "Joins the (out, log_sum_exp) of disjoint shares of the keys into the result for all of them.");
-  module.def("rotate", &turn_tensor<rotate>, "cpu"_a, "angles"_a, "x"_a,
+  module.def("rotate", &rotate_tensor<rotate>, "cpu"_a, "angles"_a, "x"_a,
              "Rotates queries or keys in place, for callers who have their own attention.");
-  module.def("unrotate", &turn_tensor<unrotate>, "cpu"_a, "angles"_a, "x"_a,
+  module.def("unrotate", &rotate_tensor<unrotate>, "cpu"_a, "angles"_a, "x"_a,
              "Undoes rotate(), gain included.");
 }
 

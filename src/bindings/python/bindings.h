@@ -102,6 +102,7 @@ void bind_segments(nb::module_& module);
 void bind_sequence(nb::module_& module);
 void bind_cache(nb::module_& module);
 void bind_options(nb::module_& module);
+void bind_context(nb::module_& module);
 void bind_attention(nb::module_& module);
 
 }  // namespace polyrope::python

@@ -1,7 +1,6 @@
-#include <omp.h>
-
 #include "bindings/python/bindings.h"
 #include "polyrope/error.h"
+#include "runtime/executors.h"
 
 namespace polyrope::python {
 namespace {
@@ -39,9 +38,9 @@ NB_MODULE(_core, module) {
   bind_sequence(module);
   bind_cache(module);
   bind_options(module);
+  bind_context(module);
   bind_attention(module);
 
-  // A forked child would wait for ever for OpenMP's threads, which it lacks. They start again when needed.
-  nb::module_::import_("os").attr("register_at_fork")(
-      "before"_a = nb::cpp_function([] { omp_pause_resource_all(omp_pause_soft); }));
+  nb::module_::import_("os").attr("register_at_fork")("before"_a =
+                                                          nb::cpp_function(&polyrope::stop_idle_threads));
 }

@@ -1,6 +1,8 @@
 polyrope_program(polyrope)
 polyrope_folders(polyrope .)
-target_link_libraries(polyrope PRIVATE polyrope_plot)
+polyrope_compile_alone(polyrope probes.cpp)
+set_source_files_properties(probes.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+target_link_libraries(polyrope PRIVATE polyrope_plot hwy::hwy)
 polyrope_install_program(polyrope)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads.json)

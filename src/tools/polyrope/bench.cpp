@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "base/require.h"
-#include "kernels/probes.h"
 #include "tools/common/commands.h"
 #include "tools/common/timing.h"
 #include "tools/polyrope/machine.h"
+#include "tools/polyrope/probes.h"
 #include "tools/polyrope/simulation.h"
 #include "tools/polyrope/workloads.h"
 
@@ -98,7 +98,7 @@ struct Bench {
   }
 
   void run() const {
-    if (avx2) kernels::cap_to_avx2();
+    if (avx2) cap_to_avx2();
     const std::vector<Workload> workloads = chosen();
     if (simulated) return print_simulation(workloads);
     if (!json) {

@@ -13,6 +13,6 @@ struct Balance {
 /// A simulation, not a measurement: the workload is planned for that many cores, its tasks are timed one by
 /// one on this core, and each is dealt to the first core that is free. Memory, caches and barriers are taken
 /// to cost nothing more.
-Balance simulate(const Workload& workload, Type precision, ContextOptions cores);
+Balance simulate(const Workload& workload, Type precision, const ContextOptions& cores);
 
 }  // namespace polyrope::cli

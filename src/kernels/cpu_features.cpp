@@ -1,0 +1,45 @@
+#include "kernels/cpu_features.h"
+
+#include "kernels/gemm/onednn.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu_features.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace polyrope::kernels::HWY_NAMESPACE {
+
+std::int64_t chosen_target() { return HWY_TARGET; }
+
+}  // namespace polyrope::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace polyrope::kernels {
+
+HWY_EXPORT(chosen_target);
+
+namespace {
+
+CpuFeatures detect_features() {
+  // Newer targets have lower numbers.
+  const std::int64_t target = HWY_DYNAMIC_DISPATCH(chosen_target)();
+  return {.avx2 = HWY_ARCH_X86 && target <= HWY_AVX2,
+          .avx512 = onednn_reads_panels(Type::kF32),
+          .vnni = HWY_ARCH_X86 && target < HWY_AVX2 && onednn_allows_vnni(),
+          .bf16 = onednn_reads_panels(Type::kBf16),
+          .amx = onednn_allows_amx()};
+}
+
+}  // namespace
+
+const CpuFeatures& cpu_features() {
+  static const CpuFeatures features = detect_features();
+  return features;
+}
+
+const char* simd_target() { return hwy::TargetName(HWY_DYNAMIC_DISPATCH(chosen_target)()); }
+
+}  // namespace polyrope::kernels
+#endif

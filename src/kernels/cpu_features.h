@@ -1,0 +1,24 @@
+#pragma once
+
+namespace polyrope::kernels {
+
+/// What decides which kernels can run, and which is fastest. It is plain data, so a test can make one up.
+struct CpuFeatures {
+  /// AVX2 or newer, which the integer kernels need.
+  bool avx2 = false;
+  /// With AVX-512, oneDNN has kernels that read packed panels in place.
+  bool avx512 = false;
+  /// AVX-512 VNNI multiplies and adds integers in one instruction.
+  bool vnni = false;
+  /// AVX-512 bf16 dot products.
+  bool bf16 = false;
+  bool amx = false;
+};
+
+/// This CPU's features, within any cap on Highway's targets or by ONEDNN_MAX_CPU_ISA. They are read once.
+const CpuFeatures& cpu_features();
+
+/// The Highway target that the SIMD kernels run on: "AVX2", "AVX3", ...
+const char* simd_target();
+
+}  // namespace polyrope::kernels

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include "kernels/panels.h"
+#include "kernels/quant/quant_cache.h"
+#include "kernels/quant/quantized_a.h"
+#include "kernels/row_prefetcher.h"
+
+namespace polyrope::kernels {
+
+/// One matrix product, c = a b or c += a b, over a part of a packed matrix b.
+struct GemmArgs {
+  /// Dense. Its columns meet the rows `depth` of b.
+  ConstRows a;
+  Panels b;
+  Span depth;
+  /// The rows within `depth` that hold data. The others count as zero whatever they hold, and their columns
+  /// of a must be zero.
+  Span live;
+  /// The columns of b. They begin on a column group.
+  Span columns;
+  /// f32 and dense, with the columns rounded up to a group.
+  Rows c;
+  bool accumulate = false;
+
+  Role role = Role::kKeys;
+  /// Whether a mask has put zeros in a to hide live rows of b. int16 then declines, since a hidden row would
+  /// change its column's scale, and so the last bits of the result.
+  bool masked = false;
+  /// int8 declines if it expects a larger error than this in an element of c.
+  float tolerance = std::numeric_limits<float>::infinity();
+  /// a in QuantScheme::kInt16, if the caller has it already.
+  std::optional<QuantizedA> quantized_a;
+  /// Where b is quantized once, if other products share it.
+  QuantCache* b_cache = nullptr;
+
+  /// What the caller reads next, to be prefetched meanwhile.
+  const std::byte* next = nullptr;
+  const QuantCache* next_cache = nullptr;
+  RowPrefetcher* prefetcher = nullptr;
+};
+
+/// Deals column groups evenly to strips of at most `widest` columns: five are 3 + 2, not 4 + 1.
+inline Index strip_width(Index columns, Index widest) {
+  return std::min(widest, round_up(divide_up(columns, divide_up(columns, widest)), kColumnGroup));
+}
+
+}  // namespace polyrope::kernels

@@ -1,0 +1,38 @@
+#include "runtime/runtime.h"
+
+#include <atomic>
+#include <exception>
+
+#include "base/require.h"
+#include "runtime/executors.h"
+
+namespace polyrope {
+
+Runtime::Runtime(const ContextOptions& options)
+    : executor_(options.executor ? options.executor : default_executor(thread_count(options.threads))) {
+  require(!options.executor || options.threads == 0,
+          "threads is {}, but must be left at 0 with an executor, which has its own count", options.threads);
+  require(executor_->threads() > 0, "the executor has {} threads, but needs at least 1",
+          executor_->threads());
+  for (int thread = 0; thread < executor_->threads(); ++thread) workers.emplace_back(options.always_onednn);
+}
+
+void Runtime::run(Index count, const void* task, void (*call)(const void*, Worker&, Index)) {
+  if (count <= 1 || threads() == 1 || serial_) {
+    for (Index index = 0; index < count; ++index) call(task, workers.front(), index);
+    return;
+  }
+  std::atomic_flag failed;
+  std::exception_ptr failure;
+  const auto guarded = [&](int thread, Index index) noexcept {
+    try {
+      if (!failed.test(std::memory_order_relaxed)) call(task, workers[thread], index);
+    } catch (...) {
+      if (!failed.test_and_set()) failure = std::current_exception();
+    }
+  };
+  executor_->run(count, std::cref(guarded));  // a std::function holds a reference without allocating
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace polyrope
