@@ -33,14 +33,19 @@ Queries::Queries(const Qkv& in, const Angles& key_angles, Index keys, const Resu
       mask(options.mask, in.q.tokens(), keys),
       rotator(options.query_angles ? *options.query_angles : key_angles, memory),
       first_angle(rotator.angles().tokens() - in.q.tokens()),
-      scale(options.scale.value_or(1 /
+      scale(options.scale.value_or(key_angles.table().scores.gain /
                                    std::sqrt(static_cast<double>(in.q.channels())))),
-      soft_cap(0),
+      soft_cap(key_angles.table().scores.cap),
       precision(precision_of(in, options)),
       alibi(options.alibi),
       relative(options.relative),
       cached_keys(keys - in.k.tokens()),
       new_keys(key_angles.coordinates()) {
+  const std::string& unsupported = key_angles.table().scores.unsupported;
+  require(unsupported.empty() || in.q.tokens() == 0,
+          "this model changes its attention scores with {}, which attend() does not apply: use rotate() with "
+          "your own attention",
+          unsupported);
   if (relative) RelativePositions::Tables::of(*relative).require_fit(in.q, in.v, mask.hides_the_future());
   require_angles_for(key_angles, in.k, "k");
   if (options.query_angles) {
