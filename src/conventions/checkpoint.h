@@ -13,7 +13,7 @@ namespace polyrope {
 Convention read_config(const Field& document, Tower tower);
 
 /// Fills in the rotary tables and scalings from a language model's block.
-void read_language(const Field& text, const LanguageFacts& facts, Convention& convention);
+void read_language(const ModelConfig& config, const LanguageFacts& facts, Convention& convention);
 
 /// Fills in what the model does to its attention scores. The rotary tables have been read.
 void read_scores(const Field& text, const LanguageFacts& facts, Convention& convention);
@@ -22,6 +22,8 @@ void read_scores(const Field& text, const LanguageFacts& facts, Convention& conv
 Field rope_block(const Field& model);
 std::string rope_type(const Field& block);
 
+/// Whether a checkpoint's folder says how to prepare images.
+bool has_image_processor(const std::filesystem::path& folder);
 /// Applies the settings of the image and video processors that lie in a checkpoint's folder.
 void read_processors(const std::filesystem::path& folder, const Family& family, PictureSettings& pictures);
 

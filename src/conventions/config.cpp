@@ -51,7 +51,7 @@ void read_encoder(const Field& vision, const EncoderFacts& facts, Convention& co
 Convention read_config(const Field& document, Tower tower) {
   const ModelConfig config(document);
   const auto& [type, family, model, text, vision] = config;
-  if (!family.vision_type.empty()) {
+  if (tower == Tower::kVision && !family.vision_type.empty()) {
     const Field named = vision["model_type"];
     named.expect(
         named.value_or<std::string>("") == family.vision_type,
@@ -59,7 +59,7 @@ Convention read_config(const Field& document, Tower tower) {
   }
 
   Convention convention{.name = type, .scaling = {.type = Scaling::kNone}, .pictures = family.pictures};
-  read_patching(model, vision, convention.pictures);
+  if (family.encoder) read_patching(model, vision, convention.pictures);
   if (tower == Tower::kVision || !family.has_language()) {
     require(family.encoder && family.encoder->rotates, "{} has no vision encoder with rotary positions",
             type);
@@ -68,8 +68,10 @@ Convention read_config(const Field& document, Tower tower) {
   }
 
   const LanguageFacts& facts = *config.language_family().language;
-  read_language(text, facts, convention);
+  read_language(config, facts, convention);
   Placement& placement = convention.placement = facts.placement;
+  // A wrapper gives its decoder 1-D positions, even if that could take three axes.
+  if (!family.language && !facts.sections.empty()) placement.image = placement.video = {.rule = Rule::kFlat};
   if (placement.video.time == Time::kSeconds) {
     placement.video.rate =
         (model["position_id_per_seconds"] | vision["tokens_per_second"]).value_or(placement.video.rate);

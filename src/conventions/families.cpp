@@ -151,6 +151,7 @@ std::vector<Family> encoder_families() {
       {.types = {"mistral3"}, .text_type = "mistral", .encoder = pixtral, .pictures = patches_only(14, 2)},
       {.types = {"llava"},
        .text_type = "llama",
+       .may_be_flat = true,
        .vision_type = "pixtral",
        .encoder = pixtral,
        .pictures = patches_only(16, 1)},
@@ -205,8 +206,8 @@ std::vector<Family> encoder_families() {
 const std::vector<Family>& families() {
   static const std::vector<Family> all = [] {
     std::vector<Family> joined;
-    for (const auto& part :
-         {text_families(), qwen_families(), other_multi_axis_families(), encoder_families()}) {
+    for (const auto& part : {text_families(), wrapper_families(), qwen_families(),
+                             other_multi_axis_families(), encoder_families()}) {
       joined.insert(joined.end(), part.begin(), part.end());
     }
     return joined;

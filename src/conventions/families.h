@@ -15,17 +15,28 @@ namespace polyrope {
 /// Families whose files need more than the common keys.
 enum class Quirk {
   kNone,
-  kPhi3,
-  kGptNeoX,
-  kGptJ,
-  kDeepSeekV2,
-  kDeepSeekV3,
-  kGemma2,
-  kGemma3,
-  kGemma4,
-  kLlama4,
-  kHybrid,
-  kMinistral3
+  kPhi3,           ///< older names for LongRoPE, and a trained length beside the block
+  kGptNeoX,        ///< rotary_pct
+  kRotaryDim,      ///< rotary_dim counts the rotated channels
+  kFalcon,         ///< may have ALiBi in place of RoPE
+  kHunyuan,        ///< "dynamic" with an alpha is a fixed NTK scaling
+  kGptOss,         ///< learned attention sinks
+  kGranite,        ///< attention_multiplier
+  kGraniteHybrid,  ///< the same, and position_embedding_type may switch RoPE off
+  kDeepSeekV2,     ///< latent attention: only the last channels of a head rotate
+  kDeepSeekV3,     ///< the same, and rope_interleave chooses the pairing
+  kGemma2,         ///< query_pre_attn_scalar and a cap on the scores
+  kMinistral3,     ///< a query gain
+  // In the rest, layers differ.
+  kGemma3,   ///< sliding layers have their own table; query_pre_attn_scalar
+  kGemma4,   ///< sliding layers have their own table and head width; a softmax scale of 1
+  kOlmo3,    ///< sliding layers are not scaled
+  kLlama4,   ///< no_rope_layers, which have a query gain
+  kSmolLm3,  ///< no_rope_layers
+  kCohere2,  ///< full-attention layers do not rotate
+  kExaone4,  ///< the same, if any layers slide
+  kMllama,   ///< cross-attention layers do not rotate
+  kHybrid,   ///< most layers have linear attention
 };
 
 /// A language model's layout, and the defaults of its config class in transformers.
@@ -45,6 +56,12 @@ struct LanguageFacts {
   Order order = Order::kBlocked;
   Placement placement;
   Quirk quirk = Quirk::kNone;
+  /// The default of qk_nope_head_dim, in latent attention.
+  int unrotated = 128;
+  /// The default of rotary_dim. 0: as `partial` says.
+  int rotary_dim = 0;
+  /// The RoPE block, in JSON, of a config that has none.
+  std::string_view usual_block = "{}";
 };
 
 /// The same for a vision encoder.
@@ -75,7 +92,9 @@ struct Family {
   std::optional<LanguageFacts> language;
   /// Without `language`: text_config names the language model's family, and this is the default.
   std::string_view text_type;
-  /// Where the model_type wraps any vision encoder: the one that vision_config must name.
+  /// Whether the language model's settings may stand at the top level instead.
+  bool may_be_flat = false;
+  /// Where the model_type wraps any vision encoder: the one that `encoder` describes.
   std::string_view vision_type;
   std::optional<EncoderFacts> encoder;
   PictureSettings pictures = {.sizing = Sizing::kUnknown};
@@ -86,10 +105,11 @@ struct Family {
   bool has_language() const { return language || !text_type.empty(); }
 };
 
-/// Every supported family. A new one is a row in families.cpp or, if it reads only text, in
+/// Every supported family. A new one is a row in families.cpp or, if its positions are 1-D, in
 /// text_families.cpp.
 const std::vector<Family>& families();
 std::vector<Family> text_families();
+std::vector<Family> wrapper_families();
 
 /// Throws, naming the type, if it is not supported.
 const Family& family_of(const std::string& model_type);

@@ -1,6 +1,7 @@
-#include <algorithm>
 #include <cstdint>
+#include <optional>
 
+#include "base/json_file.h"
 #include "conventions/checkpoint.h"
 #include "conventions/rope_source.h"
 #include "conventions/sections.h"
@@ -13,6 +14,8 @@ Scaling::Type scaling_type(const RopeSource& source) {
   const std::string name = rope_type(source.block);
   if (name == "default" || (name == "mrope" && !source.facts.sections.empty())) return Scaling::kNone;
   if (source.facts.quirk == Quirk::kPhi3 && (name == "su" || name == "yarn")) return Scaling::kLongRope;
+  if (source.facts.quirk == Quirk::kHunyuan && name == "dynamic" && source.block["alpha"])
+    return Scaling::kNtk;
   for (const Scaling::Type type : {Scaling::kLinear, Scaling::kDynamicNtk, Scaling::kYarn, Scaling::kLlama3,
                                    Scaling::kLongRope, Scaling::kProportional}) {
     if (name == name_of(type)) return type;
@@ -27,14 +30,20 @@ void read_width(const RopeSource& source, Rotary& rotary) {
   const Field& text = source.text;
   const LanguageFacts& facts = source.facts;
   if (facts.quirk == Quirk::kDeepSeekV2 || facts.quirk == Quirk::kDeepSeekV3) {
-    rotary.first_channel = text["qk_nope_head_dim"].value_or<std::int16_t>(128);
+    rotary.first_channel = text["qk_nope_head_dim"].value_or(static_cast<std::int16_t>(facts.unrotated));
     rotary.head_dim = rotary.first_channel + text["qk_rope_head_dim"].value_or<std::int16_t>(64);
     if (facts.quirk == Quirk::kDeepSeekV3 && !text["rope_interleave"].value_or(true))
       rotary.pairing = Pairing::kHalf;
     return;
   }
   rotary.head_dim = decoder_sizes(text, facts).head_dim;
-  if (facts.quirk == Quirk::kGptJ) rotary.width = text["rotary_dim"].value_or(64);
+  if (facts.quirk == Quirk::kGraniteHybrid &&
+      text["position_embedding_type"].value_or<std::string>("nope") != "rope") {
+    rotary.width = 0;
+    return;
+  }
+  if (facts.quirk == Quirk::kRotaryDim && (text["rotary_dim"] || facts.rotary_dim > 0))
+    rotary.width = text["rotary_dim"].value_or(facts.rotary_dim);
   if (scaling_type(source) == Scaling::kProportional) return;
 
   Field given = source.inner_first("partial_rotary_factor");
@@ -62,6 +71,20 @@ void read_sections(const RopeSource& source, Rotary& rotary) {
   if (rotary.order == Order::kInterleaved) rotary.sections = interleaved_by_transformers(rotary);
 }
 
+// The gain, if the block replaces the one that its scaling would compute.
+std::optional<double> stated_gain(const Field& block, const Scaling& scaling) {
+  if (scaling.type != Scaling::kYarn && scaling.type != Scaling::kLongRope) return std::nullopt;
+  if (block["attention_factor"]) return block["attention_factor"].as<double>();
+  // transformers ignores attn_factor, but checkpoints that have it were released for engines that follow it.
+  if (scaling.type == Scaling::kYarn && block["attn_factor"])
+    return block["attn_factor"].as<double>() * scaling_gain(scaling, 0);
+  const Field gain = block["short_mscale"] | block["long_mscale"];
+  if (!gain) return std::nullopt;
+  block["long_mscale"].expect(block["long_mscale"].value_or(0.0) == block["short_mscale"].value_or(0.0),
+                              "equal to short_mscale, since a scaling has one gain");
+  return gain.as<double>();
+}
+
 }  // namespace
 
 Scaling read_scaling(const RopeSource& source) {
@@ -69,7 +92,8 @@ Scaling read_scaling(const RopeSource& source) {
   Scaling scaling{.type = scaling_type(source)};
   if (scaling.type == Scaling::kYarn || scaling.type == Scaling::kLongRope) {
     scaling.factor = block["factor"].value_or(source.longest() / source.original_length());
-    if (block["attention_factor"]) scaling.gain = block["attention_factor"].as<double>();
+  } else if (scaling.type == Scaling::kNtk) {
+    scaling.factor = block["alpha"].as<double>();
   } else if (scaling.type == Scaling::kProportional) {
     scaling.factor = block["factor"].value_or(1.0);
     scaling.fraction = source.inner_first("partial_rotary_factor").value_or(1.0);
@@ -94,33 +118,14 @@ Scaling read_scaling(const RopeSource& source) {
     scaling.short_factor = block["short_factor"].list<double>();
     scaling.long_factor = block["long_factor"].list<double>();
   }
+  block["alpha"].expect(!block["alpha"] || scaling.type == Scaling::kNtk,
+                        "absent, since only Hunyuan's dynamic scaling reads it");
+  scaling.gain = stated_gain(block, scaling);
   return scaling;
 }
 
 Rotary read_rotary(const RopeSource& source) {
-  // The last four say nothing that the model_type and the other keys do not.
-  source.block.allow_only({"rope_type",
-                           "type",
-                           "rope_theta",
-                           "partial_rotary_factor",
-                           "mrope_section",
-                           "factor",
-                           "original_max_position_embeddings",
-                           "attention_factor",
-                           "beta_fast",
-                           "beta_slow",
-                           "truncate",
-                           "mscale",
-                           "mscale_all_dim",
-                           "low_freq_factor",
-                           "high_freq_factor",
-                           "short_factor",
-                           "long_factor",
-                           "llama_4_scaling_beta",
-                           "mrope_interleaved",
-                           "interleaved",
-                           "max_position_embeddings",
-                           "finetuned"});
+  require_known_keys(source);
   Rotary rotary{
       .base = (source.inner_first("rope_theta") | source.text["rotary_emb_base"]).value_or(source.facts.base),
       .order = source.facts.order,
@@ -144,9 +149,14 @@ std::string rope_type(const Field& block) {
   return (block["rope_type"] | block["type"]).value_or<std::string>("default");
 }
 
-void read_language(const Field& text, const LanguageFacts& facts, Convention& convention) {
+void read_language(const ModelConfig& config, const LanguageFacts& facts, Convention& convention) {
+  const Field& text = config.text;
+  const nlohmann::json usual_block = parse_json(facts.usual_block);
   RopeSource source{text, facts, rope_block(text)};
-  if (facts.quirk == Quirk::kGemma3 || facts.quirk == Quirk::kGemma4) {
+  if (!source.block && !usual_block.empty()) source.block = Field(usual_block);
+  if (facts.quirk == Quirk::kFalcon)
+    text["alibi"].expect(!text["alibi"].value_or(false), "false: with ALiBi, Falcon has no RoPE");
+  if (facts.quirk == Quirk::kGemma3 || facts.quirk == Quirk::kGemma4 || facts.quirk == Quirk::kOlmo3) {
     text["rope_parameters"].allow_only({"full_attention", "sliding_attention"});
     source.block = text["rope_scaling"] | text["rope_parameters"]["full_attention"];
   }
@@ -159,6 +169,7 @@ void read_language(const Field& text, const LanguageFacts& facts, Convention& co
       needs_trained_length(convention.scaling.type) && convention.scaling.type != Scaling::kDynamicNtk;
   convention.trained_length = extended ? source.original_length() : source.longest();
   convention.layer_count = decoder_sizes(text, facts).layers;
+  require_nothing_unread(config.model, source, convention);
   read_layer_groups(source, convention);
   read_scores(text, facts, convention);
 }

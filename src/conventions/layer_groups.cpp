@@ -24,16 +24,36 @@ std::vector<int> layers_where(const Field& listed, Marks marks, int count, int p
   return layers;
 }
 
-std::vector<int> layers_without_full_attention(const Field& text, int count, int period) {
-  const auto marks = [](const Field& type) { return type.as<std::string>() != "full_attention"; };
-  return layers_where(text["layer_types"], marks, count, period, false);
+// The layers that have full attention, or those that do not.
+std::vector<int> layers_by_type(const Field& text, const Convention& convention, const Field& period,
+                                int usual_period, bool full) {
+  const auto marks = [&](const Field& type) { return (type.as<std::string>() == "full_attention") == full; };
+  const Field types = text["layer_types"];
+  return layers_where(types, marks, convention.layer_count,
+                      types ? usual_period : period.value_or(usual_period), full);
+}
+
+LayerGroup unrotated(std::vector<int> layers, const Convention& convention) {
+  return {.layers = std::move(layers), .rotary = {.head_dim = convention.rotary.head_dim, .width = 0}};
+}
+
+LayerGroup no_rope_layers(const Field& text, const Convention& convention) {
+  // Despite the key's name, 1 marks a layer that rotates.
+  const auto marks = [](const Field& rotates) { return rotates.as<int>() == 0; };
+  return unrotated(layers_where(text["no_rope_layers"], marks, convention.layer_count,
+                                text["no_rope_layer_interval"].value_or(4), true),
+                   convention);
+}
+
+LayerGroup cross_attention_layers(const Field& text, const Convention& convention) {
+  const Field listed = text["cross_attention_layers"];
+  std::vector<int> layers = listed ? listed.list<int>() : std::vector{3, 8, 13, 18, 23, 28, 33, 38};
+  std::erase_if(layers, [&](int layer) { return layer >= convention.layer_count; });
+  return unrotated(std::move(layers), convention);
 }
 
 LayerGroup llama4_unrotated_layers(const Field& text, const Convention& convention) {
-  const auto marks = [](const Field& rotates) { return rotates.as<int>() == 0; };
-  LayerGroup group{.layers = layers_where(text["no_rope_layers"], marks, convention.layer_count,
-                                          text["no_rope_layer_interval"].value_or(4), true),
-                   .rotary = {.head_dim = convention.rotary.head_dim, .width = 0}};
+  LayerGroup group = no_rope_layers(text, convention);
   // The first files hold a number here, and later ones a truth value.
   const Field tuning = text["attn_temperature_tuning"];
   if (tuning.is_number() ? tuning.as<int>() != 0 : tuning.value_or(true)) {
@@ -44,14 +64,15 @@ LayerGroup llama4_unrotated_layers(const Field& text, const Convention& conventi
   return group;
 }
 
-LayerGroup gemma_sliding_layers(const RopeSource& full, const Convention& convention) {
+LayerGroup sliding_layers(const RopeSource& full, const Convention& convention) {
   const Field& text = full.text;
+  const bool gemma = full.facts.quirk != Quirk::kOlmo3;
   const RopeSource sliding{text, full.facts, text["rope_parameters"]["sliding_attention"]};
-  LayerGroup group{.layers = layers_without_full_attention(text, convention.layer_count,
-                                                           text["sliding_window_pattern"].value_or(6)),
-                   .rotary = read_rotary(sliding),
-                   .scaling = read_scaling(sliding)};
-  group.rotary.base = (sliding.block["rope_theta"] | text["rope_local_base_freq"]).value_or(1e4);
+  LayerGroup group{
+      .layers = layers_by_type(text, convention, text["sliding_window_pattern"], gemma ? 6 : 4, false),
+      .rotary = read_rotary(sliding),
+      .scaling = read_scaling(sliding)};
+  if (gemma) group.rotary.base = (sliding.block["rope_theta"] | text["rope_local_base_freq"]).value_or(1e4);
   require(!needs_trained_length(group.scaling.type) ||
               (group.scaling.type == Scaling::kDynamicNtk ? sliding.longest() : sliding.original_length()) ==
                   convention.trained_length,
@@ -78,17 +99,32 @@ void widen_gemma4_full_layers(const RopeSource& full, Convention& convention) {
 }
 
 LayerGroup differing_layers(const RopeSource& source, const Convention& convention) {
+  const Field& text = source.text;
   switch (source.facts.quirk) {
     case Quirk::kLlama4:
-      return llama4_unrotated_layers(source.text, convention);
+      return llama4_unrotated_layers(text, convention);
+    case Quirk::kSmolLm3:
+      return no_rope_layers(text, convention);
+    case Quirk::kMllama:
+      return cross_attention_layers(text, convention);
     case Quirk::kGemma3:
     case Quirk::kGemma4:
-      return gemma_sliding_layers(source, convention);
-    case Quirk::kHybrid:
-      return {.layers = layers_without_full_attention(source.text, convention.layer_count,
-                                                      source.text["full_attention_interval"].value_or(4)),
-              .rotary = {.head_dim = convention.rotary.head_dim, .width = 0},
-              .has_attention = false};
+    case Quirk::kOlmo3:
+      return sliding_layers(source, convention);
+    case Quirk::kCohere2:
+    case Quirk::kExaone4:
+      // Without a window EXAONE 4 rotates every layer, and Command-R7B would rotate none.
+      if (is_null(text, "sliding_window")) {
+        text["sliding_window"].expect(source.facts.quirk != Quirk::kCohere2, "a number for this model_type");
+        return {};
+      }
+      return unrotated(layers_by_type(text, convention, text["sliding_window_pattern"], 4, true), convention);
+    case Quirk::kHybrid: {
+      LayerGroup linear =
+          unrotated(layers_by_type(text, convention, text["full_attention_interval"], 4, false), convention);
+      linear.has_attention = false;
+      return linear;
+    }
     default:
       return {};
   }

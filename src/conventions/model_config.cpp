@@ -1,5 +1,7 @@
 #include "conventions/model_config.h"
 
+#include <algorithm>
+
 #include "base/bounds.h"
 #include "conventions/limits.h"
 
@@ -15,24 +17,37 @@ StackSizes stack_sizes(const Field& block, int width, const Field& heads, int us
           .head_dim = block["head_dim"].value_or(usual_head_dim > 0 ? usual_head_dim : width / count)};
 }
 
+// If there is none, the result is named as transformers would name it.
+Field language_block(const Field& model) {
+  return model["text_config"] | model["llm_config"] | model["language_config"] | model["llm_cfg"] |
+         model["text_config"];
+}
+
 }  // namespace
 
 ModelConfig::ModelConfig(const Field& config)
     : type(config["model_type"].as<std::string>()),
       family(family_of(type)),
       model(config["thinker_config"] | config),
-      text(model["text_config"] | model),
+      text(language_block(model) | model),
       vision(family.has_language() ? model["vision_config"] : model) {}
 
 const Family& ModelConfig::language_family() const {
   if (family.language) return family;
-  const Field nested = model["text_config"];
+  const Field nested = language_block(model);
+  if (!nested && family.may_be_flat && model["num_attention_heads"])
+    return family_of(std::string(family.text_type));
   nested.expect(nested.is_object(), "the language model's settings");
   const std::string inner_type = nested["model_type"].value_or(std::string(family.text_type));
   const Family& inner = family_of(inner_type);
   require(inner.language.has_value(), "{} is \"{}\", which is no language model", nested["model_type"],
           inner_type);
   return inner;
+}
+
+bool is_null(const Field& block, std::string_view key) {
+  const std::vector<std::string> keys = block.keys();
+  return !block[key] && std::ranges::find(keys, key) != keys.end();
 }
 
 StackSizes decoder_sizes(const Field& text, const LanguageFacts& facts) {

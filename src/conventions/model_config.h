@@ -4,6 +4,7 @@
 // them through this.
 
 #include <string>
+#include <string_view>
 
 #include "base/field.h"
 #include "conventions/families.h"
@@ -26,6 +27,9 @@ struct ModelConfig {
   Field text;
   Field vision;
 };
+
+/// Whether a key is there and null, which for a few keys means "none" where its absence means the default.
+bool is_null(const Field& block, std::string_view key);
 
 /// A stack of transformer layers.
 struct StackSizes {

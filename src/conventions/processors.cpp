@@ -85,6 +85,13 @@ void read_processor(const std::filesystem::path& folder, std::string_view block,
 
 }  // namespace
 
+bool has_image_processor(const std::filesystem::path& folder) {
+  bool found = false;
+  read_processor(folder, "image_processor", "preprocessor_config.json",
+                 [&](const Field& processor) { found = !processor.keys().empty(); });
+  return found;
+}
+
 void read_processors(const std::filesystem::path& folder, const Family& family, PictureSettings& pictures) {
   if (pictures.sizing == Sizing::kUnknown) return;
   read_processor(folder, "image_processor", "preprocessor_config.json", [&](const Field& processor) {

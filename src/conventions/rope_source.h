@@ -28,4 +28,10 @@ Scaling read_scaling(const RopeSource& source);
 /// Adds the layers that differ from `source`, whose table the convention already holds.
 void read_layer_groups(const RopeSource& source, Convention& convention);
 
+/// Refuses a key of the RoPE block that may change angles and is not followed.
+void require_known_keys(const RopeSource& source);
+/// Refuses a RoPE setting elsewhere in the language model's block, or in the whole model's, that asks for
+/// another table than the convention's.
+void require_nothing_unread(const Field& model, const RopeSource& source, const Convention& convention);
+
 }  // namespace polyrope

@@ -1,6 +1,6 @@
 // What a config.json says about attention scores: their scale, their cap, and what attention cannot follow.
-#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/bounds.h"
 #include "conventions/checkpoint.h"
@@ -8,13 +8,6 @@
 
 namespace polyrope {
 namespace {
-
-// An absent key means Gemma 2's own cap, and null means none.
-double gemma2_cap(const Field& text) {
-  const std::vector<std::string> keys = text.keys();
-  const bool stated = std::ranges::find(keys, "attn_logit_softcapping") != keys.end();
-  return text["attn_logit_softcapping"].value_or(stated ? 0.0 : 50.0);
-}
 
 void read_family_scores(const Field& text, const LanguageFacts& facts, Convention& convention) {
   const double head_dim = convention.rotary.head_dim;
@@ -25,7 +18,13 @@ void read_family_scores(const Field& text, const LanguageFacts& facts, Conventio
     const double scalar = text["query_pre_attn_scalar"].value_or(256.0);
     require_positive("query_pre_attn_scalar", scalar);
     convention.score_gain = std::sqrt(head_dim / scalar);
-    if (facts.quirk == Quirk::kGemma2) convention.score_cap = gemma2_cap(text);
+    if (facts.quirk == Quirk::kGemma2 && !is_null(text, "attn_logit_softcapping")) {
+      convention.score_cap = text["attn_logit_softcapping"].value_or(50.0);
+    }
+  } else if (facts.quirk == Quirk::kGranite || facts.quirk == Quirk::kGraniteHybrid) {
+    convention.score_gain = text["attention_multiplier"].value_or(1.0) * std::sqrt(head_dim);
+  } else if (facts.quirk == Quirk::kGptOss) {
+    convention.unsupported_scores = "gpt_oss's learned attention sinks";
   } else if (facts.quirk == Quirk::kGemma4) {
     // The softmax scale is 1 in every layer, whatever the width of its heads.
     convention.score_gain = std::sqrt(head_dim);

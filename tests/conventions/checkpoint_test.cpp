@@ -1,19 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "polyrope/convention.h"
+#include "conventions/configs.h"
 #include "support/refusal.h"
 #include "support/scratch_folder.h"
 
 namespace polyrope::testing {
 namespace {
-
-std::string config_of(const std::string& type, const std::string& keys) {
-  return R"({"model_type": ")" + type + R"(", )" + keys + "}";
-}
-
-Convention read(const std::string& type, const std::string& keys) {
-  return Convention::from_json(config_of(type, keys));
-}
 
 TEST(Configs, LoadAlikeInEverySpelling) {
   const Convention expected = read(
@@ -23,13 +15,13 @@ TEST(Configs, LoadAlikeInEverySpelling) {
   for (
       const std::string keys : {
           R"("rope_theta": 5000, "rope_scaling": {"type": "default", "rope_type": "default", "mrope_section": [8, 30, 26]})",
-          R"("rope_theta": 7, "rope_parameters": {"rope_theta": 5e3, "mrope_section": [8, 30, 26.0]})",
+          R"("rope_theta": 5e3, "rope_parameters": {"rope_theta": 5e3, "mrope_section": [8, 30, 26.0]})",
           R"("rope_scaling": null, "rope_parameters": {"rope_theta": 5e3, "mrope_section": [8, 30, 26]})",
           R"("rope_scaling": {}, "rope_parameters": {"rope_theta": 5e3, "mrope_section": [8, 30, 26]})",
-          R"("rope_scaling": {"rope_theta": 5e3, "mrope_section": [8, 30, 26]}, "rope_parameters": {"type": "linear"})",
+          R"("rope_scaling": {"rope_theta": 5e3, "mrope_section": [8, 30, 26]}, "rope_parameters": {"type": "default"})",
       }) {
     EXPECT_EQ(read("qwen2_vl", keys), expected) << keys;
-    EXPECT_EQ(read("qwen2_vl", R"("rope_theta": 9, "text_config": {)" + keys + "}"), expected) << keys;
+    EXPECT_EQ(read("qwen2_vl", R"("text_config": {)" + keys + "}, " + keys), expected) << keys;
   }
 }
 
@@ -139,7 +131,9 @@ TEST(Configs, ThatAreNotSupportedAreRefusedByName) {
       {"vjepa2", R"("a": 1)", "V-JEPA 2"},
       {"bert", R"("a": 1)", "\"bert\" is not supported"},
       {"smolvlm", R"("text_config": {"model_type": "bert"})", "\"bert\""},
-      {"llava", R"("vision_config": {"model_type": "clip_vision_model"})", "clip_vision_model"},
+      {"llava", R"("vision_config": {"model_type": "clip_vision_model"})", "text_config is missing"},
+      {"new_vlm", R"("text_config": {"model_type": "llama"})", "new_vlm"},
+      {"falcon", R"("alibi": true)", "no RoPE"},
       {"mistral3", R"("a": 1)", "text_config is missing"},
       {"llama", R"("rope_scaling": {"type": "wobble"})", "wobble"},
       {"llama", R"("rope_scaling": {"type": "dynamic", "factor": 2, "alpha": 3})", "rope_scaling.alpha"},

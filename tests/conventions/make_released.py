@@ -22,7 +22,6 @@ from probe import (
     Segment,
     probe,
     prompt_of,
-    rounded,
     rows_of,
     save,
 )
@@ -30,14 +29,14 @@ from transformers import vision_utils
 
 WIDTH = {"hidden_size": 96, "num_attention_heads": 4, "num_key_value_heads": 4, "max_position_embeddings": 256}
 TEXT = {**WIDTH, "head_dim": 24}
-TOWER = {"hidden_size": 64, "num_heads": 4, "num_attention_heads": 4}
+ENCODER = {"hidden_size": 64, "num_heads": 4, "num_attention_heads": 4}
 SHORT = {"original_max_position_embeddings": 64}
 YARN = {"rope_type": "yarn", "factor": 4.0, **SHORT}
 DIVISORS = {"short_factor": [1 + k / 50 for k in range(12)], "long_factor": [1 + k / 2 for k in range(12)]}
 LATENT = {**WIDTH, "qk_nope_head_dim": 8, "qk_rope_head_dim": 16}
 LATENT_YARN = {**LATENT, "rope_scaling": {**YARN, "mscale": 0.707, "mscale_all_dim": 0.707}}
 PROMPT: list[Segment] = [["text", 2], ["image", 2, 3], ["text", 2], ["video", 5, 2, 1, 0.7, 0], ["text", 2]]
-# Where each step is a picture of its own, the processor puts text between them.
+# Where each step is an image of its own, the processor puts text between them.
 FRAMES: list[Segment] = [["text", 2], ["image", 3, 2], ["text", 2], *[["video", 1, 1, 3, 1, 0], ["text", 3]] * 2]
 
 
@@ -72,21 +71,40 @@ def apply_to_identity(family: str, settings: Any, width: int, embedding: Any) ->
         return module.apply_rotary_emb(x, x, embedding)[0][0, :, 0]
     if family == "gemma4":
         return module.apply_rotary_pos_emb(x, *embedding)[0, :, 0]
-    if family == "deepseek_v3" and settings.rope_interleave:
+    if hasattr(module, "apply_rotary_pos_emb_interleave") and getattr(settings, "rope_interleave", True):
         return module.apply_rotary_pos_emb_interleave(x, x, *embedding)[0][0, :, 0]
+    if family in {"stablelm", "phi", "persimmon"}:  # their attention cuts the rotated channels off itself
+        part = x[..., : embedding[0].shape[-1]]
+        turned = module.apply_rotary_pos_emb(part, part, *embedding)[0]
+        return torch.cat([turned, x[..., part.shape[-1] :]], dim=-1)[0, :, 0]
     return module.apply_rotary_pos_emb(x, x, *embedding)[0][0, :, 0]
 
 
-def scores(family: str, settings: Any, layer: int, head_dim: int, vision: bool = False) -> Case:
-    """What the family's attention module does to scores, where that is not the usual."""
+def attention_of(family: str, settings: Any, layer: int, vision: bool = False) -> Any:
+    """The family's attention module, without weights."""
     module = modeling(family)
-    others = ("Audio", "Flash", "DiT") + (() if vision else ("Vision",))
+    if family == "nemotron":  # its default config leaves this unset, and its attention needs it
+        settings.num_key_value_heads = 1
+    others = ("Audio", "Flash", "DiT", "Cross") + (() if vision else ("Vision",))
     names = [name for name in vars(module) if name.endswith("Attention") and not any(each in name for each in others)]
     kind = getattr(module, next(name for name in names if "Vision" in name or not vision))
     with torch.device("meta"):
-        attention = kind(settings, layer)
-    found = {"score_gain": rounded(attention.scaling * head_dim**0.5), "sinks": hasattr(attention, "sinks")}
-    if "softcap=" in inspect.getsource(kind.forward):
+        return kind(settings, layer)
+
+
+def rotates(family: str, attention: Any) -> bool:
+    """The conditions under which these modules' forward() rotates."""
+    if family == "cohere2":
+        return attention.sliding_window is not None
+    if family == "exaone4":
+        return attention.sliding_window is None or attention.is_sliding
+    return bool(attention.use_rope) if family == "smollm3" else True
+
+
+def scores(attention: Any, head_dim: int) -> Case:
+    """What an attention module does to scores, where that is not the usual."""
+    found = {"score_gain": round(attention.scaling * head_dim**0.5, 13), "sinks": hasattr(attention, "sinks")}
+    if "softcap=" in inspect.getsource(attention.forward):
         found["score_cap"] = attention.attn_logit_softcapping or 0
     usual = {"score_gain": 1, "score_cap": 0, "sinks": False}
     return {key: value for key, value in found.items() if value != usual[key]}
@@ -94,7 +112,9 @@ def scores(family: str, settings: Any, layer: int, head_dim: int, vision: bool =
 
 def language(name: str, family: str, config: Case, axes: int = 1, length: int = 2, layer: int | None = None) -> Case:
     settings = model_part(config).get_text_config()
-    layer_type = {} if layer is None else {"layer_type": settings.layer_types[layer]}
+    by_type = layer is not None and "full_attention" in settings.rope_parameters
+    layer_type = {"layer_type": settings.layer_types[layer]} if by_type else {}
+    attention = attention_of(family, settings, layer or 0)
     sizes = settings.per_layer_config[layer] if family == "gemma4" else settings
     width = getattr(sizes, "head_dim", None) or sizes.hidden_size // sizes.num_attention_heads
 
@@ -102,11 +122,16 @@ def language(name: str, family: str, config: Case, axes: int = 1, length: int = 
         positions = torch.tensor([[[each, length - 1]] for each in place])
         rotary = embedding_class(modeling(family), vision=False)(settings)
         embedding = rotary(torch.zeros(1), positions if axes > 1 else positions[0], **layer_type)
-        turned = apply_to_identity(family, settings, width, embedding)
+        turned = (
+            apply_to_identity(family, settings, width, embedding) if rotates(family, attention) else torch.eye(width)
+        )
         return torch.block_diag(torch.eye(getattr(settings, "qk_nope_head_dim", 0)), turned)
 
     case = {"name": name, "config": config, "length": length, "layer": layer, **probe(rotate, axes)}
-    case |= scores(family, settings, layer or 0, case["head_dim"])
+    if len(config) == 1:
+        rope = settings.rope_parameters.get("full_attention", settings.rope_parameters)
+        case["trained_length"] = rope.get("original_max_position_embeddings", settings.max_position_embeddings)
+    case |= scores(attention, case["head_dim"])
     if family == "ministral3":
         rope, places = settings.rope_parameters, torch.tensor([[63, 64, 200]])
         beta, period = rope["llama_4_scaling_beta"], rope["original_max_position_embeddings"]
@@ -115,7 +140,13 @@ def language(name: str, family: str, config: Case, axes: int = 1, length: int = 
     return case
 
 
-def tower(family: str, config: Case, merge: int, listed_merge: int) -> Case:
+def sampled(case: Case) -> Case:
+    """Keeps the number of rotated pairs, but only three of them."""
+    turns = case["turns"]
+    return {**case, "turns": turns[:2] + turns[-1:], "rotated_pairs": len(turns)}
+
+
+def encoder(family: str, config: Case, merge: int, listed_merge: int) -> Case:
     """A token is `merge` patches wide, and the model lists its patches in blocks of `listed_merge`."""
     module, settings = modeling(family), model_part(config).vision_config
     x = torch.eye(16)
@@ -133,12 +164,12 @@ def tower(family: str, config: Case, merge: int, listed_merge: int) -> Case:
     positions = vision_utils.get_vision_position_ids(torch.tensor([[1, merge, 2 * merge]]), listed_merge)
     placement = {"segments": [["image", 1, 2]], "positions": rows_of(positions.T)}
     if family == "gemma4":
-        placement |= scores(family, settings, 0, 16, vision=True)
-    return {"name": f"{family}_tower", "config": config, "vision": True, **probe(rotate, 2), **placement}
+        placement |= scores(attention_of(family, settings, 0, vision=True), 16)
+    return {"name": f"{family}_encoder", "config": config, "vision": True, **probe(rotate, 2), **placement}
 
 
-def llama4_tower() -> Case:
-    config = {"model_type": "llama4", "vision_config": {**TOWER, "image_size": 28, "patch_size": 14}}
+def llama4_encoder() -> Case:
+    config = {"model_type": "llama4", "vision_config": {**ENCODER, "image_size": 28, "patch_size": 14}}
     module = modeling("llama4")
     turns = module.Llama4VisionRotaryEmbedding(loaded(config).vision_config).freqs_ci
     x = torch.eye(16).expand(1, 5, 16, 16).contiguous()
@@ -147,7 +178,7 @@ def llama4_tower() -> Case:
     positions = turns.angle().reshape(5, -1)[:, [4, 0]].T.round()
     table = probe(lambda place: turned[2 * place[0] + place[1]], 2)
     placement = {"segments": [["image", 1, 1], ["text", 1]], "positions": rows_of(positions)}
-    return {"name": "llama4_tower", "config": config, "vision": True, **table, **placement}
+    return {"name": "llama4_encoder", "config": config, "vision": True, **table, **placement}
 
 
 def dinov3() -> Case:
@@ -184,8 +215,8 @@ def placement(family: str, config: Case, segments: list[Segment]) -> Case:
     return {"segments": segments, "positions": rows_of(positions)}
 
 
-def sound(family: str, config: Case, seconds: float, audio_frames: int) -> Case:
-    """A video with its sound, from the first token after the start markers to the first end marker."""
+def audio(family: str, config: Case, seconds: float, audio_frames: int) -> Case:
+    """A video with its audio, from the first token after the start markers to the first end marker."""
     model = without_weights(family, config)
     if family == "qwen2_5_omni":
         tokens, start = ((audio_frames - 1) // 2 - 1) // 2 + 1, 1  # its two start markers share a position
@@ -202,7 +233,7 @@ def sound(family: str, config: Case, seconds: float, audio_frames: int) -> Case:
         second_per_grids=torch.tensor([seconds]),
     )
     segments = [["video", 4, 1, 2, seconds, tokens], ["text", 1]]
-    name = f"{family}_with_{tokens}_tokens_of_sound"
+    name = f"{family}_with_{tokens}_tokens_of_audio"
     return {"name": name, "config": config, "segments": segments, "positions": rows_of(positions[..., 2:-1] - start)}
 
 
@@ -260,6 +291,54 @@ def one_axis_families() -> Iterator[Case]:
             yield language(f"{family}_layer_{layer}", family, {"model_type": family, "text_config": text}, layer=layer)
 
 
+def plain_families() -> Iterator[Case]:
+    """Most give only the model_type, and so check the family's defaults."""
+    families = """gpt_oss olmo olmo2 olmoe flex_olmo granite granitemoe granitemoeshared cohere stablelm phi phimoe persimmon
+        nemotron glm glm4 starcoder2 falcon ernie4_5 ernie4_5_moe minimax_m2 seed_oss apertus arcee helium bitnet lfm2 dots1
+        deepseek_v32 glm_moe_dsa glm4_moe_lite"""
+    for family in families.split():
+        yield sampled(language(family, family, {"model_type": family}))
+    for family, layers in [
+        ("olmo3", [2, 3]),
+        ("smollm3", [2, 3]),
+        ("cohere2", [2, 3]),
+        ("exaone4", [2, 3]),
+        ("qwen3_next", [3]),
+    ]:
+        for layer in layers:
+            yield sampled(language(f"{family}_layer_{layer}", family, {"model_type": family}, layer=layer))
+    longrope = {"type": "longrope", **DIVISORS, **SHORT, "short_mscale": 1.2, "long_mscale": 1.2}
+    alpha = {"rope_scaling": {"type": "dynamic", "alpha": 1000.0, "factor": 1.0}}
+    variants: list[tuple[str, Case, int | None]] = [
+        ("olmo3", {"rope_scaling": YARN}, 2),
+        ("olmo3", {"rope_scaling": YARN}, 3),
+        ("smollm3", {"num_hidden_layers": 2, "no_rope_layers": [0, 1]}, 0),
+        ("exaone4", {"num_hidden_layers": 1, "sliding_window": None, "layer_types": ["full_attention"]}, 0),
+        ("granite", {"attention_multiplier": 0.0078125}, None),
+        ("granitemoehybrid", {"position_embedding_type": "rope", "mamba_n_heads": 4}, None),
+        ("glm4_moe", {}, None),
+        ("phimoe", {"rope_scaling": longrope}, None),
+        ("minimax_m2", {"rotary_dim": 12}, None),
+        ("hunyuan_v1_dense", alpha, None),
+        ("hunyuan_v1_moe", alpha, None),
+    ]
+    for family, keys, layer in variants:
+        yield language(f"{family}_variant", family, {"model_type": family, **TEXT, **keys}, layer=layer)
+
+
+def wrappers() -> Iterator[Case]:
+    """Each leaves its decoder's model_type to the default."""
+    families = """llava llava_next llava_next_video video_llava vipllava perception_lm deepseek_vl janus voxtral llava_onevision
+        internvl got_ocr2 ovis2 fast_vlm video_llama_3 qwen2_audio llava_onevision1_5 lighton_ocr qianfan_ocr idefics2
+        aya_vision cohere2_vision paligemma granite_speech lfm2_vl mllama"""
+    for family in families.split():
+        config: Case = {"model_type": family, "text_config": {**TEXT, "rope_theta": 3e4}}
+        if family == "llava_onevision1_5":
+            config["vision_config"] = {"out_hidden_size": TEXT["hidden_size"]}
+        decoder = loaded(config).get_text_config().model_type.removesuffix("_text_model")
+        yield sampled(language(family, decoder, config, layer=0))
+
+
 def multi_axis_families() -> Iterator[Case]:
     families: dict[str, tuple[Case, list[Segment]]] = {
         "qwen2_vl": ({"mrope_section": [2, 4, 6]}, PROMPT),
@@ -277,26 +356,33 @@ def multi_axis_families() -> Iterator[Case]:
         "paddleocr_vl": ({"mrope_section": [2, 4, 6]}, PROMPT[:3]),
     }
     for family, (rope, segments) in families.items():
-        vision = {"embed_dim": 64, "num_heads": 4} if family == "qwen2_vl" else {**TOWER, "tokens_per_second": 2}
+        vision = {"embed_dim": 64, "num_heads": 4} if family == "qwen2_vl" else {**ENCODER, "tokens_per_second": 2}
         text = {**TEXT, "rope_parameters": {"rope_type": "default", **rope}}
         parts = {"text_config": text, "vision_config": vision}
         omni = {"thinker_config": {**parts, "position_id_per_seconds": 3}}
         config = {"model_type": family, **(omni if "omni" in family else parts)}
         yield {**language(family, family, config, axes=3), **placement(family, config, segments)}
-        yield tower(family, config, MERGE, 1 if family == "paddleocr_vl" else MERGE)
+        yield encoder(family, config, MERGE, 1 if family == "paddleocr_vl" else MERGE)
         if "omni" in family:
-            yield sound(family, config, 1.5, 28)
-            yield sound(family, config, 0.5, 100)
+            yield audio(family, config, 1.5, 28)
+            yield audio(family, config, 0.5, 100)
 
 
-def other_towers() -> Iterator[Case]:
-    yield tower("pixtral", {"model_type": "mistral3", "vision_config": {"model_type": "pixtral", **TOWER}}, 2, 1)
-    yield tower("kimi_k25", {"model_type": "kimi_k25", "vision_config": TOWER}, 2, 1)
-    yield tower("gemma4", {"model_type": "gemma4", "vision_config": {**TOWER, "head_dim": 16}}, 3, 1)
-    yield llama4_tower()
+def other_encoders() -> Iterator[Case]:
+    yield encoder("pixtral", {"model_type": "mistral3", "vision_config": {"model_type": "pixtral", **ENCODER}}, 2, 1)
+    yield encoder("kimi_k25", {"model_type": "kimi_k25", "vision_config": ENCODER}, 2, 1)
+    yield encoder("gemma4", {"model_type": "gemma4", "vision_config": {**ENCODER, "head_dim": 16}}, 3, 1)
+    yield llama4_encoder()
     yield dinov3()
 
 
 if __name__ == "__main__":
-    cases = [*scalings(), *one_axis_families(), *multi_axis_families(), *other_towers()]
+    cases = [
+        *scalings(),
+        *one_axis_families(),
+        *multi_axis_families(),
+        *other_encoders(),
+        *plain_families(),
+        *wrappers(),
+    ]
     save("released.json", f"transformers {transformers.__version__}", cases)

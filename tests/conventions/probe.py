@@ -21,7 +21,7 @@ def rounded(value: float) -> float:
 
 
 def probe(rotate: Callable[[list[int]], torch.Tensor], axes: int, step: float = 1, head: int = 0) -> Case:
-    """`rotate` turns the rows of the identity, as a token so many steps along each axis from some start."""
+    """`rotate` rotates the rows of the identity, as a token so many steps along each axis from some start."""
     start = rotate([0] * axes).double()
     turns = []
     for axis in range(axes):
@@ -40,7 +40,7 @@ def rows_of(positions: torch.Tensor) -> list[list[float]]:
 
 
 def prompt_of(segments: Sequence[Segment], frames_per_step: int = 1) -> Case:
-    """The arguments of a Qwen-style get_rope_index(). The last text token before a picture is its marker."""
+    """The arguments of a Qwen-style get_rope_index(). The last text token before an image is its marker."""
     ids: list[int] = []
     images, videos = [], []
     for kind, *sizes in segments:

@@ -26,10 +26,12 @@ void expect_table(const Convention& convention, const Json& reference) {
   const RotaryTable table = convention.table(options);
   EXPECT_EQ(table.head_dim, reference["head_dim"].get<int>());
   EXPECT_NEAR(table.gain, reference["gain"].get<double>(), 1e-6);
-  EXPECT_NEAR(table.scores.gain, reference.value("score_gain", 1.0), 1e-6);
+  EXPECT_NEAR(table.scores.gain, reference.value("score_gain", 1.0), 1e-12);
   EXPECT_EQ(table.scores.cap, reference.value("score_cap", 0.0));
   EXPECT_EQ(!table.scores.unsupported.empty(), reference.value("sinks", false)) << table.scores.unsupported;
-  EXPECT_EQ((table.frequencies.array().abs() > 1e-12).count(), std::ssize(reference["turns"]));
+  EXPECT_EQ((table.frequencies.array().abs() > 1e-12).count(),
+            reference.value("rotated_pairs", std::ssize(reference["turns"])));
+  EXPECT_EQ(convention.trained_length, reference.value("trained_length", convention.trained_length));
   for (const Json& turn : reference["turns"]) {  // head, first channel, second channel, axis, frequency
     const auto pair = std::find(table.pairs.begin(), table.pairs.end(), ChannelPair{turn[1], turn[2]});
     ASSERT_NE(pair, table.pairs.end()) << turn;
