@@ -1,6 +1,7 @@
 #include "polyrope/vlm/model.h"
 
 #include "base/require.h"
+#include "conventions/checkpoint.h"
 #include "polyrope/vlm/chat.h"
 #include "polyrope/vlm/hub.h"
 #include "vlm/model_parts.h"
@@ -48,10 +49,15 @@ struct Settings {
   Tokenizer tokenizer;
 };
 
-Settings read_settings(const std::filesystem::path& folder, const ModelOptions& /*options*/) {
+Settings read_settings(const std::filesystem::path& folder, const ModelOptions& options) {
   Settings settings{read_architecture(folder), Convention::load(folder),
                     Tokenizer::load(folder / "tokenizer.json")};
   require_fitting(settings.convention, settings.architecture);
+  require(!settings.architecture.family.sees() || options.default_processor || has_image_processor(folder),
+          "{} has no preprocessor_config.json, which says how its images are sized. Copy it from the base "
+          "model, or use "
+          "the family's settings with --default-processor (ModelOptions::default_processor)",
+          folder.string());
   require_markers(settings.architecture.family, settings.tokenizer, folder / "tokenizer.json");
   return settings;
 }

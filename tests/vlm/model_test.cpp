@@ -81,7 +81,7 @@ TEST(Model, RefusesAConfigThatItCannotFollow) {
       {R"({"num_attention_heads": 0})", "num_attention_heads is 0"},
       {R"({"hidden_act": "relu"})", "hidden_act is \"relu\""},
       {R"({"tie_word_embeddings": false})", "no tensor lm_head.weight"},
-      {R"({"use_sliding_window": true})", "use_sliding_window"},
+      {R"({"use_sliding_window": true, "max_window_layers": 1})", "use_sliding_window"},
       {R"({"quantization_config": {"bits": 4}})", "quantization_config"},
   };
   for (const auto& [change, cause] : cases) {
@@ -89,6 +89,38 @@ TEST(Model, RefusesAConfigThatItCannotFollow) {
     copy.patch("config.json", change);
     EXPECT_THAT([&] { copy.load(); }, Refuses(cause));
   }
+}
+
+TEST(Model, TakesASlidingWindowThatNoLayerUses) {
+  const Ids expected = tiny_model("qwen2").generate({"Hello"}, {.max_tokens = 2}).ids;
+  const CheckpointCopy copy("qwen2");
+  copy.patch("config.json", R"({"use_sliding_window": true, "sliding_window": 2, "max_window_layers": 3})");
+  EXPECT_EQ(copy.load().generate({"Hello"}, {.max_tokens = 2}).ids, expected);
+  copy.patch("config.json", R"({"layer_types": ["full_attention", "sliding_attention", "full_attention"]})");
+  EXPECT_THAT([&] { copy.load(); }, Refuses("use_sliding_window"));
+}
+
+TEST(Model, FindsItsImageTokenUnderTextConfig) {
+  const CheckpointCopy copy("qwen3_vl");
+  Json config = Json::parse(contents_of(copy / "config.json"));
+  for (const char* key : {"image_token_id", "video_token_id"}) {
+    config["text_config"][key] = config[key];
+    config.erase(key);
+  }
+  copy.write("config.json", config.dump());
+  const auto prompt_of = [](const vlm::Model& model) {
+    return model.generate({wide_picture(), "?"}, {.max_tokens = 1}).prompt_ids;
+  };
+  EXPECT_EQ(prompt_of(copy.load()), prompt_of(tiny_model("qwen3_vl")));
+}
+
+TEST(Model, UsesItsFamilysProcessorOnlyIfAsked) {
+  const CheckpointCopy copy("qwen2_vl");
+  std::filesystem::remove(copy / "preprocessor_config.json");
+  copy.write("processor_config.json", R"({"processor_class": "Qwen2VLProcessor"})");
+  EXPECT_THAT([&] { copy.load(); }, Refuses("--default-processor"));
+  EXPECT_EQ(vlm::Model::load(copy.path(), {.default_processor = true}).convention().pictures.image_pixels,
+            Convention::load("qwen2-vl").pictures.image_pixels);
 }
 
 TEST(Model, RefusesMissingAndDamagedShards) {

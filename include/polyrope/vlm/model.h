@@ -21,6 +21,8 @@ struct ModelOptions {
   Progress progress;
   /// For a hub id: a branch, a tag or a commit.
   std::string revision = "main";
+  /// Lets a vision checkpoint without processor settings use its family's. Otherwise it is refused.
+  bool default_processor = false;
 };
 
 /// A language or vision-language model. It is immutable, and shareable between threads; copies share the

@@ -47,6 +47,8 @@ struct LoadFlags {
                "The type of attention's products. Default: f32 with f32 weights, else bf16");
     add_choice(command, "--cache", session.cache_type, cli::kPrecisions,
                "The KV cache's type. Default: f32 with f32 weights, else bf16");
+    command.add_flag("--default-processor", options.default_processor,
+                     "If the checkpoint has no preprocessor_config.json, use its family's image settings");
     add_threads_option(command, options.cpu);
     command.add_flag("--quiet", quiet, "Show no progress or timing");
     add_json_flag(command, json);

@@ -137,7 +137,9 @@ class Measure {
     if (against_f32_) {
       f32_model_ = model.precision() == Type::kF32
                        ? model
-                       : vlm::Model::load(folder, {.precision = Type::kF32, .cpu = load_.options.cpu});
+                       : vlm::Model::load(folder, {.precision = Type::kF32,
+                                                   .cpu = load_.options.cpu,
+                                                   .default_processor = load_.options.default_processor});
     }
 
     Json rows = Json::array();

@@ -1,5 +1,7 @@
 #include "vlm/models/architecture.h"
 
+#include <algorithm>
+
 #include "base/bounds.h"
 #include "base/json_file.h"
 #include "conventions/model_config.h"
@@ -42,12 +44,24 @@ StackShape shape_of(const StackSizes& sizes) {
           .head_dim = sizes.head_dim};
 }
 
+/// Qwen's configs may switch the window on and then give it no layer.
+bool any_layer_slides(const Field& text, const Family& family, Index layers) {
+  if (!family.max_window_layers || !text["use_sliding_window"].value_or(false) ||
+      is_null(text, "sliding_window"))
+    return false;
+  if (!text["layer_types"]) return text["max_window_layers"].value_or(*family.max_window_layers) < layers;
+  return std::ranges::count(text["layer_types"].list<std::string>(), "sliding_attention") > 0;
+}
+
 StackShape decoder_shape(const ModelConfig& config, const Family& family) {
   const Field& text = config.text;
-  const Field sliding = text["use_sliding_window"];
-  sliding.expect(!sliding.value_or(false), "false: sliding layers are not supported");
+  const Network inner = config.language_family().network;
+  text["model_type"].expect(config.family.language || inner == Network::kLlama,
+                            "llama, the only decoder of this model_type that is supported");
   const bool attention_bias = text["attention_bias"].value_or(false);
   StackShape shape = shape_of(decoder_sizes(text, *config.language_family().language));
+  text["use_sliding_window"].expect(!any_layer_slides(text, family, shape.depth),
+                                    "false: sliding layers are not supported");
   shape.key_heads = size_in(text["num_key_value_heads"], shape.heads);
   shape.mlp_width = size_in(text["intermediate_size"]);
   shape.activation = activation_in(text["hidden_act"], "silu");
@@ -88,8 +102,12 @@ void read_vision(const ModelConfig& config, Architecture& model) {
     require(block >= 0 && block < model.tower.depth, "deepstack_visual_indexes names block {} of {}", block,
             model.tower.depth);
   }
-  model.image_token = config.model["image_token_id"].as<TokenId>();
-  if (model.family.markup.video) model.video_token = config.model["video_token_id"].as<TokenId>();
+  // Some versions of transformers save these under text_config.
+  const auto token = [&](std::string_view key) {
+    return (config.model[key] | config.text[key] | config.model[key]).as<TokenId>();
+  };
+  model.image_token = token("image_token_id");
+  if (model.family.markup.video) model.video_token = token("video_token_id");
 }
 
 Architecture architecture_in(const nlohmann::json& document) {

@@ -14,6 +14,7 @@ constexpr const char* kHelpfulChatMl =
 Family qwen2_vl() {
   return {.prefixes = {"model.language_model.", "model."},
           .qkv_bias = true,
+          .max_window_layers = 80,
           .epsilon = 1e-5F,
           .usual_template = kHelpfulChatMl,
           .tower = {.prefixes = {"model.visual.", "visual."},
@@ -41,6 +42,7 @@ Family qwen3_vl() {
   Family family = qwen2_vl();
   family.qkv_bias = false;
   family.head_norms = true;
+  family.max_window_layers.reset();
   family.epsilon = 1e-6F;
   family.usual_template = kChatMl;
   family.tower.patch_bias = true;
@@ -83,9 +85,9 @@ Family idefics3() {
 Family layout_of(Network network) {
   switch (network) {
     case Network::kQwen2:
-      return {.qkv_bias = true, .usual_template = kHelpfulChatMl};
+      return {.qkv_bias = true, .max_window_layers = 28, .usual_template = kHelpfulChatMl};
     case Network::kQwen3:
-      return {.head_norms = true, .usual_template = kChatMl};
+      return {.head_norms = true, .max_window_layers = 28, .usual_template = kChatMl};
     case Network::kQwen2Vl:
       return qwen2_vl();
     case Network::kQwen2_5Vl:
@@ -105,9 +107,9 @@ Family family_of(const std::string& model_type) {
   std::vector<std::string_view> known;
   for (const polyrope::Family& row : families()) {
     for (const std::string_view type : row.types) {
-      // The language model of a vision checkpoint has a model_type too, but no checkpoint of its own.
-      if (row.network == Network::kNone || type.ends_with("_text")) continue;
-      known.push_back(type);
+      if (row.network == Network::kNone) continue;
+      // The model_type of a vision checkpoint's language model is only an alias.
+      if (!type.ends_with("_text")) known.push_back(type);
       if (type != model_type) continue;
       Family family = layout_of(row.network);
       family.model_type = model_type;

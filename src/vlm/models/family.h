@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -70,6 +71,9 @@ struct Family {
   std::vector<std::string> prefixes = {"model."};
   bool qkv_bias = false;
   bool head_norms = false;
+  /// The default of the config's key: the layers from this one on may slide. Unset: the network has no
+  /// window.
+  std::optional<int> max_window_layers;
   /// Of the decoder's norms, if the config gives none.
   float epsilon = 1e-6F;
   /// Stands in for a chat template that the checkpoint lacks. Empty: nothing can be assumed.
