@@ -17,12 +17,6 @@ void require_markers(const Family& family, const Tokenizer& tokenizer, const std
   }
 }
 
-std::optional<ChatFormat> chat_format_of(const std::filesystem::path& folder, const Family& family,
-                                         const Tokenizer& tokenizer) {
-  auto format = recognise_chat_format(read_chat_template(folder).value_or(family.usual_template));
-  return format && tokenizer.added_token(format->end_of_turn) ? format : std::nullopt;
-}
-
 Convention tower_convention(const std::filesystem::path& folder, const Architecture& architecture,
                             const PictureSettings& pictures) {
   if (architecture.encoder_rotates) return Convention::load(folder, {.tower = Tower::kVision});
@@ -86,7 +80,7 @@ Model Model::load(const std::string& name, const ModelOptions& options) {
   auto parts = std::make_shared<Parts>(Parts{.folder = folder,
                                              .architecture = architecture,
                                              .tokenizer = tokenizer,
-                                             .chat_format = chat_format_of(folder, family, tokenizer),
+                                             .template_files = read_template_files(folder, family.sees()),
                                              .decoder = Decoder(weights, architecture),
                                              .cpu = options.cpu});
   if (family.sees())

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "polyrope/vlm/model.h"
-#include "vlm/chat/chat_format.h"
+#include "vlm/chat/template_files.h"
 #include "vlm/layers/decoder.h"
 #include "vlm/layers/vision_tower.h"
 
@@ -14,7 +14,7 @@ struct Model::Parts {
   std::filesystem::path folder;
   Architecture architecture;
   Tokenizer tokenizer;
-  std::optional<ChatFormat> chat_format;
+  TemplateFiles template_files;
   Decoder decoder;
   std::optional<VisionTower> tower;
   Type precision = Type::kF32;

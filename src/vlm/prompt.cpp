@@ -27,7 +27,7 @@ Picture picture_of(std::span<const cv::Mat> frames) {
 
 void Prompt::add_tokens(std::span<const TokenId> ids) {
   if (ids.empty()) return;
-  sequence_.add(text(std::ssize(ids)));
+  add_segment(text(std::ssize(ids)));
   ids_.insert(ids_.end(), ids.begin(), ids.end());
 }
 
@@ -71,8 +71,27 @@ void Prompt::add_frames(TokenId placeholder, std::span<const cv::Mat> frames, co
     }
     frames = frames.subspan(count);
   }
-  ids_.resize(sequence_.add(kept ? keep(segment, *kept) : segment).end, placeholder);
+  ids_.resize(add_segment(kept ? keep(segment, *kept) : segment).end, placeholder);
   pictures_.insert(pictures_.end(), steps.begin(), steps.end());
+}
+
+Span Prompt::add_segment(Segment segment) {
+  const Span slots = sequence_.add(segment);
+  segments_.push_back(std::move(segment));
+  return slots;
+}
+
+void Prompt::append(const Prompt& other) {
+  if (&other == this) return append(Prompt(other));
+  require(other.sequence_.fingerprint() == sequence_.fingerprint(),
+          "the two prompts have different conventions");
+  const Index offset = tokens();
+  for (const Segment& segment : other.segments_) add_segment(segment);
+  ids_.insert(ids_.end(), other.ids_.begin(), other.ids_.end());
+  for (Picture picture : other.pictures_) {
+    picture.slots = {picture.slots.begin + offset, picture.slots.end + offset};
+    pictures_.push_back(std::move(picture));
+  }
 }
 
 Index Prompt::common_prefix(const Prompt& other) const {

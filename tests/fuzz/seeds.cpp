@@ -135,6 +135,17 @@ Inputs segments() {
   return inputs;
 }
 
+Inputs templates() {
+  Inputs inputs;
+  const auto file = nlohmann::json::parse(contents_of(kData / "chat/jinja.json"));
+  for (const nlohmann::json& topic : file["cases"]) {
+    for (const nlohmann::json& each : topic) {
+      if (each["text"].is_string()) inputs.push_back(each["template"]);
+    }
+  }
+  return inputs;
+}
+
 Inputs checkpoints() {
   Inputs inputs;
   for (const char* model : kTinyModels)

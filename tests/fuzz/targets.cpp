@@ -1,6 +1,7 @@
 #include "fuzz/targets.h"
 
 #include <cstring>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <stdexcept>
 
@@ -16,6 +17,8 @@
 #include "polyrope/vlm/model.h"
 #include "support/scratch_folder.h"
 #include "tools/common/segments.h"
+#include "vlm/chat/jinja/template.h"
+#include "vlm/chat/json_values.h"
 
 namespace polyrope::fuzz {
 namespace {
@@ -202,6 +205,15 @@ void read_segments(std::string_view input) {
   prompt.angles({std::max<Index>(prompt.tokens() - 4, 0), prompt.tokens()});
 }
 
+/// A Jinja template, which gets the variables of its seeds.
+void read_template(std::string_view input) {
+  static const vlm::jinja::Value file =
+      vlm::to_value(vlm::parse_ordered_json(testing::contents_of(POLYROPE_TEST_DATA "/chat/jinja.json")));
+  const vlm::jinja::Text text = vlm::jinja::Template(input).render(
+      find_key(file.dict(), U"variables")->dict(), {.steps = 100'000, .memory_bytes = 4 << 20});
+  promise(attempt([&] { vlm::jinja::from_utf8(vlm::jinja::to_utf8(text)); }), "the output is UTF-8");
+}
+
 /// A tiny model's number, then kSettingsFiles to go with its weights.
 void read_checkpoint(std::string_view input) {
   require(!input.empty(), "there is no model");
@@ -231,6 +243,7 @@ std::vector<Target> targets() {
           {"tokenizer", read_tokenizer, seeds::tokenizers},
           {"layout", read_layout_file, seeds::layouts},
           {"segments", read_segments, seeds::segments},
+          {"template", read_template, seeds::templates},
           {"checkpoint", read_checkpoint, seeds::checkpoints},
           {"picture", read_picture_header, seeds::pictures}};
 }

@@ -36,6 +36,7 @@ std::vector<std::string> tokenizers();
 std::vector<std::string> layouts();
 std::vector<std::string> segments();
 std::vector<std::string> checkpoints();
+std::vector<std::string> templates();
 std::vector<std::string> pictures();
 }  // namespace seeds
 

@@ -30,23 +30,25 @@ struct Screenshot {
   Layout layout;
 };
 
-/// A piece of a question: UTF-8 text, a picture that to_bgr() takes, a video or a screenshot.
+/// A piece of a question: UTF-8 text, an image that to_bgr() takes, a video or a screenshot.
 using Part = std::variant<std::string, cv::Mat, Video, Screenshot>;
 
 struct AnswerOptions {
   Index max_tokens = 512;
   Sampling sampling;
-  /// The area that each picture is resized to at most, in place of the checkpoint's own limit.
+  /// The area that each image is resized to at most, in place of the checkpoint's own limit.
   std::optional<Index> max_pixels;
-  /// Gives the language model only some tokens of each picture and video, at their own positions.
+  /// Gives the language model only some tokens of each image and video, at their own positions.
   std::optional<SelectOptions> select;
   /// Given the answer as it grows, in whole characters.
   std::function<void(std::string_view)> on_text;
   Progress progress;
-  /// Given the whole prompt before the model reads it, with a warning if it is past the trained length.
+  /// Given the whole prompt before the model reads it, with as much of Answer::warning as is known.
   std::function<void(const Prompt&, std::string_view warning)> on_prompt;
   /// Asked after each token. True ends the answer there, as max_tokens would.
   std::function<bool()> should_stop;
+  /// Variables for the chat template, as a JSON object: R"({"enable_thinking": false})".
+  std::string template_variables;
 };
 
 struct Answer {
@@ -56,22 +58,22 @@ struct Answer {
   std::vector<double> logprobs;
   /// False if max_tokens or should_stop cut it short.
   bool finished = false;
-  /// Its boxes and points, on the conversation's latest picture.
+  /// Its boxes and points, on the conversation's latest image.
   std::vector<Mark> marks;
-  /// Not empty if the conversation is longer than the model can be trusted with.
+  /// Not empty if there is reason to doubt the answer, as when the conversation is past the trained length.
   std::string warning;
 
   /// The whole conversation before the answer.
   std::vector<TokenId> prompt_ids;
-  /// How many of those were in the cache already, and how many pictures, tiles and video steps were encoded.
+  /// How many of those were in the cache already, and how many images, tiles and video steps were encoded.
   Index reused_tokens = 0;
   Index encoded_pictures = 0;
-  /// The tokens of the question's pictures and videos, and how many of them selection dropped.
+  /// The tokens of the question's images and videos, and how many of them selection dropped.
   Index visual_tokens = 0;
   Index dropped_tokens = 0;
   /// An estimate: the dropped tokens, at the pace at which the language model read the others.
   double seconds_saved = 0;
-  /// From the question, preparing its pictures included.
+  /// From the question, preparing its images included.
   double seconds_to_first_token = 0;
   /// After the first token; 0 if that was the only one.
   double tokens_per_second = 0;

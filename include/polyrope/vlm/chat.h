@@ -1,9 +1,12 @@
 #pragma once
 
+#include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "polyrope/vlm/messages.h"
 #include "polyrope/vlm/session.h"
 
 namespace polyrope::vlm {
@@ -11,35 +14,47 @@ namespace polyrope::vlm {
 struct ChatOptions {
   /// In place of the checkpoint's default system turn.
   std::optional<std::string> system;
-  /// No chat format: the model continues the text as it is.
+  /// No chat template: the model continues the text as it is.
   bool raw = false;
   /// As in SessionOptions.
   std::optional<Type> attention_type;
   std::optional<Type> cache_type;
+  /// In place of the checkpoint's.
+  std::optional<TemplateSource> chat_template;
 };
 
-/// A conversation. Each turn carries on from the cache of those before it. It has one caller at a time.
+/// A conversation. Each turn renders all of its messages with the chat template, and the KV cache keeps the
+/// prefix that has not changed. It has one caller at a time.
 class Chat {
  public:
-  /// Refuses a checkpoint whose chat format is unknown, unless the options say `raw`.
+  /// Refuses a template that is missing or cannot be parsed, unless the options say `raw`.
   explicit Chat(const Model& model, ChatOptions options = {});
+  Chat(Chat&&) noexcept;
+  Chat& operator=(Chat&&) noexcept;
+  ~Chat();
 
-  /// A failed call leaves the conversation as it was.
+  /// Adds the user's turn and the model's answer. A failed call leaves the conversation as it was.
   Answer ask(const std::vector<Part>& question, const AnswerOptions& options = {});
-  /// Starts a new conversation. What it has in common with the last one is still reused.
-  void restart();
+  /// The same with no new question: it answers the messages that restart() was given.
+  Answer reply(const AnswerOptions& options = {});
+  /// Starts a new conversation, from these messages. What it has in common with the last one is still reused.
+  void restart(std::vector<Message> messages = {});
 
   const Session& session() const { return session_; }
   /// Reading another prompt with it leaves the conversation as it is.
   Session& session() { return session_; }
 
  private:
-  Model model_;
-  ChatOptions options_;
+  struct Conversation;
+
+  Answer answer(const std::vector<Part>& question, const AnswerOptions& options);
+
+  std::unique_ptr<Conversation> conversation_;
   Session session_;
-  Prompt history_;
-  cv::Size original_size_;  // of the latest picture
-  cv::Size resized_size_;
 };
+
+/// Refuses a checkpoint whose tokenizer cannot be read, or whose chat template Chat would refuse. It reads no
+/// weights, so it can run before they are downloaded.
+void check_chat(const std::filesystem::path& folder, const ChatOptions& options = {});
 
 }  // namespace polyrope::vlm

@@ -37,6 +37,8 @@ class Prompt {
   void add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept = {}, cv::Point tile = {});
   void add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step,
                  const Kept& kept = {});
+  /// Adds all of another prompt, placed anew from this one's cursor. No pixels are copied.
+  void append(const Prompt& other);
 
   Index tokens() const { return std::ssize(ids_); }
   const std::vector<TokenId>& ids() const { return ids_; }
@@ -47,11 +49,13 @@ class Prompt {
   Index common_prefix(const Prompt& other) const;
 
  private:
+  Span add_segment(Segment segment);
   void add_frames(TokenId placeholder, std::span<const cv::Mat> frames, const Segment& segment,
                   const Kept& kept);
 
   std::vector<TokenId> ids_;
   Sequence sequence_;
+  std::vector<Segment> segments_;
   std::vector<Picture> pictures_;
 };
 

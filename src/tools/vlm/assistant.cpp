@@ -11,7 +11,8 @@ namespace {
 vlm::Model load_model(const AskFlags& flags) {
   // A bad convention is refused before the download.
   const auto chosen = flags.convention ? std::optional(Convention::load(*flags.convention)) : std::nullopt;
-  const vlm::Model stock = flags.load.load(flags.load.locate());
+  const vlm::Model stock =
+      flags.load.load(flags.load.locate([&](const auto& folder) { vlm::check_chat(folder, flags.chat); }));
   Convention convention = chosen.value_or(stock.convention());
   flags.convention_changes.apply_to(convention);
   return stock.with_convention(convention);
@@ -51,25 +52,25 @@ vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
     if (InterruptGuard::pressed()) throw Interrupted();
     if (show) show(step, done, total);
   };
-  bool warned = false;
+  std::string warned;
   options.on_prompt = [&](const vlm::Prompt& /*prompt*/, std::string_view warning) {
     warn(warning);
-    warned = !warning.empty();
+    warned = warning;
   };
 
-  vlm::Answer answer = chat_.ask(parts, options);
+  vlm::Answer answer = parts.empty() ? chat_.reply(options) : chat_.ask(parts, options);
   if (output.json) {
     print_json(answer, model_, chat_.session());
   } else {
     print_marks(answer);
   }
-  if (!warned) warn(answer.warning);  // the answer itself ran past the trained length
+  if (answer.warning != warned) warn(answer.warning);  // the answer itself ran past the trained length
   if (!output.json && !output.quiet) print_timing(answer, options.max_tokens);
   return answer;
 }
 
-void Assistant::restart() {
-  chat_.restart();
+void Assistant::restart(std::vector<vlm::Message> messages) {
+  chat_.restart(std::move(messages));
   last_image_.release();
 }
 

@@ -14,8 +14,10 @@ class Assistant {
 
   /// Asks, prints the answer and draws its marks. With --chat, Ctrl-C stops the answer.
   void answer(const Question& question, const std::string& text);
-  /// Forgets the conversation.
-  void restart();
+  /// Answers the messages that restart() was given.
+  void reply() { ask({}); }
+  /// Forgets the conversation, and starts from these messages.
+  void restart(std::vector<vlm::Message> messages = {});
 
  private:
   vlm::Answer ask(const std::vector<vlm::Part>& parts);

@@ -1,8 +1,34 @@
 #include "tools/vlm/flags.h"
 
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/letter_case.h"
 #include "base/require.h"
 
 namespace polyrope::cli {
+namespace {
+
+/// A value is JSON if it parses, and else a string. Python's False is false too: as a string it would be
+/// true.
+std::string as_json_object(const std::vector<std::string>& assignments) {
+  std::vector<std::string> entries;
+  for (const std::string& assignment : assignments) {
+    const std::size_t equals = assignment.find('=');
+    require(equals != std::string::npos && equals > 0,
+            "--template-var {}: expected NAME=VALUE, such as enable_thinking=false", assignment);
+    const std::string value = assignment.substr(equals + 1), word = lower_case(value);
+    const std::string json = value == "None"                     ? "null"
+                             : word == "true" || word == "false" ? word
+                             : nlohmann::json::accept(value)     ? value
+                                                                 : to_text(value);
+    entries.push_back(to_text(assignment.substr(0, equals)) + ":" + json);
+  }
+  return fmt::format("{{{}}}", fmt::join(entries, ","));
+}
+
+}  // namespace
 
 void SamplingFlags::add_to(CLI::App& command) {
   command.add_option("--temperature", temperature,
@@ -39,6 +65,12 @@ void AskFlags::add_to(CLI::App& program) {
   program.add_option("--prompt", prompt, "The question");
   program.add_flag("--chat", interactive, "Read further questions from standard input, one a line");
   program.add_option("--system", chat.system, "Replace the checkpoint's system turn");
+  program.add_option("--messages", messages, "The conversation so far: a JSON list in OpenAI's form");
+  program.add_option("--chat-template", chat_template, "A Jinja file in place of the checkpoint's template");
+  program
+      .add_option("--template-var", template_variables,
+                  "A template variable, such as enable_thinking=false; may be repeated")
+      ->allow_extra_args(false);
   program.add_flag("--raw", chat.raw, "Use no chat template");
   program.add_option("--max-tokens", answer.max_tokens, "The longest answer")->capture_default_str();
   program.add_option("--max-pixels", answer.max_pixels,
@@ -58,7 +90,12 @@ void AskFlags::add_to(CLI::App& program) {
 }
 
 void AskFlags::finish() {
-  require(prompt || interactive, "give a question with --prompt, or start a conversation with --chat");
+  require(prompt || messages || interactive,
+          "give a question with --prompt or --messages, or start a conversation with --chat");
+  require(prompt || interactive || attachments.empty(),
+          "an attachment needs a --prompt to go with, or a place among the parts of --messages");
+  if (chat_template) chat.chat_template = vlm::TemplateSource::read(*chat_template);
+  answer.template_variables = as_json_object(template_variables);
   video.max_pixels = answer.max_pixels;
   if (selects || keep) answer.select.emplace(SelectOptions{.keep = keep}).validate();
   // With one image there is no doubt, so its layout may come first.

@@ -37,6 +37,10 @@ struct AskFlags {
   std::optional<double> keep;
 
   std::optional<std::string> prompt;
+  std::optional<std::string> messages;
+  std::optional<std::string> chat_template;
+  /// Each is NAME=VALUE.
+  std::vector<std::string> template_variables;
   bool interactive = false;
   vlm::ChatOptions chat;
   vlm::AnswerOptions answer;

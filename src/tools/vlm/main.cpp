@@ -23,8 +23,15 @@ void ask(const AskFlags& flags) {
   Question question(flags.video);
   for (const Attachment& attachment : flags.attachments) question.attach(attachment);
   if (flags.drawing) require_drawable(flags, question);
+  std::vector<vlm::Message> messages;
+  if (flags.messages) messages = vlm::read_messages(*flags.messages, flags.video);
+  // With --chat, a conversation that ends in an answer waits for the next question.
+  const bool replies =
+      flags.messages && !flags.prompt && !(flags.interactive && messages.back().role == "assistant");
 
   Assistant assistant(flags);
+  assistant.restart(std::move(messages));
+  if (replies) assistant.reply();
   if (flags.prompt) assistant.answer(question.take(), *flags.prompt);
   if (flags.interactive) converse(assistant, std::move(question));
 }

@@ -1,1 +1,2 @@
-polyrope_folders(polyrope_vlm .)
+polyrope_folders(polyrope_vlm . jinja)
+target_link_libraries(polyrope_vlm PRIVATE PkgConfig::TextLibraries)

@@ -5,7 +5,8 @@
 
 #include "base/require.h"
 #include "polyrope/utf8_stream.h"
-#include "vlm/chat/turn_writer.h"
+#include "vlm/chat/prompt_writer.h"
+#include "vlm/model_parts.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -16,10 +17,9 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-std::vector<TokenId> stop_tokens_of(const Model& model, const ChatFormat& format) {
+std::vector<TokenId> stop_tokens_of(const Model& model, const ChatTemplate& format) {
   std::vector<TokenId> stops = model.parts().architecture.stop_tokens;
-  if (const auto end_of_turn = model.tokenizer().added_token(format.end_of_turn))
-    stops.push_back(*end_of_turn);
+  if (const std::optional<TokenId> end_of_turn = format.end_of_turn()) stops.push_back(*end_of_turn);
   return stops;
 }
 
@@ -52,67 +52,136 @@ void complete(Session& session, const Tokenizer& tokenizer, Sampler& sampler,
   emit(characters.finish());
 }
 
-}  // namespace
-
-Chat::Chat(const Model& model, ChatOptions options)
-    : model_(model),
-      options_(std::move(options)),
-      session_(model, {.attention_type = options_.attention_type, .cache_type = options_.cache_type}),
-      history_(model.convention()) {
-  require(options_.raw || model.parts().chat_format,
-          "{}: the chat format is missing or unknown (ChatML, Llama 3 and SmolVLM are known); a raw prompt "
-          "(--raw) needs none",
-          model.parts().folder.string());
-  require(!options_.raw || !options_.system, "a raw prompt has no system turn");
+void add_warning(Answer& answer, const std::string& warning) {
+  if (!warning.empty()) answer.warning += (answer.warning.empty() ? "" : ". Also, ") + warning;
 }
 
-void Chat::restart() {
-  history_ = Prompt(model_.convention());
-  original_size_ = resized_size_ = {};
+/// Some templates skip a role or a form of content that they do not know, and say nothing.
+std::string lost_text_warning(std::span<const Turn> turns, jinja::TextView rendered) {
+  const auto has_words = [](const Turn::Piece& piece) {
+    const auto* text = std::get_if<jinja::Text>(&piece);
+    return text != nullptr && !jinja::without_leading_space(*text).empty();
+  };
+  if (std::ranges::any_of(rendered, jinja::is_untrusted) ||
+      std::ranges::none_of(turns.back().content, has_words))
+    return {};
+  return "the chat template left out the text of the messages; check their roles, or give content as a list "
+         "of parts";
+}
+
+std::vector<Mark> marks_on_latest_image(const std::string& text, std::span<const Media* const> media,
+                                        const Model& model) {
+  const auto latest = std::find_if(media.rbegin(), media.rend(),
+                                   [](const Media* each) { return each->kind == Media::kImage; });
+  if (latest == media.rend()) return {};
+  return find_marks(text, model.parts().architecture.family.mark_units, (*latest)->original_size,
+                    (*latest)->resized_size);
+}
+
+}  // namespace
+
+struct Chat::Conversation {
+  Model model;
+  ChatOptions options;
+  ChatTemplate format;
+  std::vector<Turn> turns;
+  /// From restart(). Their images are prepared under the options of the next answer.
+  std::vector<Message> waiting;
+
+  /// The turns so far, those that wait, and the question if there is one.
+  std::vector<Turn> turns_with(const std::vector<Part>& question, const AnswerOptions& answering) const {
+    std::vector<Turn> all = turns;
+    const auto add = [&](const Message& message) -> Turn& {
+      return all.emplace_back(turn_of(message, model, answering));
+    };
+    if (all.empty() && options.system) add({"system", *options.system}).form = Turn::kEither;
+    for (const Message& message : waiting) add(message);
+    if (!question.empty()) add({"user", question}).form = Turn::kEither;
+    return all;
+  }
+};
+
+Chat::Chat(const Model& model, ChatOptions options)
+    : session_(model, {.attention_type = options.attention_type, .cache_type = options.cache_type}) {
+  ChatTemplate format(model.parts().template_files, model.parts().architecture, model.tokenizer(), options);
+  conversation_ = std::make_unique<Conversation>(Conversation{model, std::move(options), std::move(format)});
+}
+
+Chat::Chat(Chat&&) noexcept = default;
+Chat& Chat::operator=(Chat&&) noexcept = default;
+Chat::~Chat() = default;
+
+void Chat::restart(std::vector<Message> messages) {
+  if (!messages.empty()) {
+    require(!conversation_->options.raw, "a raw prompt has no messages");
+    require(!conversation_->options.system || messages[0].role != "system",
+            "the messages have a system turn already; leave out that one or the option (--system)");
+  }
+  conversation_->turns.clear();
+  conversation_->waiting = std::move(messages);
 }
 
 Answer Chat::ask(const std::vector<Part>& question, const AnswerOptions& options) {
+  require(!question.empty(), "the question is empty: give it text, an image or a video");
+  return answer(question, options);
+}
+
+Answer Chat::reply(const AnswerOptions& options) {
+  require(!conversation_->waiting.empty(), "there are no new messages to reply to: give them to restart()");
+  return answer({}, options);
+}
+
+Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& options) {
   const Clock::time_point asked = Clock::now();
   require(options.max_tokens > 0, "max_tokens is {}, but must be at least 1", options.max_tokens);
+  require(options.max_pixels.value_or(1) > 0, "max_pixels is {}, but must be above 0",
+          options.max_pixels.value_or(1));
   Sampler sampler(options.sampling);
-  const ChatFormat format = options_.raw ? ChatFormat{} : *model_.parts().chat_format;
+  const Model& model = conversation_->model;
+  const ChatTemplate& format = conversation_->format;
 
-  Prompt prompt = history_;
-  if (options_.raw && prompt.tokens() == 0) prompt.add_tokens(model_.tokenizer().opening());
-  TurnWriter turn(model_, format, prompt, options.max_pixels, options.select);
-  turn.begin(options_.system);
-  turn.question(question);
-  if (options.on_prompt)
-    options.on_prompt(prompt, length_warning(model_.convention(), prompt.sequence().cursor()));
+  std::vector<Turn> turns = conversation_->turns_with(question, options);
+  const std::vector<const Media*> media = media_in(turns);
+  const jinja::Text rendered = format.render(turns, options.template_variables);
+  const Prompt prompt = write_prompt(rendered, media, format, model);
+
+  Answer answer{.warning = lost_text_warning(turns, rendered), .prompt_ids = prompt.ids()};
+  for (const Media* fresh : media_in(std::span(turns).subspan(conversation_->turns.size()))) {
+    answer.visual_tokens += fresh->visual_tokens;
+    answer.dropped_tokens += fresh->dropped_tokens;
+    for (const std::string& warning : fresh->warnings) add_warning(answer, warning);
+  }
+  const std::string too_long = length_warning(model.convention(), prompt.sequence().cursor());
+  add_warning(answer, too_long);
+  if (options.on_prompt) options.on_prompt(prompt, answer.warning);
+
   const Reading reading = session_.read(prompt, {.progress = options.progress});
-
-  Answer answer{.prompt_ids = prompt.ids(),
-                .reused_tokens = reading.reused_tokens,
-                .encoded_pictures = reading.encoded_pictures,
-                .visual_tokens = turn.visual_tokens,
-                .dropped_tokens = turn.dropped_tokens,
-                .seconds_to_first_token = seconds_since(asked)};
+  answer.reused_tokens = reading.reused_tokens;
+  answer.encoded_pictures = reading.encoded_pictures;
+  answer.seconds_to_first_token = seconds_since(asked);
   if (reading.encoded_pictures > 0) {
     answer.seconds_saved =
-        reading.decoder_seconds * turn.dropped_tokens / (prompt.tokens() - reading.reused_tokens);
+        reading.decoder_seconds * answer.dropped_tokens / (prompt.tokens() - reading.reused_tokens);
   }
-  const Clock::time_point began = Clock::now();
-  complete(session_, model_.tokenizer(), sampler, stop_tokens_of(model_, format), options, answer);
-  answer.tokens_per_second = static_cast<double>(answer.ids.size() - 1) / seconds_since(began);
 
-  // The next turn closes this one with the format's own token, whichever stopped it.
-  history_ = session_.prompt();
-  if (!answer.finished) history_.add_tokens({&answer.ids.back(), 1});
-  if (!turn.original_size.empty()) {
-    original_size_ = turn.original_size;
-    resized_size_ = turn.resized_size;
-  }
-  if (!original_size_.empty()) {
-    answer.marks =
-        find_marks(answer.text, model_.parts().architecture.family.mark_units, original_size_, resized_size_);
-  }
-  answer.warning = length_warning(model_.convention(), history_.sequence().cursor());
+  const Clock::time_point began = Clock::now();
+  complete(session_, model.tokenizer(), sampler, stop_tokens_of(model, format), options, answer);
+  answer.tokens_per_second = static_cast<double>(answer.ids.size() - 1) / seconds_since(began);
+  answer.marks = marks_on_latest_image(answer.text, media, model);
+  const auto said = std::span(answer.ids).first(answer.ids.size() - (answer.finished ? 1 : 0));
+  if (too_long.empty())
+    add_warning(answer, length_warning(model.convention(), prompt.sequence().cursor() + std::ssize(said)));
+
+  turns.push_back(turn_of_answer(said, model));
+  conversation_->turns = std::move(turns);
+  conversation_->waiting.clear();
   return answer;
+}
+
+void check_chat(const std::filesystem::path& folder, const ChatOptions& options) {
+  const Architecture architecture = read_architecture(folder);
+  const ChatTemplate parsed(read_template_files(folder, architecture.family.sees()), architecture,
+                            Tokenizer::load(folder / "tokenizer.json"), options);
 }
 
 }  // namespace polyrope::vlm

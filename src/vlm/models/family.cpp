@@ -3,20 +3,17 @@
 #include <fmt/format.h>
 
 #include "base/require.h"
+#include "vlm/models/builtin_templates.h"
 
 namespace polyrope::vlm {
 namespace {
-
-constexpr const char* kChatMl = "<|im_start|>assistant\n";
-constexpr const char* kHelpfulChatMl =
-    "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>assistant\n";
 
 Family qwen2_vl() {
   return {.prefixes = {"model.language_model.", "model."},
           .qkv_bias = true,
           .max_window_layers = 80,
           .epsilon = 1e-5F,
-          .usual_template = kHelpfulChatMl,
+          .usual_template = helpful_chat_ml(),
           .tower = {.prefixes = {"model.visual.", "visual."},
                     .patch_projection = "patch_embed.proj",
                     .blocks = "blocks.",
@@ -61,7 +58,7 @@ Family qwen3_vl() {
 
 Family idefics3() {
   return {.prefixes = {"model.text_model."},
-          .usual_template = "<end_of_utterance>\n",
+          .usual_template = kSmolVlmChat,
           .tower = {.prefixes = {"model."},
                     .patch_projection = "vision_model.embeddings.patch_embedding",
                     .patch_bias = true,
@@ -85,7 +82,7 @@ Family idefics3() {
 Family layout_of(Network network) {
   switch (network) {
     case Network::kQwen2:
-      return {.qkv_bias = true, .max_window_layers = 28, .usual_template = kHelpfulChatMl};
+      return {.qkv_bias = true, .max_window_layers = 28, .usual_template = helpful_chat_ml()};
     case Network::kQwen3:
       return {.head_norms = true, .max_window_layers = 28, .usual_template = kChatMl};
     case Network::kQwen2Vl:

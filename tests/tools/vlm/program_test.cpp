@@ -35,6 +35,28 @@ TEST(VlmProgram, PutsMediaBeforeTheTextInTheOrderGiven) {
   EXPECT_EQ(read_image(folder / "marked.png").size(), tall_picture().size());
 }
 
+TEST(VlmProgram, TakesMessagesATemplateAndItsVariables) {
+  const ScratchFolder folder;
+  const std::vector<std::string> flags{
+      "--chat-template",
+      folder.write("t.jinja", "{{ messages | join('|', 'content') }}{{ [think, effort, n] }}"),
+      "--messages",
+      folder.write("m.json", R"([{"role": "user", "content": "Hi"}])"),
+      "--template-var",
+      "think=False",
+      "--template-var",
+      "effort=low",
+      "--template-var",
+      "n=[1, 2]"};
+  const auto prompt_of = [](const Json& result) {
+    return tiny_model("qwen3").tokenizer().decode(result["prompt_ids"].get<Ids>());
+  };
+  EXPECT_EQ(prompt_of(ask_json("qwen3", flags)), "Hi|What?[False, 'low', [1, 2]]");
+  std::vector<std::string> alone = flags;
+  alone.insert(alone.end(), {"--max-tokens", "1", "--json"});
+  EXPECT_EQ(prompt_of(Json::parse(run_on(POLYROPE_VLM, "qwen3", alone).out)), "Hi[False, 'low', [1, 2]]");
+}
+
 TEST(VlmProgram, FlagsChangeThePositionsAndTheChoice) {
   const auto logprobs = [](std::vector<std::string> flags) {
     flags.insert(flags.end(), {"--image", vlm_data("wide.png")});

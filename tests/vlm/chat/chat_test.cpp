@@ -53,36 +53,8 @@ TEST(Chat, StreamsWholeCharacters) {
             model.tokenizer().decode(std::span(answer.ids).first(answer.ids.size() - answer.finished)));
 }
 
-TEST(Chat, TakesItsFormatAndSystemTurnFromTheTemplate) {
-  const std::string turn = "<|im_start|>user\n Hi <|im_end|>\n<|im_start|>assistant\n";
-  const std::pair<std::string, std::string> cases[] = {
-      {R"({{ '<|im_start|>system\n' + given + '<|im_end|>\n' }}{{ '<|im_start|>assistant\n' }})", turn},
-      {"{{ '<|im_start|>system\r\n' ~ given }}<|im_start|>system\r\nYou're a "
-       "cat.<|im_end|><|im_start|>assistant\r\n",
-       "<|im_start|>system\nYou're a cat.<|im_end|>\n" + turn},
-      {R"({{ '<|im_start|>system\nIt\'s C++ if 1 < 2: \\boxed{}.<|im_end|>\n<|im_start|>assistant\n' }})",
-       "<|im_start|>system\nIt's C++ if 1 < 2: \\boxed{}.<|im_end|>\n" + turn},
-      {R"({{ '<|im_start|>assistant\n<think>\n' }})", turn + "<think>\n"},
-      {R"({{ "Cutting Knowledge Date: December 2023\n" }})",
-       "<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\nCutting Knowledge Date: December "
-       "2023\n"
-       "Today Date: 26 Jul 2024\n\n<|eot_id|><|start_header_id|>user<|end_header_id|>\n\nHi<|eot_id|>"
-       "<|start_header_id|>assistant<|end_header_id|>\n\n"},
-  };
-  const CheckpointCopy copy("qwen2");
-  for (const auto& [chat_template, expected] : cases) {
-    copy.write("chat_template.jinja", chat_template);
-    EXPECT_EQ(prompt_text(copy.load(), {}, " Hi "), expected);
-  }
-  EXPECT_EQ(prompt_text(tiny_model("qwen2"), {.system = "Purr."}, " Hi "),
-            "<|im_start|>system\nPurr.<|im_end|>\n" + turn);
-}
-
-TEST(Chat, RefusesAnUnknownFormatUnlessRaw) {
-  const CheckpointCopy copy("qwen2");
-  copy.write("tokenizer_config.json", R"({"chat_template": "[INST] {{ text }} [/INST]"})");
-  const vlm::Model model = copy.load();
-  EXPECT_THAT([&] { model.generate({"Hi"}); }, Refuses("chat format is missing or unknown"));
+TEST(Chat, ContinuesRawText) {
+  const vlm::Model model = tiny_model("qwen2");
   EXPECT_EQ(prompt_text(model, {.raw = true}, "Hi"), "Hi");
   EXPECT_THAT([&] { prompt_text(model, {.raw = true}, ""); }, Refuses("empty"));
 }

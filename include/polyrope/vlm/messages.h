@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "polyrope/vlm/answer.h"
+
+namespace polyrope::vlm {
+
+/// One turn of a conversation.
+struct Message {
+  /// "system", "user", "assistant", or any other that the chat template knows.
+  std::string role;
+  /// The template gets a string as a string, and parts as a list.
+  std::variant<std::monostate, std::string, std::vector<Part>> content;
+  /// Further keys for the template, such as reasoning_content, as a JSON object. Empty: there are none.
+  std::string fields;
+};
+
+struct MessageOptions {
+  /// Whether a message may name a local image or video. Leave it off for messages from other people.
+  bool read_files = false;
+  VideoOptions video;
+};
+
+/// Reads a JSON list of messages in OpenAI's or transformers' form, and decodes its images. Nothing is
+/// downloaded.
+std::vector<Message> parse_messages(std::string_view json, const MessageOptions& options = {});
+/// The same from a file, whose messages may name other files.
+std::vector<Message> read_messages(const std::filesystem::path& file, const VideoOptions& video = {});
+
+/// The text of a Jinja chat template.
+struct TemplateSource {
+  std::string jinja;
+  /// What error messages call it.
+  std::string name = "the chat template";
+
+  static TemplateSource read(const std::filesystem::path& file);
+};
+
+}  // namespace polyrope::vlm

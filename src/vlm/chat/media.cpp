@@ -1,0 +1,162 @@
+#include "vlm/chat/media.h"
+
+#include <algorithm>
+
+#include "base/require.h"
+#include "polyrope/patches.h"
+#include "polyrope/tiles.h"
+#include "vlm/model_parts.h"
+
+namespace polyrope::vlm {
+namespace {
+
+/// The elements as one tile sees them.
+Layout within_tile(Layout layout, const Tiles& tiles, cv::Point tile) {
+  const cv::Size side = tiles.overview.size();
+  const Transform to_tile =
+      Transform::resize(layout.size, cv::Size2d(tiles.rows[0].size(), tiles.rows.size()))
+          .then(Transform::scroll(tile))
+          .then(Transform::resize({1, 1}, side));
+  for (LayoutElement& element : layout.elements) element.box = to_tile(element.box);
+  layout.size = side;
+  return layout;
+}
+
+/// The share of a video's kept tokens that falls in `tokens`, counted from its start.
+Kept kept_among(const Kept& kept, Span tokens) {
+  if (!kept) return {};
+  std::vector<Index> own(std::lower_bound(kept->begin(), kept->end(), tokens.begin),
+                         std::lower_bound(kept->begin(), kept->end(), tokens.end));
+  for (Index& token : own) token -= tokens.begin;
+  return own;
+}
+
+/// Writes what a processor puts in the place of one placeholder.
+class MediaWriter {
+ public:
+  MediaWriter(const Model& model, const AnswerOptions& options);
+
+  void write(const std::string& /*text*/) {}
+  void write(const cv::Mat& image, const Layout* layout = nullptr);
+  void write(const Screenshot& screenshot) { write(screenshot.image, &screenshot.layout); }
+  void write(const Video& video);
+
+  Media media;
+
+ private:
+  void write_tiles(const cv::Mat& image, const Layout* layout);
+  /// Also counts the tokens.
+  Kept select(std::span<const cv::Mat> frames, const Layout* layout = nullptr);
+  void add_markup(std::string markup) { media.pieces.emplace_back(std::move(markup)); }
+  /// A new piece, to add visual tokens to.
+  Prompt& add_block() { return std::get<Prompt>(media.pieces.emplace_back(empty_)); }
+
+  const Architecture& architecture_;
+  const VisualMarkup& markup_;
+  PictureSettings settings_;
+  std::optional<Index> max_pixels_;
+  std::optional<SelectOptions> select_;
+  Prompt empty_;
+};
+
+MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options)
+    : architecture_(model.parts().architecture),
+      markup_(architecture_.family.markup),
+      settings_(model.convention().pictures),
+      max_pixels_(options.max_pixels),
+      select_(options.select),
+      empty_(model.convention()) {
+  require(architecture_.family.sees(), "this {} model reads only text, not images or video",
+          architecture_.family.model_type);
+  if (!max_pixels_) return;
+  settings_.image_pixels = {.min = std::min<Index>(settings_.image_pixels.min, *max_pixels_),
+                            .max = *max_pixels_};
+}
+
+Kept MediaWriter::select(std::span<const cv::Mat> frames, const Layout* layout) {
+  const Index all = grid_of(frames[0].size(), settings_, std::ssize(frames)).tokens();
+  media.visual_tokens += all;
+  if (!select_) return {};
+  SelectOptions options = *select_;
+  if (layout != nullptr) options.layout = layout;
+  std::vector<Index> kept = select_tokens(frames, settings_, options);
+  media.dropped_tokens += all - std::ssize(kept);
+  return kept;
+}
+
+void MediaWriter::write(const cv::Mat& image, const Layout* layout) {
+  if (layout == nullptr && select_) layout = select_->layout;
+  const cv::Mat bgr = to_bgr(image);
+  media.original_size = bgr.size();
+  if (settings_.sizing == Sizing::kTiles) return write_tiles(bgr, layout);
+  media.resized_size = image_size(media.original_size, settings_);
+  const cv::Mat resized = resample(bgr, media.resized_size);
+  add_block().add_image(architecture_.image_token, resized, select({&resized, 1}, layout));
+}
+
+void MediaWriter::write_tiles(const cv::Mat& image, const Layout* layout) {
+  const auto write_tile = [&](const std::string& label, const cv::Mat& tile, const Layout* elements,
+                              cv::Point place = {}) {
+    add_markup(markup_.open + label);
+    add_block().add_image(architecture_.image_token, tile, select({&tile, 1}, elements), place);
+  };
+  const Tiles tiles = cut_tiles(image, settings_, max_pixels_);
+  for (std::size_t row = 0; row < tiles.rows.size(); ++row) {
+    for (std::size_t column = 0; column < tiles.rows[row].size(); ++column) {
+      const Layout own = layout ? within_tile(*layout, tiles, cv::Point(column, row)) : Layout();
+      write_tile(fmt::format(fmt::runtime(markup_.tile_label), row + 1, column + 1), tiles.rows[row][column],
+                 layout ? &own : nullptr, cv::Point(column, row));
+    }
+    add_markup(row + 1 < tiles.rows.size() ? "\n" : "\n\n");
+  }
+  write_tile(markup_.overview_label, tiles.overview, layout);
+  add_markup(markup_.close);
+}
+
+void MediaWriter::write(const Video& video) {
+  require(markup_.video, "video is not supported for {} models; give its frames as images",
+          architecture_.family.model_type);
+  const VideoClip clip(video.source, settings_, video.options);
+  const auto write_block = [&](std::span<const cv::Mat> frames, const Kept& kept) {
+    add_block().add_video(architecture_.video_token, frames, clip.seconds_per_step(), kept);
+  };
+
+  std::vector<cv::Mat> frames;
+  const VideoDamage damage = clip.for_each_step(
+      [&](std::span<const cv::Mat> step) { frames.insert(frames.end(), step.begin(), step.end()); });
+  media.warnings.push_back(damage.warning);
+  const Kept kept = select(frames);
+  if (markup_.timestamp.empty()) return write_block(frames, kept);
+
+  media.replaces_markers = true;
+  // A step keeps its timestamp even if it keeps no token.
+  const Index each = clip.grid().rows * clip.grid().columns;
+  for (Index step = 0; step < clip.grid().steps; ++step) {
+    const auto rest = std::span(frames).subspan(step * settings_.temporal_patch);
+    add_markup(fmt::format(fmt::runtime(markup_.timestamp), clip.step_seconds()[step]) + markup_.open);
+    write_block(rest.first(std::min<std::size_t>(settings_.temporal_patch, rest.size())),
+                kept_among(kept, {step * each, (step + 1) * each}));
+    add_markup(markup_.close);
+  }
+}
+
+}  // namespace
+
+Media prepare_media(const Model& model, const Part& part, const AnswerOptions& options) {
+  MediaWriter writer(model, options);
+  writer.media.kind = std::holds_alternative<Video>(part) ? Media::kVideo : Media::kImage;
+  std::visit([&](const auto& content) { writer.write(content); }, part);
+  return std::move(writer.media);
+}
+
+Placeholder placeholder_of(Media::Kind kind, const Architecture& architecture, const Tokenizer& tokenizer) {
+  if (!architecture.family.sees()) return {};
+  const VisualMarkup& markup = architecture.family.markup;
+  const std::string name(
+      tokenizer.bytes_of(kind == Media::kVideo ? architecture.video_token : architecture.image_token));
+  if (markup.tile_label.empty()) return {name, markup.open + name + markup.close};
+  // Tiles bring their own markers, and the frames of a video are tiles too, so it has no token.
+  return kind == Media::kVideo ? Placeholder{"<video>", "<video>"} : Placeholder{name, name};
+}
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "polyrope/vlm/messages.h"
+#include "vlm/chat/jinja/value.h"
+#include "vlm/chat/media.h"
+
+namespace polyrope::vlm {
+
+/// A message as a conversation keeps it, with its images and videos prepared.
+struct Turn {
+  /// How the content reaches the template.
+  enum Form {
+    kAbsent,
+    kString,
+    kList,
+    kEither  ///< whichever the template reads
+  };
+  using Piece = std::variant<jinja::Text, std::shared_ptr<const Media>>;
+
+  std::string role;
+  Form form = kEither;
+  std::vector<Piece> content;
+  /// The message's other keys.
+  jinja::Dict fields;
+};
+
+Turn turn_of(const Message& message, const Model& model, const AnswerOptions& options);
+
+/// The model's own answer. A special token that it generated stays that token, unless it is a placeholder.
+Turn turn_of_answer(std::span<const TokenId> ids, const Model& model);
+
+/// In the order in which they appear.
+std::vector<const Media*> media_in(std::span<const Turn> turns);
+
+}  // namespace polyrope::vlm

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+namespace polyrope::vlm {
+
+/// Chat templates for checkpoints that come with none.
+
+/// ChatML, with the Qwen-VL placeholders.
+inline constexpr const char* kChatMl = R"(
+{%- for message in messages %}
+  {{- '<|im_start|>' + message.role + '\n' }}
+  {%- if message.content is string %}
+    {{- message.content }}
+  {%- else %}
+    {%- for part in message.content %}
+      {{- part.text if part.type == 'text' else '<|vision_start|><|' + part.type + '_pad|><|vision_end|>' }}
+    {%- endfor %}
+  {%- endif %}
+  {{- '<|im_end|>\n' }}
+{%- endfor %}
+{{- '<|im_start|>assistant\n' if add_generation_prompt }})";
+
+/// The same, with the default system turn of Qwen2 and Qwen2.5.
+inline std::string helpful_chat_ml() {
+  return R"({{ '<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n' if messages[0].role != 'system' }})" +
+         std::string(kChatMl);
+}
+
+inline constexpr const char* kSmolVlmChat = R"(<|im_start|>
+{%- for message in messages %}
+  {%- set parts = [{'type': 'text', 'text': message.content}] if message.content is string else message.content %}
+  {{- message.role | capitalize + (':' if parts[0].type == 'image' else ': ') }}
+  {%- for part in parts %}
+    {{- part.text if part.type == 'text' else '<' + part.type + '>' }}
+  {%- endfor %}
+  {{- '<end_of_utterance>\n' }}
+{%- endfor %}
+{{- 'Assistant:' if add_generation_prompt }})";
+
+}  // namespace polyrope::vlm
