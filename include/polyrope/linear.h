@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -18,6 +19,15 @@ struct LinearOptions {
   std::optional<Type> type;
 };
 
+/// Weights that are read piece by piece as they are packed, so that they need not be in memory whole.
+struct WeightSource {
+  Index outputs = 0;
+  Index inputs = 0;
+  Type type = Type::kF32;
+  /// Fills `rows`, which has that type, with the weights of some outputs. Several threads call it at once.
+  std::function<void(Span outputs, View rows)> read;
+};
+
 /// A projection y = x W^T + bias, with W packed once into the layout that the kernels read.
 /// Its tensors have one head. It is immutable, and shareable between threads.
 class Linear {
@@ -25,6 +35,7 @@ class Linear {
   Linear() = default;
   /// Copies `weights`, which has one token for each output and one channel for each input.
   Linear(Context& cpu, ConstView weights, const LinearOptions& options = {});
+  Linear(Context& cpu, const WeightSource& weights, const LinearOptions& options = {});
 
   Index inputs() const;
   Index outputs() const;

@@ -34,7 +34,7 @@ class Safetensors {
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const;
 
-  /// The bytes are aligned for their type, also where the file's are not.
+  /// The bytes are aligned for their type, also where the file's are not, unless the type is unknown here.
   StoredTensor at(const std::string& name) const;
   /// An F32, BF16 or F16 tensor of shape [token, head, channel].
   ConstView view(const std::string& name) const;
@@ -43,6 +43,14 @@ class Safetensors {
   ConstView matrix(const std::string& name) const;
   /// A copy of an F64, F32, I64 or I32 tensor.
   std::vector<double> numbers(const std::string& name) const;
+
+  /// The type and the shape of matrix(name), from the header alone.
+  Type type_of(const std::string& name) const;
+  Shape matrix_shape(const std::string& name) const;
+  /// Fills `to`, in its own type, with the rows of matrix(name) from `first` on. It reads the file and not
+  /// the mapping, so a file that another program cuts short gives an Error, where a view of it would raise
+  /// SIGBUS.
+  void read_rows(const std::string& name, Index first, View to) const;
 
   /// Gives a tensor's memory back once it has been copied, so that loading a checkpoint does not hold it
   /// twice. Earlier views of it end here; asking for it again reads it again.

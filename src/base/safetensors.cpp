@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -34,6 +33,7 @@ constexpr std::string_view kMetadataKey = "__metadata__";
 /// In the order of Type.
 constexpr std::string_view kViewDtypes[] = {"F32", "BF16", "F16"};
 
+/// 0 for a type that is unknown here, such as one of 4 bits.
 Index element_bytes(const std::string& dtype) {
   constexpr std::pair<std::string_view, Index> kSizes[] = {
       {"F64", 8},  {"I64", 8}, {"U64", 8},     {"C64", 8},     {"F32", 4},    {"I32", 4},
@@ -42,11 +42,12 @@ Index element_bytes(const std::string& dtype) {
   for (const auto& [name, size] : kSizes) {
     if (name == dtype) return size;
   }
-  fail("the dtype '{}' is not supported", dtype);
+  return 0;
 }
 
 void require_consistent(const std::string& name, const StoredTensor& tensor) {
   Index extent = element_bytes(tensor.dtype);  // the size if no dimension were 0
+  require(extent > 0, "the dtype '{}' is not supported", tensor.dtype);
   for (const Index size : tensor.shape) {
     require(size >= 0 && !__builtin_mul_overflow(extent, std::max<Index>(size, 1), &extent),
             "tensor '{}' has the impossible shape {}", name, tensor.shape);
@@ -76,7 +77,8 @@ StoredTensor read_entry(const std::string& name, const Json& entry, std::span<co
   StoredTensor tensor{.dtype = entry["dtype"],
                       .shape = read_counts(name, entry, "shape"),
                       .bytes = data.subspan(offsets[0], offsets[1] - offsets[0])};
-  require_consistent(name, tensor);
+  // A tensor of an unknown type is refused only when its values are asked for.
+  if (element_bytes(tensor.dtype) > 0) require_consistent(name, tensor);
   return tensor;
 }
 
@@ -96,10 +98,11 @@ void require_tiling(const Tensors& tensors, std::span<const std::byte> data) {
   require(end == std::ssize(data), "{} bytes follow the last tensor", std::ssize(data) - end);
 }
 
-void read_header(std::span<const std::byte> file, Tensors& tensors, Metadata& metadata) {
+void read_header(const MappedFile& mapped, Tensors& tensors, Metadata& metadata) {
+  std::span<const std::byte> file = mapped.bytes();
   std::uint64_t length = 0;
   require(file.size() >= sizeof length, "the file is cut short: it has {} bytes", file.size());
-  std::memcpy(&length, file.data(), sizeof length);
+  mapped.read(0, std::as_writable_bytes(std::span(&length, 1)));
   file = file.subspan(sizeof length);
   require(length <= kMaxHeaderBytes,
           "this is not a safetensors file: its header would take {} bytes, and the limit is {}", length,
@@ -107,7 +110,8 @@ void read_header(std::span<const std::byte> file, Tensors& tensors, Metadata& me
   require(length <= file.size(), "the file is cut short: it has {} of its header's {} bytes", file.size(),
           length);
 
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), length);
+  std::string text(length, ' ');
+  mapped.read(sizeof length, std::as_writable_bytes(std::span(text)));
   const Json header = parse_json(text, kMaxHeaderBytes);
   require(header.is_object(), "the header must be a JSON object, not {}", header.type_name());
 
@@ -142,14 +146,6 @@ struct Safetensors::Mapping {
     return found->second;
   }
 
-  Type view_type(const std::string& name) const {
-    const std::string& dtype = find(name).dtype;
-    const auto* found = std::ranges::find(kViewDtypes, dtype);
-    require(found != std::end(kViewDtypes), "{}: tensor '{}' is {}, but must be F32, BF16 or F16",
-            file.string(), name, dtype);
-    return static_cast<Type>(found - kViewDtypes);
-  }
-
   std::filesystem::path file;
   MappedFile mapped;
   Tensors tensors;
@@ -161,7 +157,7 @@ struct Safetensors::Mapping {
 };
 
 Safetensors::Safetensors(const std::filesystem::path& file) : mapping_(std::make_shared<Mapping>(file)) {
-  naming_file(file, [&] { read_header(mapping_->mapped.bytes(), mapping_->tensors, mapping_->metadata); });
+  naming_file(file, [&] { read_header(mapping_->mapped, mapping_->tensors, mapping_->metadata); });
 }
 
 const std::filesystem::path& Safetensors::file() const { return mapping_->file; }
@@ -178,7 +174,8 @@ bool Safetensors::contains(const std::string& name) const { return mapping_->ten
 
 StoredTensor Safetensors::at(const std::string& name) const {
   StoredTensor tensor = mapping_->find(name);
-  if (reinterpret_cast<std::uintptr_t>(tensor.bytes.data()) % element_bytes(tensor.dtype) != 0) {
+  const Index alignment = std::max<Index>(element_bytes(tensor.dtype), 1);
+  if (reinterpret_cast<std::uintptr_t>(tensor.bytes.data()) % alignment != 0) {
     const std::lock_guard lock(mapping_->realigned_mutex);
     const auto copy = mapping_->realigned.try_emplace(name, tensor.bytes.begin(), tensor.bytes.end()).first;
     mapping_->mapped.release(tensor.bytes);
@@ -188,7 +185,7 @@ StoredTensor Safetensors::at(const std::string& name) const {
 }
 
 ConstView Safetensors::view(const std::string& name) const {
-  const Type type = mapping_->view_type(name);
+  const Type type = type_of(name);
   const auto [dtype, shape, bytes] = at(name);
   require(shape.size() == 3, "{}: tensor '{}' has the shape {}, but must be [token, head, channel]",
           file().string(), name, shape);
@@ -196,11 +193,43 @@ ConstView Safetensors::view(const std::string& name) const {
 }
 
 ConstView Safetensors::matrix(const std::string& name) const {
-  const Type type = mapping_->view_type(name);
-  auto [dtype, shape, bytes] = at(name);
+  const Shape shape = matrix_shape(name);
+  return {at(name).bytes.data(), type_of(name), shape};
+}
+
+Type Safetensors::type_of(const std::string& name) const {
+  const std::string& dtype = mapping_->find(name).dtype;
+  const auto* found = std::ranges::find(kViewDtypes, dtype);
+  require(found != std::end(kViewDtypes), "{}: tensor '{}' is {}, but must be F32, BF16 or F16",
+          file().string(), name, dtype);
+  return static_cast<Type>(found - kViewDtypes);
+}
+
+Shape Safetensors::matrix_shape(const std::string& name) const {
+  type_of(name);  // only a known type's shape has been checked
+  std::vector<Index> shape = mapping_->find(name).shape;
   if (shape.size() < 2) shape.insert(shape.begin(), 1);
-  const Index channels = std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies<>());
-  return {bytes.data(), type, {shape[0], 1, channels}};
+  return {shape[0], 1, std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies<>())};
+}
+
+void Safetensors::read_rows(const std::string& name, Index first, View to) const {
+  const Shape shape = matrix_shape(name);
+  require(
+      first >= 0 && first <= shape.tokens - to.tokens() && to.heads() == 1 && to.channels() == shape.channels,
+      "{}: tensor '{}' is {} x {}, so its rows from {} cannot fill a view of [{}, {}, {}]", file().string(),
+      name, shape.tokens, shape.channels, first, to.tokens(), to.heads(), to.channels());
+  const Type type = type_of(name);
+  const Index row_bytes = shape.channels * size_of(type);
+  const Index offset =
+      mapping_->find(name).bytes.data() - mapping_->mapped.bytes().data() + first * row_bytes;
+  const auto read_into = [&](void* memory) {
+    const std::span bytes(static_cast<std::byte*>(memory), to.tokens() * row_bytes);
+    naming_file(file(), [&] { mapping_->mapped.read(offset, bytes); });
+  };
+  if (to.type() == type && to.strides().token == shape.channels) return read_into(to.data());
+  std::vector<std::byte> unconverted(to.tokens() * row_bytes);
+  read_into(unconverted.data());
+  copy(ConstView(unconverted.data(), type, to.shape()), to);
 }
 
 std::vector<double> Safetensors::numbers(const std::string& name) const {

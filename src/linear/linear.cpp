@@ -18,6 +18,16 @@ constexpr Index kBlockOutputs = 128;
 /// Tokens are packed, and the weights read, once for this many.
 constexpr Index kPassTokens = 3 * kTileTokens;
 
+WeightSource source_of(ConstView weights) {
+  require(weights.tokens() > 0 && weights.heads() == 1 && weights.channels() > 0,
+          "weights have the shape [{}, {}, {}], but must be [outputs, 1, inputs]", weights.tokens(),
+          weights.heads(), weights.channels());
+  return {.outputs = weights.tokens(),
+          .inputs = weights.channels(),
+          .type = weights.type(),
+          .read = [weights](Span outputs, View rows) { copy(weights.tokens(outputs), rows); }};
+}
+
 }  // namespace
 
 /// W^T in blocks. The blocks of one band of outputs lie together, in the order that they are read.
@@ -39,6 +49,7 @@ struct Linear::Packed {
   }
 
   void allocate(Slabs& slabs);
+  /// `weights` has the band's outputs alone.
   void pack_band(Worker& worker, kernels::ConstRows weights, Index band) const;
   void apply(Runtime& cpu, kernels::ConstRows x, kernels::Rows y) const;
 };
@@ -61,7 +72,7 @@ void Linear::Packed::allocate(Slabs& slabs) {
 void Linear::Packed::pack_band(Worker& worker, kernels::ConstRows weights, Index band) const {
   for (Index index = 0; index < blocks_per_band(); ++index) {
     const kernels::Panels& block = blocks_of(band)[index];
-    const kernels::ConstRows part = weights.rows(outputs_of(band)).columns(inputs_of(index));
+    const kernels::ConstRows part = weights.columns(inputs_of(index));
     if (type != Type::kInt8) {
       kernels::write_columns(part, block, 0);
       continue;
@@ -144,14 +155,16 @@ void Linear::Packed::apply(Runtime& cpu, kernels::ConstRows x, kernels::Rows y) 
   });
 }
 
-Linear::Linear(Context& cpu, ConstView weights, const LinearOptions& options) {
-  require(weights.tokens() > 0 && weights.heads() == 1 && weights.channels() > 0,
-          "weights have the shape [{}, {}, {}], but must be [outputs, 1, inputs]", weights.tokens(),
-          weights.heads(), weights.channels());
+Linear::Linear(Context& cpu, ConstView weights, const LinearOptions& options)
+    : Linear(cpu, source_of(weights), options) {}
+
+Linear::Linear(Context& cpu, const WeightSource& weights, const LinearOptions& options) {
+  require(weights.outputs > 0 && weights.inputs > 0 && weights.read,
+          "a WeightSource needs outputs, inputs and a function that reads it");
   auto packed = std::make_shared<Packed>();
-  packed->inputs = weights.channels();
-  packed->outputs = weights.tokens();
-  packed->type = options.type.value_or(weights.type() == Type::kBf16 ? Type::kBf16 : Type::kF32);
+  packed->inputs = weights.inputs;
+  packed->outputs = weights.outputs;
+  packed->type = options.type.value_or(weights.type == Type::kBf16 ? Type::kBf16 : Type::kF32);
   require(packed->type != Type::kF16, "weights are kept as f32, bf16 or int8, not f16");
   if (options.bias.shape() != Shape{}) {
     require_shape(options.bias, "bias", {1, 1, packed->outputs});
@@ -160,7 +173,12 @@ Linear::Linear(Context& cpu, ConstView weights, const LinearOptions& options) {
   }
   packed->allocate(Runtime::of(cpu).weights);
   Runtime::of(cpu).run(packed->bands(), [&](Worker& worker, Index band) {
-    packed->pack_band(worker, rows_of_head(weights, 0), band);
+    // A band goes through scratch memory, so that it is still in the CPU's cache when it is packed.
+    const Span outputs = packed->outputs_of(band);
+    const View rows(worker.rows.reserve(outputs.size() * weights.inputs * size_of(weights.type)),
+                    weights.type, {outputs.size(), 1, weights.inputs});
+    weights.read(outputs, rows);
+    packed->pack_band(worker, rows_of_head(rows, 0), band);
   });
   packed_ = std::move(packed);
 }

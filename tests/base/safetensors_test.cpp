@@ -81,6 +81,40 @@ TEST(Safetensors, ReleaseGivesTheMemoryBack) {
   EXPECT_GT(held - resident_bytes(), 6 << 20);
 }
 
+TEST(Safetensors, RefusesATensorOfAnUnknownTypeOnlyWhenItIsUsed) {
+  const ScratchFolder folder;
+  const std::string header =
+      R"({"new":)" + entry("F4", "[6]", "[0,3]") + R"(,"x":)" + entry("F32", "[1]", "[3,7]") + "}";
+  const Safetensors file(folder.write("file", file_with(header, std::string("abc\0\0\0\x40", 7))));
+  EXPECT_THAT(file.numbers("x"), ElementsAre(2));
+  EXPECT_THAT([&] { file.matrix("new"); }, Refuses("'new' is F4"));
+  EXPECT_THAT(
+      [&] {
+        write_safetensors(folder / "copy", {{"new", file.at("new")}});
+      },
+      Refuses("'F4' is not supported"));
+}
+
+TEST(Safetensors, ReadsRowsInAnyTypeUntilTheFileIsCutShort) {
+  const ScratchFolder folder;
+  const std::array<float, 6> floats{1, 2, 3, 4, 5, 6};
+  write_safetensors(folder / "file", {{"x", {"F32", {3, 2}, bytes_of(floats)}}});
+  const Safetensors file(folder / "file");
+  std::array<float, 4> same{};
+  file.read_rows("x", 1, View(same.data(), {2, 1, 2}));
+  EXPECT_THAT(same, ElementsAre(3, 4, 5, 6));
+  std::array<Bf16, 2> narrow{};
+  file.read_rows("x", 1, View(narrow.data(), {1, 1, 2}));
+  EXPECT_THAT(narrow, ElementsAre(Bf16(3), Bf16(4)));
+  EXPECT_THAT([&] { file.read_rows("x", 2, View(same.data(), {2, 1, 2})); }, Refuses("cannot fill"));
+  std::filesystem::resize_file(folder / "file", 0);
+  EXPECT_THAT(
+      [&] {
+        file.read_rows("x", 0, View(same.data(), {2, 1, 2}));
+      },
+      Refuses("file: the file was cut short"));
+}
+
 TEST(Safetensors, RefusesADamagedFileByNameAndCause) {
   const ScratchFolder folder;
   const auto single = [](const std::string& tensor) { return file_with(R"({"x":)" + tensor + "}", "1234"); };
@@ -94,7 +128,6 @@ TEST(Safetensors, RefusesADamagedFileByNameAndCause) {
       {file_with(std::string(100'000, '['), ""), "nested past the limit"},
       {file_with(R"({"__metadata__":{"a":1}})", ""), "strings to strings"},
       {single("3"), "no dtype"},
-      {single(entry("F31", "[1]", "[0,4]")), "'F31' is not supported"},
       {single(entry("F32", "[2]", "[0,8]")), "cut short"},
       {single(entry("F32", "[2]", "[0,4]")), "needs 8"},
       {single(entry("F32", "[-1]", "[0,4]")), "shape"},

@@ -75,7 +75,7 @@ TEST(Model, RefusesAConfigThatItCannotFollow) {
   const std::pair<const char*, const char*> cases[] = {
       {R"({"model_type": "mamba"})", "architecture mamba is not supported"},
       {R"({"intermediate_size": 45})",
-       "gate_proj.weight has the shape [44, 32], but config.json implies 45 x 32"},
+       "gate_proj.weight has the shape 44 x 32, but config.json implies 45 x 32"},
       {R"({"num_hidden_layers": 4})", "no tensor model.layers.3."},
       {R"({"hidden_size": "wide"})", "hidden_size is \"wide\""},
       {R"({"num_attention_heads": 0})", "num_attention_heads is 0"},

@@ -8,7 +8,6 @@ Decoder::Decoder(Weights& weights, const Architecture& architecture) {
   const StackShape& shape = architecture.decoder;
   const std::string prefix = weights.prefix_of("embed_tokens.weight", architecture.family.prefixes);
 
-  // A tensor is in memory twice while it is packed, so the largest go first.
   embeddings = weights.linear({{prefix + "embed_tokens", architecture.vocabulary}}, shape.width, false);
   const bool tied = architecture.tied_embeddings && !weights.contains("lm_head.weight");
   head = tied ? embeddings : weights.linear({{"lm_head", architecture.vocabulary}}, shape.width, false);

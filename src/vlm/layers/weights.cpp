@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/arithmetic.h"
 #include "base/json_file.h"
 #include "base/require.h"
 
@@ -44,70 +43,61 @@ std::string Weights::prefix_of(const std::string& name, const std::vector<std::s
   fail("{}: there is no tensor {} under any of {}", folder_.string(), name, prefixes);
 }
 
-ConstView Weights::checked(const std::string& name, Index rows, Index columns) const {
+const Safetensors& Weights::shard_with(const std::string& name, Index rows, Index columns) {
   require(contains(name), "{}: there is no tensor {}", folder_.string(), name);
   const Safetensors& shard = shard_of_.at(name);
-  const ConstView view = shard.matrix(name);
-  require(view.tokens() == rows && view.channels() == columns,
-          "{}: tensor {} has the shape {}, but config.json implies {} x {}", shard.file().string(), name,
-          shard.at(name).shape, rows, columns);
-  return view;
-}
-
-void Weights::release(const std::string& name) {
-  shard_of_.at(name).release(name);
-  if (progress_) progress_("loading weights", released_++, std::ssize(shard_of_));
+  const Shape shape = shard.matrix_shape(name);
+  require(shape.tokens == rows && shape.channels == columns,
+          "{}: tensor {} has the shape {} x {}, but config.json implies {} x {}", shard.file().string(), name,
+          shape.tokens, shape.channels, rows, columns);
+  if (progress_) progress_("loading weights", tensors_read_++, std::ssize(shard_of_));
+  return shard;
 }
 
 void Weights::finish() const {
   if (progress_) progress_("loading weights", std::ssize(shard_of_), std::ssize(shard_of_));
 }
 
-void Weights::move_to(View to, const std::string& name) {
-  constexpr Index kRowsAtOnce = 64;
-  const ConstView from = checked(name, to.tokens(), to.channels());
-  cpu_.for_each(divide_up(to.tokens(), kRowsAtOnce), [&](Index task) {
-    const Span rows = piece({0, to.tokens()}, kRowsAtOnce, task);
-    copy(from.tokens(rows), to.tokens(rows));
-  });
-  release(name);
-}
-
 TokenMatrix<> Weights::matrix(const std::string& name, Index rows, Index columns) {
-  checked(name, rows, columns);  // before memory is taken on the config's word
+  const Safetensors& shard = shard_with(name, rows, columns);  // before memory is taken on the config's word
   TokenMatrix<> values(rows, columns);
-  move_to({values, 1}, name);
+  shard.read_rows(name, 0, {values, 1});
   return values;
 }
 
 Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool bias) {
-  std::vector<Span> outputs;
-  ConstView stored;
+  struct Source {
+    const Safetensors* shard;
+    std::string name;
+    Span outputs;
+  };
+  std::vector<Source> sources;
+  Index outputs = 0;
   for (const Projection& part : parts) {
-    stored = checked(part.module + ".weight", part.outputs, inputs);
-    const Index begin = outputs.empty() ? 0 : outputs.back().end;
-    outputs.push_back({begin, begin + part.outputs});
+    const std::string name = part.module + ".weight";
+    sources.push_back({&shard_with(name, part.outputs, inputs), name, {outputs, outputs + part.outputs}});
+    outputs += part.outputs;
   }
-  const Index total = outputs.back().end;
-  if (!type_) type_ = stored.type() == Type::kBf16 ? Type::kBf16 : Type::kF32;
+  const Type stored = sources.back().shard->type_of(sources.back().name);
+  if (!type_) type_ = stored == Type::kBf16 ? Type::kBf16 : Type::kF32;
 
   LinearOptions options{.type = type_};
-  TokenMatrix<> biases(1, total);
-  if (bias) {
-    for (std::size_t i = 0; i < parts.size(); ++i)
-      move_to(View(biases, 1).channels(outputs[i]), parts[i].module + ".bias");
+  TokenMatrix<> biases(1, outputs);
+  for (std::size_t i = 0; bias && i < parts.size(); ++i) {
+    biases.middleCols(sources[i].outputs.begin, parts[i].outputs) =
+        matrix(parts[i].module + ".bias", 1, parts[i].outputs);
     options.bias = {biases, 1};
   }
 
-  if (parts.size() > 1) {
-    const View stacked(stacking_.reserve(total * inputs * size_of(stored.type())), stored.type(),
-                       {total, 1, inputs});
-    for (std::size_t i = 0; i < parts.size(); ++i)
-      move_to(stacked.tokens(outputs[i]), parts[i].module + ".weight");
-    stored = stacked;
-  }
-  Linear packed(cpu_, stored, options);
-  if (parts.size() == 1) release(parts[0].module + ".weight");
+  const auto read = [&](Span wanted, View rows) {
+    for (const auto& [shard, name, own] : sources) {
+      const Span shared{std::max(wanted.begin, own.begin), std::min(wanted.end, own.end)};
+      if (shared.empty()) continue;
+      shard->read_rows(name, shared.begin - own.begin,
+                       rows.tokens({shared.begin - wanted.begin, shared.end - wanted.begin}));
+    }
+  };
+  Linear packed(cpu_, {.outputs = outputs, .inputs = inputs, .type = stored, .read = read}, options);
   packed_bytes_ += packed.bytes();
   return packed;
 }

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/buffer.h"
 #include "polyrope/linear.h"
 #include "polyrope/safetensors.h"
 #include "polyrope/vlm/progress.h"
@@ -31,7 +30,7 @@ struct Projection {
 };
 
 /// A checkpoint's tensors while a model is built from them. Each is checked against the shape that the config
-/// implies, copied, and then dropped from memory.
+/// implies. Projections are packed as they are read, so no tensor is ever in memory twice.
 class Weights {
  public:
   /// Projections are kept as `type`, or else in bf16 if they come as bf16, and in f32 if not.
@@ -51,17 +50,15 @@ class Weights {
   void finish() const;
 
  private:
-  ConstView checked(const std::string& name, Index rows, Index columns) const;
-  void move_to(View to, const std::string& name);
-  void release(const std::string& name);
+  /// The file that holds a tensor, which must have this shape. It also reports progress.
+  const Safetensors& shard_with(const std::string& name, Index rows, Index columns);
 
   std::filesystem::path folder_;
   Context& cpu_;
   std::optional<Type> type_;
   Progress progress_;
   std::map<std::string, Safetensors> shard_of_;
-  Buffer stacking_;  // where the parts of one projection meet
-  Index released_ = 0;
+  Index tensors_read_ = 0;
   std::size_t packed_bytes_ = 0;
 };
 
