@@ -9,7 +9,7 @@
 
 namespace polyrope::vlm {
 
-/// A box or a point that an answer names, in pixels of the original picture, upright. A point has no size.
+/// A box or a point that an answer names, in pixels of the original image, upright. A point has no size.
 struct Mark {
   std::string label;
   Box box;
@@ -21,14 +21,22 @@ struct Mark {
 enum class MarkUnits {
   kNone,           ///< it was not trained to give any
   kThousandths,    ///< 0 to 1000 along each side
-  kResizedPixels,  ///< pixels of the picture as the tower saw it
+  kResizedPixels,  ///< pixels of the image as the vision encoder saw it
 };
 
-/// The boxes and points in an answer: JSON objects with "bbox_2d", "point_2d" or "coordinate", Qwen2-VL's
-/// "<|box_start|>(x1,y1),(x2,y2)", or an answer that is nothing but a list of two or four numbers.
+/// The boxes and points in an answer, in order. Those in its reasoning (<think>, or "Thought:" before
+/// "Action:") are left out. These forms are read:
+///
+///     {"bbox_2d": [1, 2, 3, 4], "label": "cat"}     also "point_2d", "coordinate" and the like
+///     <|box_start|>(1,2),(3,4)<|box_end|>           also <point>1 2</point>, <bbox> and <box>
+///     <points x1="1" y1="2" alt="cat">cat</points>
+///     click(start_box='(1,2)')                      also point=, end_box=, click(1, 2) and click(x=1, y=2)
+///     (1, 2)                                        if it is the whole answer
+///
+/// Coordinates from 0 to 1 with a fraction among them are shares of each side, whatever `units` says.
 std::vector<Mark> find_marks(std::string_view answer, MarkUnits units, cv::Size original, cv::Size resized);
 
-/// A copy of `picture` with the marks drawn on it, numbered from 1.
-cv::Mat draw_marks(const cv::Mat& picture, const std::vector<Mark>& marks);
+/// A copy of `image` with the marks drawn on it, numbered from 1.
+cv::Mat draw_marks(const cv::Mat& image, const std::vector<Mark>& marks);
 
 }  // namespace polyrope::vlm

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <opencv2/core.hpp>
+#include <sstream>
 
 namespace polyrope::testing {
 namespace {
@@ -15,7 +16,7 @@ std::vector<vlm::Mark> on_a_screen(std::string_view answer,
   return vlm::find_marks(answer, units, {1920, 1080}, {1316, 728});
 }
 
-TEST(Marks, MapToTheOriginalPictureOnEachAxis) {
+TEST(Marks, MapToTheOriginalImageOnEachAxis) {
   const Box box{480, 540, 1440, 1080};
   EXPECT_THAT(on_a_screen("[250,500,750,1000]"), ElementsAre(FieldsAre("", box)));
   EXPECT_THAT(on_a_screen("[329, 364, 987, 728]", vlm::MarkUnits::kResizedPixels),
@@ -26,6 +27,66 @@ TEST(Marks, MapToTheOriginalPictureOnEachAxis) {
   EXPECT_THAT(on_a_screen(R"(Here: ```json [{"bbox_2d": [250, 500, 750, 1200], "label": "猫"},
                              {"point_2d": [500, 250]}, {"bbox_2d": [1, 2)"),
               ElementsAre(FieldsAre("猫", box), FieldsAre("", Box{960, 270, 960, 270})));
+}
+
+/// Each mark as "LABEL X,Y" or "LABEL X1,Y1,X2,Y2", in an image of the model's own size.
+std::string read(std::string_view answer) {
+  std::ostringstream all;
+  for (const vlm::Mark& mark :
+       vlm::find_marks(answer, vlm::MarkUnits::kResizedPixels, {200, 100}, {200, 100})) {
+    all << (all.tellp() > 0 ? "; " : "") << mark.label << (mark.label.empty() ? "" : " ") << mark.box.left
+        << ',' << mark.box.top;
+    if (!mark.is_point()) all << ',' << mark.box.right << ',' << mark.box.bottom;
+  }
+  return all.str();
+}
+
+TEST(Marks, AreReadInEachFormThatGroundingModelsWrite) {
+  const std::pair<const char*, const char*> cases[] = {
+      {R"(<points x1="30" y1="12" x2="5.5" y2="6" alt="a > b">cats</points>)", "cats 30,12; cats 5.5,6"},
+      {"<points x1=30 y1=12 alt='cat'></points> <point x=\"1\" y=\"2\"/>", "cat 30,12; 1,2"},
+      {R"(<points x1="30,12" alt="cat">cat</points>)", "cat 30,12"},
+      {"Action: click(start_box='(30,12)')", "30,12"},
+      {"click(start_box='<|box_start|>(30,12)<|box_end|>')", "30,12"},
+      {"click(point='<point>52 40</point>')", "52,40"},
+      {"click(start_box='<bbox>1 2 30 40</bbox>')", "1,2,30,40"},
+      {"drag(start_box='[1, 2, 3, 4]', end_box=[5, 6, 7, 8])", "1,2,3,4; 5,6,7,8"},
+      {"scroll(start_point=\"<point>1 2</point>\", direction='down')", "1,2"},
+      {"Click(30, 12)", "30,12"},
+      {"pyautogui.doubleClick(x=30, y=12, interval=0.1)", "30,12"},
+      {"pyautogui.click(x=0.25, y=0.5)", "50,50"},
+      {"{'action': 'CLICK', 'value': None, 'position': [0.1, 1]}", "20,100"},
+      {R"({"action": "click_absolute", "x": 30, "y": 12})", "30,12"},
+      {R"({"x": 30, "y": 12})", "30,12"},
+      {R"(<tool_call>{"name": "use", "arguments": {"coordinate": [1, 2], "coordinate2": [3, 4]}}</tool_call>)",
+       "1,2; 3,4"},
+      {"<parameter=coordinate>\n[30, 12]\n</parameter>", "30,12"},
+      {R"(It's {"label": "a } b", "more": {"n": 1}, "bbox_2d": [30, 40, 1, 2]})", "a } b 1,2,30,40"},
+      {R"({"point_2d": [[1, 2], [3, 4]], "label": "eye"})", "eye 1,2; eye 3,4"},
+      {"<ref>cat</ref><box>[[1,2,3,4],[5,6,7,8]]</box>", "cat 1,2,3,4; cat 5,6,7,8"},
+      {"<|point_start|>(1,2)<|point_end|> and {\"point\": [3, 4]}", "1,2; 3,4"},
+      {"```json\n[1, 2, 3, 4]\n```", "1,2,3,4"},
+      {"<answer>(30, 12)</answer>", "30,12"},
+      {"(30, 12).", "30,12"},
+  };
+  for (const auto& [answer, marks] : cases) EXPECT_EQ(read(answer), marks) << answer;
+}
+
+TEST(Marks, LeaveOutTheReasoning) {
+  const std::string rejected = R"({"bbox_2d": [5, 6, 7, 8]} or click(9, 9)? No.)";
+  EXPECT_EQ(read("<think>" + rejected + "</think>\n(1, 2)"), "1,2");
+  EXPECT_EQ(read(rejected + "</think>[1, 2]"), "1,2");
+  EXPECT_EQ(read("click(1, 2)<think>" + rejected + "</think>click(3, 4)<think>" + rejected), "1,2; 3,4");
+  EXPECT_EQ(read("Thought: " + rejected + "\nAction: click(start_box='(1,2)')"), "1,2");
+}
+
+TEST(Marks, AreNotFoundInProseOrInWhatIsCutShort) {
+  for (const char* answer :
+       {"So x=3, y=4.", R"([{"x": 1, "y": 2}])", "type(content='click(1, 2)')", "(nan, inf)",
+        "{\"text\": \"click(1, 2)\"}", "(1, 2", "click(1, 2", "click(point='<point>1 2", "<point>1 2",
+        "<points x1=\"1\" y1=\"2", "<points x1 y1>cat</points>", "click(start_box=[1, 2"}) {
+    EXPECT_EQ(read(answer), "") << answer;
+  }
 }
 
 TEST(Marks, AreNotFoundInOtherNumbers) {
