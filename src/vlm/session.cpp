@@ -4,9 +4,11 @@
 #include <chrono>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "base/require.h"
 #include "polyrope/patches.h"
+#include "vlm/cost_model.h"
 #include "vlm/model_parts.h"
 
 namespace polyrope::vlm {
@@ -45,6 +47,7 @@ struct Session::State {
   const Model::Parts& parts;
   Type attention_type;
   Context cpu;
+  CostModel costs{model, attention_type};
   Prompt prompt;
   KvCache cache;
   /// The prompt's tokens that the cache holds in every layer: fewer than all only after a failed call.
@@ -70,6 +73,13 @@ struct Session::State {
   void require_known(TokenId id) const {
     require(id >= 0 && id < parts.architecture.vocabulary,
             "token id {} is outside the model's vocabulary of {}", id, parts.architecture.vocabulary);
+  }
+
+  /// How many of the cached tokens `next` can keep. Its last token and the `scored` before that must run.
+  Index reusable(const Prompt& next, Index scored) const {
+    const Index common = std::min({prompt.common_prefix(next), cached, next.tokens() - 1 - scored});
+    // Under frequencies that follow the length, what a longer prompt left in the cache would change this one.
+    return model.convention().depends_on_length() && common < cached ? 0 : common;
   }
 
   /// Returns how many pictures were new.
@@ -193,11 +203,7 @@ Reading Session::read(const Prompt& prompt, const ReadOptions& options) {
   require(prompt.pictures().empty() || state.parts.tower, "this model reads only text, not pictures");
   for (const TokenId id : prompt.ids()) state.require_known(id);
 
-  Index reused =
-      std::min({state.prompt.common_prefix(prompt), state.cached, prompt.tokens() - 1 - options.scored});
-  // Under frequencies that follow the length, what a longer prompt left in the cache would change this one.
-  if (state.model.convention().depends_on_length() && reused < state.cached) reused = 0;
-  if (options.observe) reused = 0;
+  const Index reused = options.observe ? 0 : state.reusable(prompt, options.scored);
   state.cached = reused;
   state.prompt = prompt;
 
@@ -206,6 +212,22 @@ Reading Session::read(const Prompt& prompt, const ReadOptions& options) {
   reading.scores = state.catch_up(options);
   reading.decoder_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   return reading;
+}
+
+Forecast Session::forecast(const Prompt& prompt) {
+  require(prompt.tokens() > 0, "the prompt is empty");
+  require(prompt.pictures().empty() || state_->parts.tower, "this model reads only text, not images");
+  const Span slots{state_->reusable(prompt, 0), prompt.tokens()};
+  Forecast forecast{.tokens = slots.size()};
+  std::set<std::string_view> seen;
+  std::vector<const Picture*> unencoded;
+  for (const Picture& image : prompt.pictures()) {
+    forecast.visual_tokens += std::clamp<Index>(image.slots.end - slots.begin, 0, image.slots.size());
+    if (!state_->features.contains(image.digest) && seen.insert(image.digest).second)
+      unencoded.push_back(&image);
+  }
+  forecast.seconds = state_->costs.seconds(state_->cpu, slots, unencoded);
+  return forecast;
 }
 
 void Session::append(TokenId id) {

@@ -50,6 +50,20 @@ inline Outcome run_until_fault(Fault fault, int kibibytes, std::vector<std::stri
   return run_program(words);
 }
 
+/// Expects that a program fails, and says so, with a full disk and with a closed pipe as its output.
+inline void expect_failure_without_output(const std::vector<std::string>& words) {
+  const ScratchFolder folder;
+  // The pipe's only reader closes before the program starts. SIGPIPE is ignored, as under many supervisors.
+  for (const char* script :
+       {R"(exec "$@" >/dev/full)", R"(trap '' PIPE; mkfifo "$0"; exec 3<>"$0" >"$0" 3<&-; exec "$@")"}) {
+    std::vector<std::string> shell{"/bin/sh", "-c", script, folder / "pipe"};
+    shell.insert(shell.end(), words.begin(), words.end());
+    const Outcome outcome = run_program(shell);
+    EXPECT_EQ(outcome.status, 1) << words[1] << ": " << script;
+    EXPECT_NE(outcome.err.find("cannot write"), std::string::npos) << outcome.err;
+  }
+}
+
 /// Sets a window's title, clears the screen in 8-bit code, and turns the writing direction round.
 inline const std::string kTerminalCodes =
     "\x1b]0;x\a\xc2\x9b"

@@ -44,6 +44,15 @@ struct Reading {
   double decoder_seconds = 0;
 };
 
+/// What is left to do for a prompt, given what the session has cached.
+struct Forecast {
+  Index tokens = 0;
+  /// Those among them that stand for images and video.
+  Index visual_tokens = 0;
+  /// A rough estimate, from this machine's measured speed. Unset if the work is short.
+  std::optional<double> seconds;
+};
+
 /// A model at work on one prompt at a time: tokens and pictures in, logits out. It has one caller at a time.
 class Session {
  public:
@@ -55,6 +64,8 @@ class Session {
   /// Runs the model over `prompt`, from where it departs from the last one. A picture that is in either
   /// already is not encoded again.
   Reading read(const Prompt& prompt, const ReadOptions& options = {});
+  /// What read() would have to do. Before the first long prompt, it times a small sample of the work.
+  Forecast forecast(const Prompt& prompt);
   /// Carries on with one more token.
   void append(TokenId id);
 

@@ -55,6 +55,8 @@ std::optional<Segment> video_grid(std::string_view text) {
 }
 
 Segment image_file(const std::filesystem::path& file, const PictureSettings& settings) {
+  require(settings.sizing != Sizing::kTiles,
+          "{}: this model cuts an image into tiles; give image:ROWSxCOLUMNS for each tile", file.string());
   const cv::Size size = read_image(file).size();
   return naming_file(file, [&] { return image(grid_of(image_size(size, settings), settings)); });
 }

@@ -14,6 +14,7 @@
 #include "base/mapped_file.h"
 #include "base/naming_file.h"
 #include "polyrope/vlm/session.h"
+#include "tools/common/forecast_notice.h"
 #include "tools/common/load_flags.h"
 
 namespace polyrope::cli {
@@ -142,6 +143,8 @@ class Measure {
                                                    .default_processor = load_.options.default_processor});
     }
 
+    if (!load_.quiet)
+      announce(forecast(model, trials, scaled), "give fewer or shorter --lengths, or one --scaling");
     Json rows = Json::array();
     if (!load_.json) print_heading();
     for (const Trial& trial : trials) {
@@ -158,6 +161,31 @@ class Measure {
     if (load_.json)
       fmt::print("{}\n",
                  to_text({{"trained_length", trained}, {"scored_tokens", scored_}, {"results", rows}}));
+  }
+
+  /// Of all the runs together. `scaled` is ordered by trial, then by scaling.
+  vlm::Forecast forecast(const vlm::Model& model, const std::vector<Trial>& trials,
+                         std::span<const vlm::Model> scaled) const {
+    std::vector<vlm::Session> sessions;
+    sessions.emplace_back(model, load_.session);
+    if (f32_model_) sessions.emplace_back(*f32_model_);
+    vlm::Forecast all;
+    for (const Trial& trial : trials) {
+      vlm::Prompt prompt(model.convention());
+      prompt.add_tokens(trial.ids);
+      std::vector<RotaryTable> tables;
+      for (const vlm::Model& variant : scaled.first(scalings_.size())) {
+        const RotaryTable table = variant.convention().table({.length = trial.ids.size()});
+        if (std::ranges::find(tables, table) == tables.end()) tables.push_back(table);
+      }
+      scaled = scaled.subspan(scalings_.size());
+      for (vlm::Session& session : sessions) {
+        const vlm::Forecast one = session.forecast(prompt);
+        all.tokens += one.tokens * std::ssize(tables);
+        if (one.seconds) all.seconds = all.seconds.value_or(0) + *one.seconds * std::ssize(tables);
+      }
+    }
+    return all;
   }
 
   /// As many of the text's first tokens as the longest trial could use.

@@ -5,6 +5,7 @@
 #include "polyrope/patches.h"
 #include "polyrope/vlm/chat.h"
 #include "polyrope/vlm/hub.h"
+#include "tools/common/forecast_notice.h"
 #include "tools/common/load_flags.h"
 #include "tools/common/tensor_files.h"
 #include "tools/common/terminal.h"
@@ -106,10 +107,18 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   require_within("--layer", request.model.layer.value_or(0), 0, chat.session().cache().options().layers - 1);
   const vlm::Part medium =
       request.video ? vlm::Part(vlm::Video{*request.video, request.sampling}) : vlm::Part(request.image);
+  const auto announce_work = [&](const vlm::Prompt& whole, std::string_view warning) {
+    warn(warning);
+    vlm::Forecast forecast = chat.session().forecast(whole);
+    if (forecast.seconds)
+      *forecast.seconds *= 2;  // at most: the language model reads it again to be observed
+    announce(forecast, request.video ? kVideoRemedy : kImageRemedy);
+  };
   const vlm::Answer answer = chat.ask({medium, *request.prompt}, {.max_tokens = request.max_tokens,
                                                                   .sampling = {.temperature = 0},
                                                                   .max_pixels = request.max_pixels,
-                                                                  .progress = progress});
+                                                                  .progress = progress,
+                                                                  .on_prompt = announce_work});
   vlm::Prompt prompt = chat.session().prompt();
   if (!answer.finished) prompt.add_tokens({&answer.ids.back(), 1});
 

@@ -78,6 +78,11 @@ struct ShowLayout {
     if (reading.picture) {
       require(pages.size() == 1, "{}: it has {} pages; choose the image's with --page", file, pages.size());
       const PictureSettings settings = Convention::load(model).pictures;
+      require(settings.sizing == Sizing::kArea,
+              "--model {} has no single grid of tokens for an image; choose one that has, such as --model "
+              "qwen3-vl, "
+              "or give --size in place of --image to list the elements alone",
+              model);
       selecting.layout = pages.data();
       tokens = {grid_of(image_size(screenshot.size(), settings), settings),
                 select_tokens(screenshot, settings, selecting)};

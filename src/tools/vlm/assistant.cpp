@@ -1,6 +1,9 @@
 #include "tools/vlm/assistant.h"
 
+#include <algorithm>
+
 #include "polyrope/overlay.h"
+#include "tools/common/forecast_notice.h"
 #include "tools/common/output_file.h"
 #include "tools/vlm/interrupt.h"
 #include "tools/vlm/report.h"
@@ -16,6 +19,13 @@ vlm::Model load_model(const AskFlags& flags) {
   Convention convention = chosen.value_or(stock.convention());
   flags.convention_changes.apply_to(convention);
   return stock.with_convention(convention);
+}
+
+std::string_view remedy_for(const vlm::Forecast& forecast, const std::vector<vlm::Part>& parts) {
+  if (forecast.visual_tokens == 0) return "give less text";
+  const auto is_video = [](const vlm::Part& part) { return std::holds_alternative<vlm::Video>(part); };
+  // With no parts, the media came in --messages and may be of either kind.
+  return parts.empty() || std::ranges::any_of(parts, is_video) ? kVideoRemedy : kImageRemedy;
 }
 
 }  // namespace
@@ -53,9 +63,12 @@ vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
     if (show) show(step, done, total);
   };
   std::string warned;
-  options.on_prompt = [&](const vlm::Prompt& /*prompt*/, std::string_view warning) {
+  options.on_prompt = [&](const vlm::Prompt& prompt, std::string_view warning) {
     warn(warning);
     warned = warning;
+    if (output.quiet) return;
+    const vlm::Forecast forecast = chat_.session().forecast(prompt);
+    announce(forecast, remedy_for(forecast, parts));
   };
 
   vlm::Answer answer = parts.empty() ? chat_.reply(options) : chat_.ask(parts, options);

@@ -58,6 +58,10 @@ TEST(LayoutCommand, RefusesAndWritesNothing) {
   expect_refusal(letter + Words{"--image", kLayouts + "letter.png", "--draw", folder / "out"},
                  "must end in .png");
   EXPECT_FALSE(std::filesystem::exists(folder / "out.png"));
+  expect_refusal(letter + Words{"--image", kLayouts + "letter.png", "--model", "smolvlm"},
+                 "such as --model qwen3-vl");
+  expect_refusal({"positions", "--model", "smolvlm", "image:" + kLayouts + "letter.png"},
+                 "image:ROWSxCOLUMNS");
 }
 
 TEST(LayoutSegment, IsAnchoredToTheLatestImageOrStandsAlone) {
