@@ -1,4 +1,6 @@
 // What a config.json says about attention scores: their scale, their cap, and what attention cannot follow.
+#include "conventions/scores.h"
+
 #include <cmath>
 #include <utility>
 
@@ -9,11 +11,14 @@
 namespace polyrope {
 namespace {
 
+double deepseek_gain(const Scaling& scaling) {
+  return std::pow(yarn_magnitude(scaling.factor, scaling.mscale_all_dim), 2);
+}
+
 void read_family_scores(const Field& text, const LanguageFacts& facts, Convention& convention) {
   const double head_dim = convention.rotary.head_dim;
   if (facts.quirk == Quirk::kDeepSeekV2 || facts.quirk == Quirk::kDeepSeekV3) {
-    convention.score_gain =
-        std::pow(yarn_magnitude(convention.scaling.factor, convention.scaling.mscale_all_dim), 2);
+    convention.score_gain = deepseek_gain(convention.scaling);
   } else if (facts.quirk == Quirk::kGemma2 || facts.quirk == Quirk::kGemma3) {
     const double scalar = text["query_pre_attn_scalar"].value_or(256.0);
     require_positive("query_pre_attn_scalar", scalar);
@@ -55,6 +60,12 @@ Field key_asking_for_other_scores(const Field& text, const Convention& conventio
 }
 
 }  // namespace
+
+void replace_scaling(Convention& convention, const Scaling& scaling) {
+  const double old_gain = deepseek_gain(convention.scaling);
+  if (old_gain != 1 && convention.score_gain == old_gain) convention.score_gain = deepseek_gain(scaling);
+  convention.scaling = scaling;
+}
 
 void read_scores(const Field& text, const LanguageFacts& facts, Convention& convention) {
   read_family_scores(text, facts, convention);

@@ -113,7 +113,9 @@ void GapCloser::follow_screenshot(Anchor& anchor) const {
 }
 
 Placed GapCloser::place_at(const PlacedSegment& record) const {
-  return place({old_.convention().placement, axes_, record.cursor, old_.token_limit_}, record.segment);
+  // The limit in a cache file, like its grids, may be any number.
+  const Index limit = std::min(old_.token_limit_, std::max(kDefaultTokenLimit, old_.tokens()));
+  return place({old_.convention().placement, axes_, record.cursor, limit}, record.segment);
 }
 
 void GapCloser::place_again(Span slots, double distance) {

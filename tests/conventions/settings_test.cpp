@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "conventions/configs.h"
+#include "conventions/scores.h"
 #include "polyrope/sequence.h"
 #include "support/refusal.h"
 #include "support/scratch_folder.h"
@@ -43,6 +44,16 @@ TEST(Configs, MayRotateNothingInSomeLayersOrInAll) {
   EXPECT_EQ(mllama.table({.layer = 0}).pairs.size(), 64);
   EXPECT_TRUE(mllama.table({.layer = 1}).pairs.empty());
   EXPECT_TRUE(read("granitemoehybrid", R"("position_embedding_type": "nope")").table().pairs.empty());
+}
+
+TEST(Scalings, ThatAreReplacedTakeTheirScoreGainAlong) {
+  Convention deepseek = Convention::load("deepseek-v3"), gemma = Convention::load("gemma4");
+  replace_scaling(deepseek, Scaling::parse("yarn:factor=4,mscale=1,mscale_all_dim=1"));
+  EXPECT_DOUBLE_EQ(deepseek.score_gain, std::pow(1 + 0.1 * std::log(4), 2));
+  replace_scaling(deepseek, Scaling::parse("none"));
+  EXPECT_EQ(deepseek.score_gain, 1);
+  replace_scaling(gemma, Scaling::parse("linear:2"));
+  EXPECT_EQ(gemma.score_gain, std::sqrt(512));
 }
 
 TEST(RopeSettings, ThatWouldGoUnreadAreRefusedByName) {

@@ -1,6 +1,7 @@
 // Conventions and angles. Python cannot change either, so threads may share them.
 #include "base/require.h"
 #include "bindings/python/bindings.h"
+#include "conventions/scores.h"
 
 namespace polyrope::python {
 namespace {
@@ -63,7 +64,7 @@ void bind_conventions(nb::module_& module) {
       .def(
           "with_scaling",
           [](Convention convention, std::string_view scaling) {
-            convention.scaling = Scaling::parse(scaling);
+            replace_scaling(convention, Scaling::parse(scaling));
             convention.validate();
             return convention;
           },

@@ -6,7 +6,7 @@ namespace polyrope::python {
 namespace {
 
 void bind_shapes(nb::module_& module) {
-  nb::class_<Grid>(module, "Grid", "The tokens of a picture or a video, after patch merging.")
+  nb::class_<Grid>(module, "Grid", "The tokens of an image or a video, after patch merging.")
       .def(nb::init<Index, Index, Index>(), nb::kw_only(), "rows"_a, "columns"_a, "steps"_a = 1)
       .def_ro("rows", &Grid::rows)
       .def_ro("columns", &Grid::columns)
@@ -23,9 +23,9 @@ void bind_shapes(nb::module_& module) {
       .def(nb::init<Grid, double>(), "grid"_a, "cursor"_a);
 }
 
-void bind_towers(nb::module_& module) {
+void bind_vision_encoders(nb::module_& module) {
   module.def("patch_coordinates", &patch_coordinates, "tower"_a, "grid"_a, WithoutGil(),
-             "The coordinates of the patches behind a grid, in the order that a vision tower reads them.");
+             "The coordinates of the patches behind a grid, in the order that a vision encoder reads them.");
   module.def(
       "tower_windows",
       [](const Convention& tower, const Grid& grid) {
@@ -39,14 +39,14 @@ void bind_towers(nb::module_& module) {
 
 void bind_segments(nb::module_& module) {
   bind_shapes(module);
-  bind_towers(module);
+  bind_vision_encoders(module);
   const nb::class_<Segment> segment(module, "Segment", "A run of tokens of one kind, for Sequence.add().");
 
   module.def("text", &text, "tokens"_a);
   module.def("audio", &audio, "tokens"_a);
   module.def("image", &image, "grid"_a);
   module.def("video", &video, "grid"_a, "seconds_per_step"_a, "audio_tokens"_a = 0,
-             "A step is one temporal patch. With `audio_tokens`, the sound shares the video's time line.");
+             "A step is one temporal patch. With `audio_tokens`, the audio shares the video's timeline.");
   module.def("video_at", &video_at, "grid"_a, "seconds"_a, "A video with the time of each step.");
   module.def(
       "boxes",
@@ -60,7 +60,7 @@ void bind_segments(nb::module_& module) {
       "keep", &keep, "segment"_a, "kept"_a,
       "Only the tokens with these rising indices. They, and all that follows, keep their coordinates.");
   module.def("audio_slots", &audio_slots, "convention"_a, "video"_a,
-             "The tokens of a video with sound that are sound, counted from the segment's start.");
+             "The audio tokens of a video with audio, counted from the segment's start.");
 }
 
 }  // namespace polyrope::python

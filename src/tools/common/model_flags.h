@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/require.h"
+#include "conventions/scores.h"
 #include "polyrope/convention.h"
 #include "tools/common/program.h"
 
@@ -24,7 +25,7 @@ struct ConventionFlags {
 
   void apply_to(Convention& convention) const {
     if (!sections.empty()) convention.set_sections(sections);
-    if (scaling) convention.scaling = Scaling::parse(*scaling);
+    if (scaling) replace_scaling(convention, Scaling::parse(*scaling));
     if (trained_length) convention.trained_length = *trained_length;
     convention.validate();
     if (!sections.empty()) warn(convention.sections_warning().value_or(""));
