@@ -14,7 +14,7 @@ namespace polyrope {
 /// The widest key or value head: a latent of 512 channels beside a rotated key of 64.
 inline constexpr Index kMaxHeadDim = 576;
 
-/// Unrotated inputs. Query heads are a multiple of key heads; values may be of another width than keys.
+/// Unrotated inputs. Query heads are a multiple of key heads (GQA). Values may differ from keys in width.
 struct Qkv {
   ConstView q;
   ConstView k;

@@ -11,11 +11,11 @@ namespace polyrope {
 struct WeightOptions {
   /// The query's place among the tokens that the angles cover.
   Index slot = 0;
-  /// As in AttendOptions.
+  /// The softmax scale, with the same default as AttendOptions::scale.
   std::optional<double> scale;
 };
 
-/// The weights that attend() gives each key for one query, in f32, as [query head, key]: for looking at.
+/// The weights that attend() gives each key for one query, in f32, as [query head, key], for inspection.
 /// `query` is one token. It sees all of `keys`, which are the first tokens that `angles` covers. Both are
 /// unrotated.
 TokenMatrix<> attention_weights(Context& cpu, ConstView query, ConstView keys, const Angles& angles,

@@ -23,7 +23,7 @@ struct CacheOptions {
   /// Latent attention (MLA): the first value_dim channels of a key are its value too, and are stored once.
   /// They must lie outside the rotary table. Calls leave Qkv::v empty.
   bool latent = false;
-  /// That of sequence(). Nothing is set aside for it.
+  /// The most tokens that the cache accepts. No memory is reserved for them.
   Index token_limit = kDefaultTokenLimit;
 
   bool operator==(const CacheOptions&) const = default;

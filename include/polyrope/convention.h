@@ -54,7 +54,7 @@ struct Convention {
   Placement placement;
   PictureSettings pictures;
   std::vector<LayerGroup> layer_groups;
-  /// 0 if unknown. A layer past it is refused.
+  /// The number of layers, or 0 if it is unknown. A layer index past it is refused.
   int layer_count = 0;
   /// The model's softmax scale over 1 / sqrt(head_dim). attend() applies it unless it is given a scale.
   double score_gain = 1;
@@ -87,11 +87,11 @@ struct Convention {
   Angles angles(const Eigen::Ref<const Coordinates>& coordinates, const TableOptions& options = {}) const;
   /// Whether the frequencies of any layer change as a sequence grows.
   bool depends_on_length() const;
-  /// Says so if the tiered scaling is past the length that it can serve without fine-tuning.
+  /// A warning if `length` is more than the tiered scaling can serve without fine-tuning.
   std::optional<std::string> warning_at(double length) const;
 
-  /// Never 0. Covers all that decides coordinates and angles, so not the name, the image settings or
-  /// what is done to scores.
+  /// A hash of all that decides coordinates and angles, which is never 0. It leaves out the name, the image
+  /// settings and what is done to scores.
   std::uint64_t fingerprint() const;
   /// Throws, naming the field, unless the fields agree with each other.
   void validate() const;

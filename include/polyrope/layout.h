@@ -21,7 +21,7 @@ struct LayoutElement {
   Box box;
   /// Trimmed UTF-8: what it says, or else its label.
   std::string text;
-  /// The file's own word for it: "Button", "a", "icon", "word".
+  /// The kind of element, as the file spells it: "Button", "a", "icon", "word".
   std::string role;
   /// The nearest ancestor that was kept. It comes earlier in the list.
   std::optional<Index> parent;
@@ -59,11 +59,11 @@ struct Layout {
 };
 
 struct LayoutOptions {
-  /// Of the upright screenshot. Default: the size of `picture`, or else the file's own.
+  /// The size of the upright screenshot. Default: the size of `picture`, or else the one in the layout file.
   std::optional<cv::Size> size;
   /// The screenshot's file.
   std::optional<std::filesystem::path> picture;
-  /// The EXIF orientation that turns the file's boxes upright. Default: that of `picture` for an OCR file,
+  /// The EXIF orientation that makes the file's boxes upright. Default: that of `picture` for an OCR file,
   /// since Tesseract reads pixels as they are stored, and otherwise 1.
   std::optional<int> orientation;
   /// Reads only this page, counted from 1.

@@ -32,7 +32,7 @@ class Mask {
   /// Spans are in order and do not overlap.
   Mask with_bidirectional(std::vector<Span> spans) const;
   /// This mask within each segment, and nothing across them: packed batches, vision windows.
-  /// Boundaries rise from 0 to the number of keys. Each segment has its own sinks.
+  /// Boundaries (cu_seqlens) rise from 0 to the number of keys. Each segment has its own sinks.
   Mask with_segments(std::vector<Index> boundaries) const;
 
   bool stated() const { return stated_; }

@@ -14,7 +14,7 @@ namespace polyrope {
 inline constexpr Index kDefaultTokenLimit = Index{1} << 24;
 
 struct SequenceOptions {
-  /// A call that would pass it is refused before it allocates.
+  /// The most tokens in the sequence. A call that would exceed it is refused before it allocates.
   Index token_limit = kDefaultTokenLimit;
 };
 
@@ -40,7 +40,7 @@ class Sequence {
   /// Adds tokens at the caller's own coordinates. Without `cursors`, the cursor goes past the largest
   /// coordinate. After reserve(), allocates nothing.
   Span append(const Eigen::Ref<const Coordinates>& coordinates, std::span<const double> cursors = {});
-  /// Makes room for this many tokens in all. Grows geometrically, so it may be called for every token.
+  /// Reserves memory for this many tokens in all. It grows geometrically, so a call for each token is cheap.
   void reserve(Index tokens);
 
   const Convention& convention() const;

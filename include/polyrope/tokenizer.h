@@ -44,7 +44,7 @@ class Tokenizer {
 };
 
 /// Builds a prompt from trusted markup and untrusted text. Neighbouring pieces are encoded together, so the
-/// ids are those of the joined string, except that text never turns into a special token.
+/// ids are those of the joined string, except that text never becomes a special token.
 class TokenWriter {
  public:
   explicit TokenWriter(Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)) {}

@@ -8,8 +8,8 @@
 namespace polyrope {
 
 /// The coordinates of the patches behind a grid of tokens, merge x merge for each, in the order that the
-/// vision encoder reads them. `tower` was loaded with Tower::kVision.
-Coordinates patch_coordinates(const Convention& tower, const Grid& grid);
+/// vision encoder reads them. `encoder` was loaded with Tower::kVision.
+Coordinates patch_coordinates(const Convention& encoder, const Grid& grid);
 
 /// A vision encoder's attention windows. They start at the top left of each step, and are smaller at the
 /// edges.
@@ -21,6 +21,6 @@ struct Windows {
 };
 
 /// Without PictureSettings::window, each step is one window.
-Windows tower_windows(const PictureSettings& pictures, const Grid& grid);
+Windows tower_windows(const PictureSettings& settings, const Grid& grid);
 
 }  // namespace polyrope

@@ -8,19 +8,19 @@
 
 namespace polyrope {
 
-Coordinates patch_coordinates(const Convention& tower, const Grid& grid) {
-  require(tower.placement.image.is_tower(),
-          "the convention {} is not a vision encoder's: load it with Tower::kVision", tower.name);
-  tower.placement.validate();
+Coordinates patch_coordinates(const Convention& encoder, const Grid& grid) {
+  require(encoder.placement.image.is_tower(),
+          "the convention {} is not a vision encoder's: load it with Tower::kVision", encoder.name);
+  encoder.placement.validate();
   // A vision encoder ignores seconds, so any timing serves.
   const Segment segment = grid.steps == 1 ? image(grid) : video(grid, 1);
-  return place({tower.placement, tower.axes(), 0, kDefaultTokenLimit}, segment).coordinates;
+  return place({encoder.placement, encoder.axes(), 0, kDefaultTokenLimit}, segment).coordinates;
 }
 
-Windows tower_windows(const PictureSettings& pictures, const Grid& grid) {
-  pictures.validate();
+Windows tower_windows(const PictureSettings& settings, const Grid& grid) {
+  settings.validate();
   validate_grid(grid, kDefaultTokenLimit);
-  const Index side = pictures.window > 0 ? pictures.window / (pictures.patch * pictures.merge)
+  const Index side = settings.window > 0 ? settings.window / (settings.patch * settings.merge)
                                          : std::max(grid.rows, grid.columns);
   Windows windows{.boundaries = {0}};
   const auto add_window = [&](Index step, Index top, Index left) {
@@ -29,7 +29,7 @@ Windows tower_windows(const PictureSettings& pictures, const Grid& grid) {
         windows.order.push_back((step * grid.rows + row) * grid.columns + column);
       }
     }
-    windows.boundaries.push_back(std::ssize(windows.order) * pictures.merge * pictures.merge);
+    windows.boundaries.push_back(std::ssize(windows.order) * settings.merge * settings.merge);
   };
   for (Index step = 0; step < grid.steps; ++step) {
     for (Index top = 0; top < grid.rows; top += side) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "base/require.h"
 #include "polyrope/patches.h"
 #include "vlm/hub/digest.h"
@@ -11,16 +12,16 @@ namespace polyrope::vlm {
 namespace {
 
 /// Copies the pixels, which the caller may draw on later.
-Picture picture_of(std::span<const cv::Mat> frames) {
-  Picture picture;
+Picture copy_frames(std::span<const cv::Mat> frames) {
+  Picture image;
   Digest digest;
   for (const cv::Mat& frame : frames) {
-    const cv::Mat& own = picture.frames.emplace_back(to_bgr(frame).clone());
+    const cv::Mat& own = image.frames.emplace_back(to_bgr(frame).clone());
     digest.add(fmt::format("{}x{} ", own.cols, own.rows));
     digest.add({own.ptr<char>(), own.total() * own.elemSize()});
   }
-  picture.digest = digest.finish();
-  return picture;
+  image.digest = digest.finish();
+  return image;
 }
 
 }  // namespace
@@ -32,10 +33,10 @@ void Prompt::add_tokens(std::span<const TokenId> ids) {
 }
 
 void Prompt::add_image(TokenId placeholder, const cv::Mat& image, const Kept& kept, cv::Point tile) {
-  const std::size_t earlier = pictures_.size();
+  const std::size_t earlier = images_.size();
   add_frames(placeholder, {&image, 1},
              polyrope::image(grid_of(image.size(), sequence_.convention().pictures)), kept);
-  if (pictures_.size() > earlier) pictures_.back().tile = tile;
+  if (images_.size() > earlier) images_.back().tile = tile;
 }
 
 void Prompt::add_video(TokenId placeholder, std::span<const cv::Mat> frames, double seconds_per_step,
@@ -65,14 +66,14 @@ void Prompt::add_frames(TokenId placeholder, std::span<const cv::Mat> frames, co
       own.push_back(chosen[taken] - first);
     // A step that keeps nothing is never encoded.
     if (!own.empty()) {
-      Picture& step = steps.emplace_back(picture_of(frames.first(count)));
+      Picture& step = steps.emplace_back(copy_frames(frames.first(count)));
       step.slots = {tokens() + taken - std::ssize(own), tokens() + taken};
       step.tokens = std::move(own);
     }
     frames = frames.subspan(count);
   }
   ids_.resize(add_segment(kept ? keep(segment, *kept) : segment).end, placeholder);
-  pictures_.insert(pictures_.end(), steps.begin(), steps.end());
+  images_.insert(images_.end(), steps.begin(), steps.end());
 }
 
 Span Prompt::add_segment(Segment segment) {
@@ -88,9 +89,9 @@ void Prompt::append(const Prompt& other) {
   const Index offset = tokens();
   for (const Segment& segment : other.segments_) add_segment(segment);
   ids_.insert(ids_.end(), other.ids_.begin(), other.ids_.end());
-  for (Picture picture : other.pictures_) {
-    picture.slots = {picture.slots.begin + offset, picture.slots.end + offset};
-    pictures_.push_back(std::move(picture));
+  for (Picture image : other.images_) {
+    image.slots = moved(image.slots, offset);
+    images_.push_back(std::move(image));
   }
 }
 
@@ -102,13 +103,13 @@ Index Prompt::common_prefix(const Prompt& other) const {
          mine.row(common) == theirs.row(common)) {
     ++common;
   }
-  const auto [my_picture, their_picture] =
-      std::mismatch(pictures_.begin(), pictures_.end(), other.pictures_.begin(), other.pictures_.end(),
+  const auto [my_image, their_image] =
+      std::mismatch(images_.begin(), images_.end(), other.images_.begin(), other.images_.end(),
                     [](const Picture& a, const Picture& b) {
                       return a.slots == b.slots && a.digest == b.digest && a.tokens == b.tokens;
                     });
-  if (my_picture != pictures_.end()) common = std::min(common, my_picture->slots.begin);
-  if (their_picture != other.pictures_.end()) common = std::min(common, their_picture->slots.begin);
+  if (my_image != images_.end()) common = std::min(common, my_image->slots.begin);
+  if (their_image != other.images_.end()) common = std::min(common, their_image->slots.begin);
   return common;
 }
 

@@ -48,7 +48,7 @@ class Model {
   /// What the checkpoint's generation_config.json recommends.
   Sampling sampling() const;
 
-  /// The language model's positions, and how its pictures are prepared.
+  /// The language model's positions, and how its images are prepared.
   const Convention& convention() const { return convention_; }
   /// The same weights under another axis split, scaling or placement. The image settings stay the
   /// checkpoint's, since the vision encoder's weights fix them: `convention.pictures` is not used.

@@ -14,7 +14,7 @@ namespace polyrope::vlm {
 
 /// Each type is f32, bf16 or int8, and by default f32 with f32 weights, else bf16.
 struct SessionOptions {
-  /// Of attention's products, in the tower and the language model: AttendOptions::precision.
+  /// The AttendOptions::precision of the vision encoder and the language model.
   std::optional<Type> attention_type;
   std::optional<Type> cache_type;
 };
@@ -23,8 +23,8 @@ struct ReadOptions {
   /// How many of the prompt's last tokens to score. The first token cannot be.
   Index scored = 0;
   Progress progress;
-  /// Shown each layer's unrotated queries, keys and values, for a run of slots at a time. With it, all of the
-  /// prompt is read anew, though no picture is encoded twice.
+  /// Receives each layer's unrotated queries, keys and values, for a run of slots at a time. With it, all of
+  /// the prompt is read anew, though no image is encoded twice.
   std::function<void(Index layer, Span slots, const Qkv&)> observe;
 };
 
@@ -40,7 +40,7 @@ struct Reading {
   Index reused_tokens = 0;
   Index encoded_pictures = 0;
   std::vector<TokenScore> scores;
-  /// In the language model, so without the tower.
+  /// The time in the language model, without the vision encoder.
   double decoder_seconds = 0;
 };
 
@@ -53,7 +53,7 @@ struct Forecast {
   std::optional<double> seconds;
 };
 
-/// A model at work on one prompt at a time: tokens and pictures in, logits out. It has one caller at a time.
+/// A model at work on one prompt at a time: tokens and images in, logits out. It has one caller at a time.
 class Session {
  public:
   explicit Session(const Model& model, const SessionOptions& options = {});
@@ -61,8 +61,8 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// Runs the model over `prompt`, from where it departs from the last one. A picture that is in either
-  /// already is not encoded again.
+  /// Runs the model over `prompt`, from the first token that differs from the last prompt. An image that
+  /// the last prompt had, or that repeats, is not encoded again.
   Reading read(const Prompt& prompt, const ReadOptions& options = {});
   /// What read() would have to do. Before the first long prompt, it times a small sample of the work.
   Forecast forecast(const Prompt& prompt);
