@@ -1,72 +1,116 @@
-#include <limits>
-#include <opencv2/imgcodecs.hpp>
-#include <opencv2/imgproc.hpp>
+#include "image/read.h"
 
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <string>
+
+#include "base/descriptor.h"
 #include "base/mapped_file.h"
 #include "base/naming_file.h"
-#include "base/require.h"
-#include "image/header.h"
+#include "image/formats/formats.h"
+#include "image/formats/pixels.h"
 #include "polyrope/image.h"
 
 namespace polyrope {
 namespace {
 
-void require_pixels(Index width, Index height, Index limit) {
-  require(height == 0 || width <= limit / height, "the image is {}x{}, past the limit of {} pixels", width,
-          height, limit);
+using image_formats::Page;
+using image_formats::Pages;
+
+/// OpenCV and the formats' libraries count bytes and pixels in ints.
+constexpr Index kMaxCount = std::numeric_limits<int>::max();
+
+void require_file_size(Index bytes) {
+  require(bytes <= kMaxCount, "the file has {} bytes, past the limit of {}", bytes, kMaxCount);
 }
 
-float white_in(const cv::Mat& image) {
-  return image.depth() == CV_8U ? 255 : image.depth() == CV_16U ? 65535 : 1;
+Pages pages_of(std::string_view bytes) {
+  require_file_size(std::ssize(bytes));
+  return image_formats::opener_for(bytes)(bytes);
 }
 
-/// Onto white, a premultiplied colour only gains what its alpha leaves uncovered.
-cv::Mat premultiplied_onto_white(const cv::Mat& bgra) {
-  const float white = white_in(bgra);
-  const cv::Matx<float, 3, 5> mix{1, 0, 0, -1, white,  //
-                                  0, 1, 0, -1, white,  //
-                                  0, 0, 1, -1, white};
-  cv::Mat bgr;
-  cv::transform(bgra, bgr, mix);
-  return bgr;
+/// Reads to the end, but stops early at what is no image or is too long.
+std::string read_pipe(const std::filesystem::path& pipe) {
+  constexpr Index kChunkBytes = 1 << 16;
+  static_assert(kChunkBytes >= image_formats::kSignatureBytes);
+  std::ifstream in(pipe, std::ios::binary);
+  require(in.is_open(), "cannot read the pipe: {}", system_cause());
+  std::string bytes, chunk(kChunkBytes, '\0');
+  while (in.read(chunk.data(), kChunkBytes).gcount() > 0) {
+    require_file_size(std::ssize(bytes) + in.gcount());
+    bytes.append(chunk, 0, in.gcount());
+    image_formats::opener_for(bytes);
+  }
+  require(!in.bad(), "cannot read the pipe: {}", system_cause());
+  require(!bytes.empty(), "nothing came through the pipe");
+  return bytes;
 }
 
-/// Orientations 5 to 8 are 1 to 4 after a transposition.
-cv::Mat upright(cv::Mat image, int orientation) {
-  constexpr int kLeftRight = 1, kBoth = -1, kTopBottom = 0;
-  constexpr int kFlips[] = {kLeftRight, kBoth, kTopBottom};
-  if (orientation > 4) image = image.t();
-  if (const int flip = (orientation - 1) % 4; flip > 0) cv::flip(image, image, kFlips[flip - 1]);
-  return image;
+/// Returns work(the pages of a file or a pipe), and names the file in any error.
+template <class Work>
+auto with_pages(const std::filesystem::path& file, const Work& work) {
+  std::error_code unreadable;  // MappedFile reports it
+  if (std::filesystem::is_fifo(file, unreadable)) {
+    return naming_file(file, [&] { return work(pages_of(read_pipe(file))); });
+  }
+  const MappedFile mapped(file);
+  return naming_file(file, [&] { return work(pages_of(mapped.text())); });
 }
 
-cv::Mat decode_image(std::span<const std::byte> file, Index max_pixels) {
-  constexpr int kMaxBytes = std::numeric_limits<int>::max();
-  require(file.size() <= kMaxBytes, "the file has {} bytes, past the limit of {}", file.size(), kMaxBytes);
-  const ImageHeader header = read_image_header({reinterpret_cast<const char*>(file.data()), file.size()});
-  require_pixels(header.width, header.height, max_pixels);
+UprightImage decode_page(const Page& page, Index max_pixels) {
+  const Index limit = std::min(max_pixels, kMaxCount);
+  require(page.width > 0 && page.height > 0, "the image is damaged: it is {}x{}", page.width, page.height);
+  require(page.width <= limit / page.height, "the image is {}x{}, past the limit of {} pixels", page.width,
+          page.height, limit);
+  try {
+    const auto [pixels, orientation] = page.decode();
+    return {image_formats::upright(to_bgr(pixels), orientation), orientation};
+  } catch (const cv::Exception& error) {
+    if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
+    fail("cannot decode the image: {}", error.err);
+  }
+}
 
-  cv::Mat image = cv::imdecode({reinterpret_cast<const uchar*>(file.data()), static_cast<int>(file.size())},
-                               cv::IMREAD_UNCHANGED);
-  require(!image.empty(), "the image is damaged, or of a kind that OpenCV does not decode");
-  require_pixels(image.cols, image.rows, max_pixels);
-  if (header.white) image.convertTo(image, CV_8U, 255.0 / *header.white);
-  if (header.padded && image.channels() == 4) cv::cvtColor(image, image, cv::COLOR_BGRA2BGR);
-  if (header.premultiplied && image.channels() == 4) image = premultiplied_onto_white(image);
-  if (header.transparent_grey && image.channels() == 1)
-    image.setTo(white_in(image), image == *header.transparent_grey);
-  return upright(to_bgr(image), header.orientation);
+UprightImage decode_chosen(const Pages& pages, const ReadImageOptions& options) {
+  require(options.page || pages.size() == 1,
+          "it has {} pages, but one image is needed here: choose a page, or save each as a file",
+          pages.size());
+  const Index page = options.page.value_or(1);
+  require(1 <= page && page <= std::ssize(pages), "there is no page {}: the pages are 1 to {}", page,
+          pages.size());
+  return decode_page(pages[page - 1], options.max_pixels);
+}
+
+std::vector<cv::Mat> decode_all(const Pages& pages, const ReadImageOptions& options) {
+  if (options.page || pages.size() == 1) return {decode_chosen(pages, options).bgr};
+  double pixels = 0;
+  for (const Page& page : pages) pixels += static_cast<double>(page.width) * page.height;
+  require(pixels <= options.max_pixels, "its {} pages have {:.0f} pixels together, past the limit of {}",
+          pages.size(), pixels, options.max_pixels);
+  std::vector<cv::Mat> images;
+  for (const Page& page : pages) images.push_back(decode_page(page, options.max_pixels).bgr);
+  return images;
 }
 
 }  // namespace
 
+cv::Mat decode_image(std::string_view bytes, const ReadImageOptions& options) {
+  return decode_chosen(pages_of(bytes), options).bgr;
+}
+
 cv::Mat read_image(const std::filesystem::path& file, const ReadImageOptions& options) {
-  const MappedFile mapped(file);
-  try {
-    return naming_file(file, [&] { return decode_image(mapped.bytes(), options.max_pixels); });
-  } catch (const cv::Exception& error) {
-    fail("{}: OpenCV cannot decode the image: {}", file.string(), error.err);
-  }
+  return with_pages(file, [&](const Pages& pages) { return decode_chosen(pages, options).bgr; });
+}
+
+std::vector<cv::Mat> read_images(const std::filesystem::path& file, const ReadImageOptions& options) {
+  return with_pages(file, [&](const Pages& pages) { return decode_all(pages, options); });
+}
+
+UprightImage read_scan(const std::filesystem::path& file, std::optional<Index> page) {
+  return with_pages(file, [&](const Pages& pages) {
+    return decode_chosen(pages, {.page = pages.size() > 1 ? page : std::nullopt});
+  });
 }
 
 }  // namespace polyrope

@@ -1,11 +1,12 @@
 #include "polyrope/layout.h"
 
+#include <algorithm>
+
 #include "base/bounds.h"
 #include "base/mapped_file.h"
 #include "base/naming_file.h"
-#include "image/header.h"
+#include "image/read.h"
 #include "layout/readers.h"
-#include "polyrope/image.h"
 
 namespace polyrope {
 namespace layout {
@@ -13,17 +14,29 @@ namespace {
 
 Screenshot screenshot_of(const LayoutOptions& options) {
   Screenshot screenshot{.size = options.size, .orientation = options.orientation};
-  if (options.picture) {
-    if (!options.size) screenshot.size = read_image(*options.picture).size();
-    const MappedFile file(*options.picture);
-    screenshot.exif_orientation =
-        naming_file(*options.picture, [&] { return read_image_header(file.text()).orientation; });
+  if (options.picture && !options.size) {
+    const UprightImage image = read_scan(*options.picture, options.page);
+    screenshot.size = image.bgr.size();
+    screenshot.exif_orientation = image.orientation;
   }
   if (screenshot.size) {
     require_within("size.width", screenshot.size->width, 1, kMaxCoordinate);
     require_within("size.height", screenshot.size->height, 1, kMaxCoordinate);
   }
   return screenshot;
+}
+
+/// With the size given, the image is read only if its orientation matters, which is for OCR files.
+void add_exif_orientation(Screenshot& screenshot, const std::vector<Draft>& drafts,
+                          const LayoutOptions& options) {
+  if (!options.picture || !options.size || options.orientation) return;
+  if (std::ranges::none_of(drafts, &Draft::stored_pixels)) return;
+  std::error_code unreadable;
+  require(!std::filesystem::is_fifo(*options.picture, unreadable),
+          "an OCR file needs its image's orientation, but {} is a pipe that has been read: save the image as "
+          "a file",
+          options.picture->string());
+  screenshot.exif_orientation = read_scan(*options.picture, options.page).orientation;
 }
 
 std::vector<Draft> one_page(Draft draft) {
@@ -50,8 +63,8 @@ std::vector<Draft> read_drafts(std::string_view text, const Screenshot& screensh
   return xml.root().name() == std::string_view("hierarchy") ? one_page(read_android(xml)) : read_hocr(xml);
 }
 
-std::vector<Layout> pages_in(std::string_view bytes, const Screenshot& screenshot,
-                             std::optional<Index> page) {
+std::vector<Layout> pages_in(std::string_view bytes, Screenshot screenshot, const LayoutOptions& options) {
+  const std::optional<Index> page = options.page;
   require(std::ssize(bytes) <= kMaxLayoutBytes, "{} bytes are past the limit of {}", bytes.size(),
           kMaxLayoutBytes);
   std::vector<Draft> drafts = read_drafts(decoded(bytes), screenshot);
@@ -59,6 +72,7 @@ std::vector<Layout> pages_in(std::string_view bytes, const Screenshot& screensho
     require_within("page", *page, 1, drafts.size());
     drafts = one_page(std::move(drafts[*page - 1]));
   }
+  add_exif_orientation(screenshot, drafts, options);
   std::vector<Layout> pages;
   pages.reserve(drafts.size());
   for (Draft& draft : drafts) pages.push_back(fit(std::move(draft), screenshot));
@@ -69,13 +83,13 @@ std::vector<Layout> pages_in(std::string_view bytes, const Screenshot& screensho
 }  // namespace layout
 
 std::vector<Layout> parse_pages(std::string_view bytes, const LayoutOptions& options) {
-  return layout::pages_in(bytes, layout::screenshot_of(options), options.page);
+  return layout::pages_in(bytes, layout::screenshot_of(options), options);
 }
 
 std::vector<Layout> read_pages(const std::filesystem::path& file, const LayoutOptions& options) {
   const MappedFile mapped(file);
   const layout::Screenshot screenshot = layout::screenshot_of(options);
-  return naming_file(file, [&] { return layout::pages_in(mapped.text(), screenshot, options.page); });
+  return naming_file(file, [&] { return layout::pages_in(mapped.text(), screenshot, options); });
 }
 
 Layout read_layout(const std::filesystem::path& file, const LayoutOptions& options) {

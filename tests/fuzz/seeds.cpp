@@ -153,8 +153,10 @@ Inputs checkpoints() {
   return inputs;
 }
 
-Inputs pictures() {
-  Inputs inputs = files_in("image", [](const std::filesystem::path& file) { return file_size(file) < 800; });
+Inputs images() {
+  Inputs inputs = files_in("image/formats", [](const std::filesystem::path& file) {
+    return !file.filename().string().starts_with("refused-");
+  });
   inputs.emplace_back("P5 # grey\n2 1 255\nab");
   return inputs;
 }

@@ -7,7 +7,6 @@
 
 #include "base/require.h"
 #include "base/sealed_stream.h"
-#include "image/header.h"
 #include "layout/text.h"
 #include "polyrope/cache.h"
 #include "polyrope/layout_tokens.h"
@@ -232,7 +231,7 @@ void read_checkpoint(std::string_view input) {
   if (!attempt([&] { model.generate({picture, "a"}, briefly); })) model.generate({"a"}, briefly);
 }
 
-void read_picture_header(std::string_view input) { read_image_header(input); }
+void read_image_file(std::string_view input) { decode_image(input, {.max_pixels = 1 << 16, .page = 1}); }
 
 }  // namespace
 
@@ -245,7 +244,7 @@ std::vector<Target> targets() {
           {"segments", read_segments, seeds::segments},
           {"template", read_template, seeds::templates},
           {"checkpoint", read_checkpoint, seeds::checkpoints},
-          {"picture", read_picture_header, seeds::pictures}};
+          {"image", read_image_file, seeds::images}};
 }
 
 bool accepts(const Target& target, std::string_view input) {

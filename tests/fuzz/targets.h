@@ -37,7 +37,7 @@ std::vector<std::string> layouts();
 std::vector<std::string> segments();
 std::vector<std::string> checkpoints();
 std::vector<std::string> templates();
-std::vector<std::string> pictures();
+std::vector<std::string> images();
 }  // namespace seeds
 
 /// Where an input holds several files, zero bytes part them.

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "base/require.h"
+#include "image/read.h"
 #include "polyrope/overlay.h"
 #include "polyrope/patches.h"
 #include "polyrope/selection.h"
@@ -70,7 +71,7 @@ struct ShowLayout {
       reading.size = parse_size(*size);
       require(reading.size.has_value(), "--size is '{}', but must be WIDTHxHEIGHT", *size);
     }
-    const cv::Mat screenshot = reading.picture ? read_image(*reading.picture) : cv::Mat();
+    const cv::Mat screenshot = reading.picture ? read_scan(*reading.picture, reading.page).bgr : cv::Mat();
     if (reading.picture) reading.size = screenshot.size();
     const std::vector<Layout> pages = read_pages(file, reading);
 

@@ -18,7 +18,7 @@ void Question::attach(const Attachment& attachment) {
 }
 
 void Question::attach_image(const std::string& file) {
-  parts_.emplace_back(last_image_ = read_image(file));
+  for (const cv::Mat& page : read_images(file)) parts_.emplace_back(last_image_ = page);
   last_image_file_ = file;
 }
 

@@ -1,7 +1,10 @@
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <bit>
+#include <fstream>
 #include <opencv2/imgcodecs.hpp>
+#include <thread>
 
 #include "modalities/image/images.h"
 #include "polyrope/image.h"
@@ -33,15 +36,19 @@ std::string exif_block(int orientation, std::endian order) {
   return block + std::string(6, '\0');
 }
 
+std::string with_png_chunk(std::string file, const std::string& name, const std::string& body) {
+  constexpr int kAfterFirstChunk = 33;
+  const std::string chunk = name + body;
+  const auto checksum = crc32(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
+  return file.insert(kAfterFirstChunk, digits(body.size(), 4) + chunk + digits(checksum, 4));
+}
+
 /// Puts an EXIF block into a JPEG or PNG file.
 std::string with_exif(std::string file, const std::string& block) {
   if (file.starts_with("\xFF")) {
     return file.insert(2, "\xFF\xE1" + digits(block.size() + 8, 2) + "Exif\0\0"s + block);
   }
-  constexpr int kAfterFirstChunk = 33;
-  const std::string chunk = "eXIf" + block;
-  const auto checksum = crc32(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
-  return file.insert(kAfterFirstChunk, digits(block.size(), 4) + chunk + digits(checksum, 4));
+  return with_png_chunk(file, "eXIf", block);
 }
 
 /// EXIF's definition: the sides of the upright image on which the stored first row and first column lie.
@@ -144,6 +151,41 @@ TEST(ReadImage, RefusesAHugePictureFromItsHeader) {
   const std::string bomb =
       encoded(".png", noise({2, 2})).replace(16, 8, digits(30'000, 4) + digits(20'000, 4));
   EXPECT_THAT([&] { read_image(folder.write("bomb.png", bomb)); }, Refuses("30000x20000, past the limit"));
+}
+
+TEST(ReadImage, ReadsAPipeToItsEnd) {
+  const ScratchFolder folder;
+  const cv::Mat image = noise({300, 200});  // more than a pipe holds at once
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  const auto read_piped = [&](const std::string& bytes) {
+    const std::jthread writer([&] { std::ofstream(folder / "pipe", std::ios::binary) << bytes; });
+    return read_image(folder / "pipe");
+  };
+  EXPECT_EQ(difference(read_piped(encoded(".png", image)), image), 0);
+  EXPECT_THAT([&] { read_piped(""); }, Refuses("pipe: nothing came"));
+  EXPECT_THAT([&] { read_piped("hello"); }, Refuses("pipe: this is not a JPEG"));
+}
+
+TEST(ReadImage, KeepsTheLibrariesWarningsOffStderr) {
+  const cv::Mat image = noise({24, 16});
+  const std::string jpeg = encoded(".jpg", image);
+  const std::string stray_bytes = std::string(jpeg).insert(jpeg.find("\xFF\xDB"), "abc");
+  const std::string bad_profile = with_png_chunk(encoded(".png", image), "iCCP", "too short");
+  ::testing::internal::CaptureStderr();
+  EXPECT_EQ(difference(decode_image(stray_bytes), decode_image(jpeg)), 0);
+  EXPECT_EQ(difference(decode_image(bad_profile), image), 0);
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+}
+
+TEST(ReadImage, RefusesAJpegThatLacksPartOfItsPixels) {
+  std::string jpeg = encoded(".jpg", noise({64, 64}));
+  jpeg.erase(jpeg.size() / 2, jpeg.size() / 4);  // its end is still there
+  EXPECT_THAT([&] { decode_image(jpeg); }, Refuses("Corrupt JPEG data"));
+}
+
+TEST(ReadImage, TakesTheFourthChannelOfOpenCvsTiffForAlpha) {
+  const cv::Mat bgra = noise({6, 4}, CV_8UC4);
+  EXPECT_EQ(difference(decode_image(encoded(".tiff", bgra)), to_bgr(bgra)), 0);
 }
 
 TEST(ReadImage, NamesAFileThatIsNoImage) {

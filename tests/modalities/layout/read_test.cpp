@@ -120,6 +120,14 @@ TEST(Ocr, KeepsPagesApart) {
   EXPECT_THAT([&] { read_layout(file, {.page = 3}); }, Refuses("page is 3"));
 }
 
+TEST(Ocr, FitsAPageToThatPageOfItsScan) {
+  const ScratchFolder folder;
+  const auto file = folder.write("two", kTsvHeader + "1\t0\t0\t30\t20\t\n1\t0\t0\t20\t30\t\n");
+  const auto scan = folder.write("scan", "P5 3 2 255\nabcdefP5 2 3 255\nabcdef");
+  EXPECT_EQ(read_layout(file, {.picture = scan, .page = 2}).size, cv::Size(2, 3));
+  EXPECT_THAT([&] { read_pages(file, {.picture = scan}); }, Refuses("scan: it has 2 pages"));
+}
+
 TEST(Ocr, UndoesASpreadsheetsQuotationMarksButNotAWordsOwn) {
   std::string table = kTsvHeader + "1\t0\t0\t90\t60\t\n";
   for (const char* cell : {R"("so")", R"("""so""")", R"(")", R"("")", R"("""")", R"("5""")"}) {

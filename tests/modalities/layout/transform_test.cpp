@@ -37,6 +37,7 @@ TEST(Transform, FollowsAnOcrBoxThroughEveryExifOrientation) {
     EXPECT_EQ(pixels.area(), 16 * 8);
     EXPECT_GT(cv::mean(read_image(photo)(pixels))[0], 250) << +orientation;
     EXPECT_THAT(page.from_file.inverse()(box), IsBox({8, 16, 24, 24}));
+    EXPECT_EQ(parse_page(table, {.size = page.size, .picture = photo}).elements, page.elements);
     EXPECT_EQ(parse_page(table, {.orientation = orientation}).elements, page.elements);
   }
 }

@@ -35,6 +35,13 @@ TEST(VlmProgram, PutsMediaBeforeTheTextInTheOrderGiven) {
   EXPECT_EQ(read_image(folder / "marked.png").size(), tall_picture().size());
 }
 
+TEST(VlmProgram, GivesTheModelEveryPageOfAnImageFile) {
+  const std::string folder = POLYROPE_TEST_DATA "/image/formats/";
+  EXPECT_EQ(
+      ask_json("qwen3_vl", {"--image", folder + "pages.tif"})["logprobs"],
+      ask_json("qwen3_vl", {"--image", folder + "scene.png", "--image", folder + "grey.png"})["logprobs"]);
+}
+
 TEST(VlmProgram, TakesMessagesATemplateAndItsVariables) {
   const ScratchFolder folder;
   const std::vector<std::string> flags{
