@@ -7,6 +7,7 @@
 
 #include "image/formats/bytes.h"
 #include "image/formats/formats.h"
+#include "image/formats/heif_references.h"
 #include "image/formats/heif_transforms.h"
 #include "image/formats/pixels.h"
 
@@ -49,8 +50,9 @@ class HeifFile {
   /// Thumbnails, alpha planes, depth maps, gain maps and a grid's tiles are not among them.
   std::vector<heif_item_id> images() const {
     std::vector<heif_item_id> ids(heif_context_get_number_of_top_level_images(context_.get()));
-    require(!ids.empty(), "the HEIC or AVIF file holds no image");
     heif_context_get_list_of_top_level_image_IDs(context_.get(), ids.data(), static_cast<int>(ids.size()));
+    std::erase_if(ids, [&](heif_item_id id) { return parts_.contains(id); });
+    require(!ids.empty(), "the HEIC or AVIF file holds no image");
     return ids;
   }
 
@@ -93,6 +95,7 @@ class HeifFile {
   }
 
   std::string bytes_;
+  std::set<Index> parts_ = simplify_references(bytes_);
   HeifTransforms transforms_;
   std::unique_ptr<heif_context, decltype(&heif_context_free)> context_{heif_context_alloc(),
                                                                        heif_context_free};

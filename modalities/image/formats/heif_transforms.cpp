@@ -12,32 +12,6 @@
 namespace polyrope::image_formats {
 namespace {
 
-Index big_endian(std::string_view bytes, Index at, Index size) {
-  return number_at(bytes, at, size, std::endian::big);
-}
-
-/// Takes the first box off `rest`.
-HeifBox take_box(std::string_view& rest) {
-  constexpr Index kToTheEnd = 0, kSizeFollows = 1;
-  Index size = big_endian(rest, 0, 4);
-  const Index header = size == kSizeFollows ? 16 : 8;
-  if (size == kSizeFollows) {
-    size = big_endian(rest, 12, 4);  // the low half of 64 bits, since a file has less than 2 GiB
-  } else if (size == kToTheEnd) {
-    size = std::ssize(rest);
-  }
-  const HeifBox box{bytes_at(rest, 4, 4), bytes_at(rest, header, size - header)};
-  rest.remove_prefix(size);
-  return box;
-}
-
-std::string_view find_box(std::string_view boxes, std::string_view type) {
-  while (!boxes.empty()) {
-    if (const HeifBox box = take_box(boxes); box.type == type) return box.body;
-  }
-  fail("the HEIC or AVIF image is damaged: it has no {} box", type);
-}
-
 bool is_transform(const HeifBox& box) {
   return box.type == "clap" || box.type == "irot" || box.type == "imir";
 }
@@ -61,17 +35,14 @@ cv::Mat clean_aperture(const cv::Mat& image, std::string_view clap) {
 }  // namespace
 
 HeifTransforms::HeifTransforms(std::string& file) {
-  std::string_view meta = find_box(file, "meta");
-  meta = bytes_at(meta, 4, std::ssize(meta) - 4);  // after its version and flags
+  const std::vector<HeifBox> meta = meta_boxes(file);
   // An image that is derived from others, but for a grid, needs their transforms too. Leave those to libheif.
-  const std::string_view items = find_box(meta, "iinf");
+  const std::string_view items = find_box(meta, "iinf").body;
   if (items.find("iden") != items.npos || items.find("iovl") != items.npos) return;
 
-  const std::string_view iprp = find_box(meta, "iprp");
-  std::vector<HeifBox> properties;
-  for (std::string_view rest = find_box(iprp, "ipco"); !rest.empty();) properties.push_back(take_box(rest));
-  for (std::string_view rest = iprp; !rest.empty();) {
-    const auto [type, body] = take_box(rest);
+  const std::vector<HeifBox> iprp = boxes_in(find_box(meta, "iprp").body);
+  const std::vector<HeifBox> properties = boxes_in(find_box(iprp, "ipco").body);
+  for (const auto& [type, body, whole] : iprp) {
     if (type == "ipma") take_transforms({file.data() + (body.data() - file.data()), body.size()}, properties);
   }
 }
@@ -110,7 +81,7 @@ cv::Mat HeifTransforms::apply(Index item, cv::Mat image) const {
   constexpr std::array kMirrorings{4, 2};
   const auto own = transforms_.find(item);
   if (own == transforms_.end()) return image;
-  for (const auto& [type, body] : own->second) {
+  for (const auto& [type, body, whole] : own->second) {
     const Index mode = big_endian(body, 0, 1);
     image = type == "clap" ? clean_aperture(image, body)
                            : upright(image, type == "irot" ? kRotations[mode & 3] : kMirrorings[mode & 1]);

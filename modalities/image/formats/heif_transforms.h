@@ -4,18 +4,11 @@
 #include <opencv2/core/mat.hpp>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "polyrope/types.h"
+#include "image/formats/heif_boxes.h"
 
 namespace polyrope::image_formats {
-
-/// A HEIF file is a tree of boxes, each with a size, a type and a body.
-struct HeifBox {
-  std::string_view type;
-  std::string_view body;
-};
 
 /// The crops, rotations and mirrorings of a HEIF file's images: its clap, irot and imir properties.
 ///

@@ -64,6 +64,10 @@ TEST(Heif, IsCroppedRotatedAndMirroredOnceAlongWithItsAlpha) {
   expect_shown("cropped", {"crop.avif"}, kRounding);
 }
 
+TEST(Heif, IsOneImageThoughItHasTilesAndAnIphonesToneMap) {
+  expect_shown("on-white", {"tone-map.avif"}, kRounding);
+}
+
 TEST(Formats, GifPngJpegBmpAndPnmAreRightInTheirVariants) {
   expect_shown("scene", {"scene.gif", "interlaced.png", "os2.bmp", "palette.bmp"});
   expect_shown("scene", {"cmyk.jpg"}, kRounding);

@@ -7,6 +7,7 @@ libtiff-tools, libheif-examples, libavif-bin, webp and libimage-exiftool-perl.
 
 import os
 import shutil
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -140,6 +141,65 @@ def heifs() -> None:
     Path("rotation-first.avif").write_bytes(file)
 
 
+def box(kind: bytes, *parts: bytes) -> bytes:
+    body = b"".join(parts)
+    return struct.pack(">I4s", 8 + len(body), kind) + body
+
+
+def tiled_heif() -> None:
+    """A grid of two tiles that are not marked as hidden, with the references to a tone map that iOS 18 writes.
+
+    No encoder on Linux writes either, so the container is assembled here around Pillow's AV1 pictures.
+    """
+
+    def coded(image: Image.Image) -> tuple[bytes, bytes]:
+        image.save("in/item.avif", quality=100, subsampling="4:4:4")
+        file = Path("in/item.avif").read_bytes()
+        return file[file.index(b"av1C") - 4 :][:12], file[file.index(b"mdat") + 4 :]
+
+    def shorts(*values: int) -> bytes:
+        return struct.pack(f">{len(values)}H", *values)
+
+    colour_setup, left = coded(SCENE.crop((0, 0, 10, 18)))
+    _, right = coded(SCENE.crop((10, 0, 20, 18)))
+    grey_setup, alpha = coded(TRANSLUCENT.getchannel("A"))
+    version = bytes(4)
+    properties = [
+        box(b"ispe", version, struct.pack(">II", 20, 18)),
+        box(b"ispe", version, struct.pack(">II", 10, 18)),
+        colour_setup,
+        grey_setup,
+        box(b"auxC", version, b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha\0"),
+    ]
+    # Each item's type, data and properties. Items and properties are counted from 1.
+    items = [
+        (b"grid", bytes([0, 0, 0, 1]) + shorts(20, 18), [1]),
+        (b"av01", left, [2, 3]),
+        (b"av01", right, [2, 3]),
+        (b"av01", alpha, [1, 4, 5]),
+        (b"av01", alpha, [1, 4]),  # the gain map
+        (b"tmap", bytes(1), [1]),
+        (b"Exif", bytes(4) + exif(1).tobytes()[6:], []),
+    ]
+    references = [(b"dimg", 1, 2, 3), (b"auxl", 4, 1, 6), (b"dimg", 6, 1, 5), (b"cdsc", 7, 1, 6)]
+    names = places = links = data = b""
+    for number, (kind, content, own) in enumerate(items, 1):
+        names += box(b"infe", b"\2\0\0\0", shorts(number, 0), kind, b"\0")
+        places += shorts(number, 1, 0, 1) + struct.pack(">II", len(data), len(content))  # one extent of idat
+        links += shorts(number) + bytes([len(own), *own])
+        data += content
+    meta = [
+        box(b"hdlr", version, bytes(4), b"pict", bytes(13)),
+        box(b"pitm", version, shorts(1)),
+        box(b"iinf", version, shorts(len(items)), names),
+        box(b"iref", version, *(box(kind, shorts(source, len(to), *to)) for kind, source, *to in references)),
+        box(b"iprp", box(b"ipco", *properties), box(b"ipma", version, shorts(0, len(items)), links)),
+        box(b"iloc", b"\1\0\0\0\x44\0", shorts(len(items)), places),
+        box(b"idat", data),
+    ]
+    Path("tone-map.avif").write_bytes(box(b"ftyp", b"avif", bytes(4), b"mif1tmap") + box(b"meta", version, *meta))
+
+
 def pages_and_frames() -> None:
     SCENE.save("pages.tif", save_all=True, append_images=[GREY.copy()], compression="tiff_lzw")
     for extension in ["gif", "webp", "png"]:
@@ -196,7 +256,7 @@ def others() -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for write in [sources, tiffs, heifs, pages_and_frames, orientations, others]:
+        for write in [sources, tiffs, heifs, tiled_heif, pages_and_frames, orientations, others]:
             write()
         shutil.rmtree("in")
         shutil.rmtree(FOLDER, ignore_errors=True)
