@@ -1,4 +1,4 @@
-#include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
 
 #include "base/require.h"
 #include "polyrope/image.h"
@@ -21,6 +21,19 @@ cv::Mat to_8_bits(const cv::Mat& image) {
   return narrow;
 }
 
+/// Blends the colours onto white by the last channel of `image`. Most pixels are opaque, as in a screenshot.
+void blend_onto_white(cv::Mat3b bgr, const cv::Mat& image) {
+  const int channels = image.channels();
+  for (int row = 0; row < bgr.rows; ++row) {
+    const uchar* alphas = image.ptr(row) + channels - 1;
+    for (int column = 0; column < bgr.cols; ++column) {
+      const int alpha = alphas[Index{column} * channels];
+      if (alpha == 255) continue;
+      for (uchar& level : bgr(row, column).val) level = (level * alpha + 255 * (255 - alpha) + 127) / 255;
+    }
+  }
+}
+
 }  // namespace
 
 cv::Mat to_bgr(const cv::Mat& image) {
@@ -32,19 +45,10 @@ cv::Mat to_bgr(const cv::Mat& image) {
   const int channels = narrow.channels();
   if (channels == 3) return narrow;
 
-  const int colour_step = channels == 4 ? 1 : 0;
-  const bool has_alpha = channels % 2 == 0;
-  cv::Mat bgr(narrow.size(), CV_8UC3);
-  for (int row = 0; row < bgr.rows; ++row) {
-    const uchar* in = narrow.ptr(row);
-    uchar* out = bgr.ptr(row);
-    for (int column = 0; column < bgr.cols; ++column, in += channels) {
-      const int alpha = has_alpha ? in[channels - 1] : 255;
-      for (int colour = 0; colour < 3; ++colour) {
-        *out++ = (in[colour * colour_step] * alpha + 255 * (255 - alpha) + 127) / 255;
-      }
-    }
-  }
+  cv::Mat colours = narrow, bgr;
+  if (channels == 2) cv::extractChannel(narrow, colours, 0);
+  cv::cvtColor(colours, bgr, channels == 4 ? cv::COLOR_BGRA2BGR : cv::COLOR_GRAY2BGR);
+  if (channels != 1) blend_onto_white(bgr, narrow);
   return bgr;
 }
 
