@@ -30,6 +30,8 @@ class FrameSource {
 };
 
 std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& file);
+/// FFmpeg 5 cannot decode these. Returns null if the file is no WebP.
+std::unique_ptr<FrameSource> open_webp_animation(const std::filesystem::path& file);
 /// The images are in the order of their names, with numbers compared by value, and `1 / fps` seconds apart.
 std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& folder, double fps);
 

@@ -149,13 +149,14 @@ class VideoFile : public FrameSource {
 }  // namespace
 
 std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& file) {
-  return naming_file(file, [&] {
+  return naming_file(file, [&]() -> std::unique_ptr<FrameSource> {
     std::error_code unreadable;
     require(exists(file, unreadable), "there is no such video file or folder of frames");
     require(is_regular_file(file, unreadable),
             "a video is read twice, so it cannot be a pipe; save it first");
     auto opened = std::make_unique<Descriptor>(file, O_RDONLY);
     require(opened->is_open(), "cannot open it: {}", system_cause());
+    if (auto animation = open_webp_animation(file)) return animation;
     return std::make_unique<VideoFile>(file, std::move(opened));
   });
 }

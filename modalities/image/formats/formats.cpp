@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/require.h"
+#include "image/formats/webp.h"
 
 namespace polyrope::image_formats {
 namespace {
@@ -26,7 +27,7 @@ Opener opener_for(std::string_view start) {
   };
   if (has("\xFF\xD8\xFF")) return open_jpeg;
   if (has("\x89PNG\r\n\x1A\n")) return open_png;
-  if (has("RIFF") && has("WEBP", 8)) return open_webp;
+  if (starts_webp(start)) return open_webp;
   if (has("GIF87a") || has("GIF89a")) return open_gif;
   if (has("ftyp", 4) && has_heif_brand(start)) return open_heif;
   if (has("II*\0"sv) || has("MM\0*"sv) || has("II+\0"sv) || has("MM\0+"sv)) return open_tiff;  // + is BigTIFF

@@ -203,7 +203,11 @@ def tiled_heif() -> None:
 def pages_and_frames() -> None:
     SCENE.save("pages.tif", save_all=True, append_images=[GREY.copy()], compression="tiff_lzw")
     for extension in ["gif", "webp", "png"]:
-        SCENE.save(f"refused-animated.{extension}", save_all=True, append_images=[GREY.convert("RGB")], lossless=True)
+        later = [GREY.convert("RGB")]
+        SCENE.save(f"refused-animated.{extension}", save_all=True, append_images=later, duration=250, lossless=True)
+    first, second = (image.transpose(STORED_AS[6]) for image in [TRANSLUCENT, GREY.convert("RGBA")])
+    uneven = {"append_images": [second, first], "duration": [300, 0, 600]}
+    first.save("refused-uneven.webp", save_all=True, lossless=True, exif=exif(6), **uneven)
     SCENE.save("preview.jpg", "MPO", save_all=True, append_images=[SCENE.reduce(2)], quality=100, subsampling=0)
     # A stereo camera gives the first image the type "disparity" in place of "primary".
     primary, disparity = (0x030000).to_bytes(4, "little"), (0x020002).to_bytes(4, "little")
