@@ -61,14 +61,18 @@ void zip_rows(ConstRows from, const Panels panels, Index first) {
   }
 }
 
-struct Quantizer {
-  float scale;
-  float offset;
-};
+std::uint16_t nearest_bf16(float value) {
+  const hn::CappedTag<float, 1> d;
+  Bf16Bits bits{};
+  store(hn::Set(d, value), d, &bits);
+  return static_cast<std::uint16_t>(bits);
+}
+
+float widened_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 
 /// The smallest scale, and the offset, with which 255 integers cover the values. Both are bf16 numbers. If a
 /// value is not finite the offset is NaN, so that the row does not pass for numbers.
-Quantizer covering_quantizer(const float* values, Index count) {
+RowQuantization covering_quantization(const float* values, Index count) {
   Vector least = hn::Set(Floats(), values[0]);
   Vector most = least;
   Vector poison = hn::Zero(Floats());
@@ -81,36 +85,36 @@ Quantizer covering_quantizer(const float* values, Index count) {
     if (hn::Lanes(d) == kLanes) return cover(load(Floats(), values + i));
     for (size_t lane = 0; lane < hn::Lanes(d); ++lane) cover(hn::Set(Floats(), values[i + lane]));
   });
-  if (!hn::AllTrue(Floats(), hn::Eq(poison, poison))) return {0, std::numeric_limits<float>::quiet_NaN()};
-  const auto to_bf16 = [](float value, std::uint32_t carry) {
-    return std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + carry) & 0xFFFF0000U);
-  };
+  if (!hn::AllTrue(Floats(), hn::Eq(poison, poison))) {
+    return {.scale = 0, .offset = nearest_bf16(std::numeric_limits<float>::quiet_NaN())};
+  }
   const float low = hn::GetLane(hn::MinOfLanes(Floats(), least));
   const float high = hn::GetLane(hn::MaxOfLanes(Floats(), most));
-  const float offset = to_bf16(low / 2 + high / 2, 0x8000);
-  const float scale = to_bf16(std::max(high - offset, offset - low) / 127, 0xFFFF);
-  return {std::max(scale, std::numeric_limits<float>::min()), offset};
+  const std::uint16_t offset = nearest_bf16(low / 2 + high / 2);
+  const float reach = std::max(high - widened_bf16(offset), widened_bf16(offset) - low);
+  const float least_scale = std::max(reach / 127, std::numeric_limits<float>::min());
+  const std::uint16_t scale = nearest_bf16(least_scale);
+  return {static_cast<std::uint16_t>(widened_bf16(scale) < least_scale ? scale + 1 : scale), offset};
 }
 
 void quantize_rows(ConstRows from, const Panels& to, Index first) {
   for (Index row = 0; row < from.count; ++row) {
     const auto* values = static_cast<const float*>(from.at(row));
-    const Quantizer quantizer = covering_quantizer(values, from.width);
-    to.quantizations()[first + row] = {
-        .scale = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(quantizer.scale) >> 16),
-        .offset = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(quantizer.offset) >> 16)};
-    const float inverse = 1 / quantizer.scale;
+    const RowQuantization quantization = covering_quantization(values, from.width);
+    to.quantizations()[first + row] = quantization;
+    const float offset = widened_bf16(quantization.offset);
+    const float inverse = 1 / widened_bf16(quantization.scale);
     const int shift = (first + row) % 2 == 0 ? 0 : 8;
     for_each_packed_vector(
         to, round_down(first + row, 2), from.width, [=](auto d, Index column, std::byte* place) HWY_ATTR {
           const hn::Rebind<std::int16_t, decltype(d)> pairs;
-          auto* codes = reinterpret_cast<std::int16_t*>(place);
+          auto* integers = reinterpret_cast<std::int16_t*>(place);
           const auto scaled =
-              hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, quantizer.offset)), hn::Set(d, inverse));
+              hn::Mul(hn::Sub(load(d, values + column), hn::Set(d, offset)), hn::Set(d, inverse));
           const auto mine = hn::ShiftLeftSame(hn::Set(pairs, 0xFF), shift);
-          const auto code =
+          const auto integer =
               hn::And(mine, hn::ShiftLeftSame(hn::DemoteTo(pairs, hn::NearestInt(scaled)), shift));
-          hn::StoreU(hn::Or(code, hn::AndNot(mine, hn::LoadU(pairs, codes))), pairs, codes);
+          hn::StoreU(hn::Or(integer, hn::AndNot(mine, hn::LoadU(pairs, integers))), pairs, integers);
         });
   }
 }

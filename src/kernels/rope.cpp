@@ -2,27 +2,28 @@
 
 #include <numbers>
 
+#include "kernels/cpu_features.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/rope.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vectors-inl.h"
+#include "kernels/x86-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-/// Stores a pair that was rotated.
-template <class D, class To>
+/// Stores two vectors. For bf16 that takes half the instructions of two store()s, or one if `kNative`.
+template <bool kNative, class D, class To>
 HWY_INLINE void store_pair(hn::Vec<D> a, hn::Vec<D> b, D d, To* first, To* second) {
 #if HWY_TARGET != HWY_SCALAR
   if constexpr (std::is_same_v<To, Bf16Bits> && hn::MaxLanes(D()) >= 4) {
-    // Half the instructions of store(). Ties round away from zero, and a NaN that came from bf16 stays one.
     const hn::Repartition<std::uint16_t, D> halves;
-    const hn::RebindToUnsigned<D> words;
-    const auto rounded = [=](hn::Vec<D> x) HWY_ATTR {
-      return hn::BitCast(halves, hn::Add(hn::BitCast(words, x), hn::Set(words, 0x8000)));
-    };
-    const auto both = hn::ConcatOdd(halves, rounded(b), rounded(a));
+    auto both = hn::ConcatOdd(halves, hn::BitCast(halves, round_to_bf16(b, d)),
+                              hn::BitCast(halves, round_to_bf16(a, d)));
+#ifdef POLYROPE_X86
+    if constexpr (kNative && hn::MaxLanes(D()) == kLanes) both = hn::BitCast(halves, native_to_bf16(a, b));
+#endif
     const hn::Half<decltype(halves)> half;
     hn::StoreU(hn::LowerHalf(half, both), half, reinterpret_cast<std::uint16_t*>(first));
     hn::StoreU(hn::UpperHalf(half, both), half, reinterpret_cast<std::uint16_t*>(second));
@@ -33,7 +34,7 @@ HWY_INLINE void store_pair(hn::Vec<D> a, hn::Vec<D> b, D d, To* first, To* secon
   store(b, d, second);
 }
 
-template <class From, class To>
+template <class From, class To, bool kNative = false>
 void rotate_run(const ConstRows from, const Rows to, const PairRun run, const RotationArgs by,
                 const RowFactors factors) {
   const Index apart = run.second - run.first;
@@ -55,7 +56,7 @@ void rotate_run(const ConstRows from, const Rows to, const PairRun run, const Ro
         auto a = load(d, in + i);
         auto b = load(d, in + apart + i);
         rotate_pairs(d, i, a, b);
-        store_pair(a, b, d, out + i, out + apart + i);
+        store_pair<kNative>(a, b, d, out + i, out + apart + i);
       });
       continue;
     }
@@ -68,14 +69,17 @@ void rotate_run(const ConstRows from, const Rows to, const PairRun run, const Ro
       hn::LoadInterleaved2(d, zipped, a, b);
       rotate_pairs(d, i, a, b);
       hn::StoreInterleaved2(a, b, d, zipped);
-      store_pair(load(d, zipped), load(d, zipped + lanes), d, out + 2 * i, out + 2 * i + lanes);
+      store_pair<kNative>(load(d, zipped), load(d, zipped + lanes), d, out + 2 * i, out + 2 * i + lanes);
     });
   }
 }
 
 void rotate_runs(ConstRows from, Rows to, const RotationArgs& by, RowFactors factors) {
   with_element(from.type, [&]<class From>(From) HWY_ATTR {
-    const auto rotate_one = to.type == from.type ? rotate_run<From, From> : rotate_run<From, float>;
+    auto rotate_one = to.type == from.type ? rotate_run<From, From> : rotate_run<From, float>;
+    if constexpr (kLanes == 16 && std::is_same_v<From, Bf16Bits>) {
+      if (to.type == Type::kBf16 && cpu_features().bf16) rotate_one = rotate_run<From, From, true>;
+    }
     for (const PairRun& run : by.pair_runs) rotate_one(from, to, run, by, factors);
   });
 }

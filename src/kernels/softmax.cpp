@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 
-#include "base/arithmetic.h"
+#include "kernels/cpu_features.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/softmax.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vectors-inl.h"
+#include "kernels/x86-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
@@ -102,24 +102,21 @@ HWY_INLINE Vector weigh(const float* scores, const float* later, Index count, Ve
                         Bf16Bits* weights) {
   const Floats d;
   Vector sum = hn::Zero(d);
+  [[maybe_unused]] const bool native = cpu_features().bf16;
   for (Index i = 0; i < count; i += 2 * kLanes) {
     hwy::Prefetch(later + i);
     hwy::Prefetch(later + i + kLanes);
     const Vector first = exp2<kFit>(hn::Sub(load(d, scores + i), reference));
     const Vector second = exp2<kFit>(hn::Sub(load(d, scores + i + kLanes), reference));
     sum = hn::Add(sum, hn::Add(first, second));
-#if HWY_TARGET == HWY_SCALAR
+#ifdef POLYROPE_X86
+    if (kLanes == 16 && native) {
+      hn::StoreU(native_to_bf16(first, second), Integers(), reinterpret_cast<std::int32_t*>(weights + i));
+      continue;
+    }
+#endif
     store(first, d, weights + i);
     store(second, d, weights + i + kLanes);
-#else
-    // Three instructions for both vectors. Ties round up, and a NaN is left for the sum to carry.
-    const hn::Repartition<std::uint16_t, Floats> halves;
-    const auto rounded = [halves](Vector weight) HWY_ATTR {
-      return hn::BitCast(halves, hn::Add(hn::BitCast(Words(), weight), hn::Set(Words(), 0x8000)));
-    };
-    hn::StoreU(hn::ConcatOdd(halves, rounded(second), rounded(first)), halves,
-               reinterpret_cast<std::uint16_t*>(weights + i));
-#endif
   }
   return sum;
 }

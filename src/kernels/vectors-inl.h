@@ -92,16 +92,23 @@ HWY_INLINE hn::Vec<D> load(D d, const Bf16Bits* from) {
   return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
 }
 
-/// Rounds to nearest, ties to even, where Highway would truncate.
+/// Rounds to the nearest bf16, with ties to even, and leaves it in the upper half of each word. Highway's own
+/// conversion truncates. A NaN stays one only if its lower half is zero, as it is for one that came from
+/// bf16.
 template <class D>
-HWY_INLINE void store(hn::Vec<D> value, D /*d*/, Bf16Bits* to) {
+HWY_INLINE hn::Vec<hn::RebindToUnsigned<D>> round_to_bf16(hn::Vec<D> value, D /*d*/) {
+  const hn::RebindToUnsigned<D> words;
+  const auto bits = hn::BitCast(words, value);
+  const auto odd = hn::TestBit(bits, hn::Set(words, 0x10000));
+  return hn::Add(bits, hn::IfThenElse(odd, hn::Set(words, 0x8000), hn::Set(words, 0x7FFF)));
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> value, D d, Bf16Bits* to) {
   const hn::RebindToUnsigned<D> words;
   const hn::Rebind<std::uint16_t, D> halves;
-  const auto bits = hn::BitCast(words, value);
-  const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
-  const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, hn::Set(words, 0x7FFF)), odd));
-  const auto kept =
-      hn::IfThenElse(hn::RebindMask(words, hn::Eq(value, value)), rounded, hn::Set(words, 0x7FC0));
+  const auto kept = hn::IfThenElse(hn::RebindMask(words, hn::Eq(value, value)),
+                                   hn::ShiftRight<16>(round_to_bf16(value, d)), hn::Set(words, 0x7FC0));
   hn::StoreU(hn::DemoteTo(halves, hn::BitCast(hn::RebindToSigned<D>(), kept)), halves,
              reinterpret_cast<std::uint16_t*>(to));
 }

@@ -1,5 +1,5 @@
-// The integer instructions of AVX2 and AVX-512 that Highway 1.0 lacks. Highway includes this once for each
-// target.
+// The integer and bf16 instructions of AVX2 and AVX-512 that Highway 1.0 lacks. Highway includes this once
+// for each target.
 #if defined(POLYROPE_KERNELS_X86_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef POLYROPE_KERNELS_X86_INL_H
 #undef POLYROPE_KERNELS_X86_INL_H
@@ -74,6 +74,20 @@ HWY_INLINE void add_fused_dot(IntegerVector a, IntegerVector b, IntegerVector& s
     asm("vpdpwssd %2, %1, %0" : "+v"(words) : "v"(a.raw), "v"(b.raw));
   }
   sum = {words};
+}
+
+/// AVX-512 bf16: rounds two vectors as round_to_bf16() does, but flushes denormals, into one.
+HWY_INLINE IntegerVector native_to_bf16(Vector first, Vector second) {
+  decltype(IntegerVector::raw) both;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(first.raw), "v"(second.raw));
+  return {both};
+}
+
+/// AVX-512 bf16: adds both halves of each word to a lane of `sum`.
+HWY_INLINE Vector native_add_bf16(IntegerVector pairs, Vector sum) {
+  auto lanes = sum.raw;
+  asm("vdpbf16ps %2, %1, %0" : "+v"(lanes) : "v"(pairs.raw), "v"(hn::Set(Integers(), 0x3F803F80).raw));
+  return {lanes};
 }
 
 /// x86 narrows `kVectors` vectors 128 bits at a time. This puts the words back in order.
