@@ -2,6 +2,7 @@
 #include <memory_resource>
 #include <vector>
 
+#include "attention/key_centre.h"
 #include "attention/schedule.h"
 #include "polyrope/attention.h"
 #include "runtime/runtime.h"
@@ -57,10 +58,27 @@ class Prefill {
                             runtime_.gemm().packs_for_onednn());
   }
 
+  void centre(Worker& worker, Index key_head, KeyBlock& block) const {
+    const Span tokens =
+        centre_sample(block.first_slot, mask_.keys_of_segment(mask_.segment_of(block.first_slot)));
+    const kernels::Rows sample{worker.unpacked.reserve<float>(kCentreSample * in_.k.channels()), Type::kF32,
+                               tokens.size(), in_.k.channels()};
+    kernels::copy_rotated(rows_of_head(in_.k, key_head).rows(tokens), sample,
+                          rotator_.forward(tokens.begin, key_head, in_.k.heads()));
+    const bool found =
+        find_key_centre(sample, rotator_.angles().table(), key_head, in_.k.heads(), block.room_for_centre());
+    block.centre = found ? block.room_for_centre() : nullptr;
+  }
+
   void pack(Worker& worker, Index key_head, std::byte* memory, KeyBlock& block) const {
     block.place(memory);
+    if (runtime_.gemm().packs_for_onednn()) {
+      block.keys.zero_padding();
+      block.values.zero_padding();
+    }
+    if (queries_.precision != kernels::Precision::kF32) centre(worker, key_head, block);
     pack_keys(worker, rows_of_head(in_.k, key_head).rows(block.slots()),
-              rotator_.forward(block.first_slot, key_head, in_.k.heads()), block.keys, 0);
+              rotator_.forward(block.first_slot, key_head, in_.k.heads()), block.centre, block.keys, 0);
     kernels::write_rows(rows_of_head(in_.v, key_head).rows(block.slots()), block.values, 0);
   }
 

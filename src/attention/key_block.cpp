@@ -1,5 +1,7 @@
 #include "attention/key_block.h"
 
+#include "attention/key_centre.h"
+
 namespace polyrope {
 
 KeyBlock KeyBlock::layout(Type type, Span slots, Index key_width, Index value_width, bool for_onednn) {
@@ -18,22 +20,21 @@ QuantizedBlock::QuantizedBlock(kernels::QuantScheme scheme, const KeyBlock& bloc
 }
 
 void pack_keys(Worker& worker, kernels::ConstRows keys, const kernels::RotationArgs& rotation,
-               const kernels::Panels& to, Index first_offset) {
+               const float* centre, const kernels::Panels& to, Index first_offset) {
   // A strip fills whole cache lines of the panel and stays in the first-level cache.
   constexpr Index kStrip = kernels::kColumnGroup;
   auto* memory = worker.unpacked.reserve<float>(kStrip * keys.width);
   for_each_piece({0, keys.count}, kStrip, [&](Span tokens) {
     const kernels::Rows strip{memory, Type::kF32, tokens.size(), keys.width};
     kernels::copy_rotated(keys.rows(tokens), strip, rotation.from_row(tokens.begin));
+    add_centre(strip, centre, -1);
     kernels::write_columns(strip, to, first_offset + tokens.begin);
   });
 }
 
-kernels::Rows unpack_keys(Worker& worker, const kernels::Panels& keys, Span page_offsets) {
-  const kernels::Rows rows{worker.rows.reserve<float>(page_offsets.size() * keys.depth), Type::kF32,
-                           page_offsets.size(), keys.depth};
-  kernels::read_columns(keys, page_offsets, rows);
-  return rows;
+void unpack_keys(const kernels::Panels& keys, const float* centre, Span page_offsets, kernels::Rows to) {
+  kernels::read_columns(keys, page_offsets, to);
+  add_centre(to, centre, 1);
 }
 
 }  // namespace polyrope

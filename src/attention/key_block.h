@@ -4,6 +4,7 @@
 
 #include "kernels/panels.h"
 #include "kernels/quant/quant_cache.h"
+#include "kernels/rerotate.h"
 #include "kernels/rope.h"
 #include "runtime/worker.h"
 
@@ -25,15 +26,23 @@ struct KeyBlock {
   Index first_slot = 0;
   /// If the keys have moved since they were rotated: the row of Queries::shifts that says how far.
   Index shift = kUnshifted;
+  /// If set, this has been subtracted from each key: see key_centre.h.
+  const float* centre = nullptr;
+  /// If set, the product with the queries rotates each key further, and adds the centre back itself.
+  const kernels::RerotationArgs* rerotation = nullptr;
 
   /// A block for these slots, not yet given memory.
   static KeyBlock layout(Type type, Span slots, Index key_width, Index value_width,
                          bool for_onednn = kernels::cpu_features().avx512);
-  Index bytes() const { return keys.bytes() + values.bytes(); }
+  /// With room for a centre after the keys and values.
+  Index bytes() const {
+    return keys.bytes() + values.bytes() + round_up(keys.depth * Index{sizeof(float)}, kCacheLine);
+  }
   void place(std::byte* memory) {
     keys.data = memory;
     values.data = memory + keys.bytes();
   }
+  float* room_for_centre() const { return reinterpret_cast<float*>(values.data + values.bytes()); }
 
   /// Where reading the keys begins.
   const std::byte* first_key() const {
@@ -57,11 +66,12 @@ struct QuantizedBlock {
   std::optional<kernels::QuantCache> values;
 };
 
-/// Rotates keys, a row for each token, on their way into the columns from `first_offset` on.
+/// Rotates keys, a row for each token, and subtracts any centre, on their way into the columns from
+/// `first_offset` on.
 void pack_keys(Worker& worker, kernels::ConstRows keys, const kernels::RotationArgs& rotation,
-               const kernels::Panels& to, Index first_offset);
+               const float* centre, const kernels::Panels& to, Index first_offset);
 
-/// Reads some columns of packed keys back into the worker's scratch, in f32, a row for each token.
-kernels::Rows unpack_keys(Worker& worker, const kernels::Panels& keys, Span page_offsets);
+/// Reads some columns of packed keys back into f32 rows, one for each token, and adds any centre.
+void unpack_keys(const kernels::Panels& keys, const float* centre, Span page_offsets, kernels::Rows to);
 
 }  // namespace polyrope

@@ -80,13 +80,10 @@ MaskRows::MaskRows(const Mask& mask, Index queries, Index keys)
 }
 
 void MaskRows::visible(Span queries, std::span<Visible> to) const {
-  const auto& boundaries = mask_->boundaries_;
-  Span segment{0, boundaries.size() > 1 ? 0 : keys_};
+  Span segment;
   for (Index query = queries.begin; query < queries.end; ++query) {
-    if (boundaries.size() > 1 && (query == queries.begin || slot_of(query) >= segment.end)) {
-      const auto end = std::upper_bound(boundaries.begin() + 1, boundaries.end() - 1, slot_of(query));
-      segment = {*(end - 1), *end};
-    }
+    if (query == queries.begin || slot_of(query) >= segment.end)
+      segment = keys_of_segment(segment_of(slot_of(query)));
     new (&to[query - queries.begin]) Visible(visible(query, segment));
   }
 }
@@ -112,6 +109,12 @@ inline Visible MaskRows::visible(Index query, Span segment) const {
 }
 
 Index MaskRows::segments() const { return std::max<Index>(std::ssize(mask_->boundaries_) - 1, 1); }
+
+Index MaskRows::segment_of(Index slot) const {
+  if (segments() == 1) return 0;
+  const auto inner = std::span(mask_->boundaries_).subspan(1, segments() - 1);
+  return std::ranges::upper_bound(inner, slot) - inner.begin();
+}
 
 Span MaskRows::keys_of_segment(Index segment) const {
   if (segments() == 1) return {0, keys_};

@@ -7,11 +7,11 @@
 
 namespace polyrope {
 
-/// The slots that one query sees: two intervals, the first before the second.
+/// The slots that one query sees: the attention sinks at the start, and a later interval.
 struct Visible {
   Span sinks;
   Span recent;
-  /// Under a dense mask, a byte for each slot further decides.
+  /// Under a dense mask, a slot must also have a non-zero byte here.
   const std::uint8_t* seen = nullptr;
 };
 
@@ -24,10 +24,12 @@ class MaskRows {
   bool causal() const { return mask_->causal_; }
   bool hides_the_future() const { return causal() && mask_->bidirectional_.empty(); }
   Index slot_of(Index query) const { return query + keys_ - queries_; }
-  /// Fills memory that has write_slot for each of the queries.
+  /// Writes what each query sees to `to`, which may be uninitialised memory.
   void visible(Span queries, std::span<Visible> to) const;
 
   Index segments() const;
+  /// A slot before the first counts as being in the first segment.
+  Index segment_of(Index slot) const;
   Span keys_of_segment(Index segment) const;
   Span queries_of_segment(Index segment) const;
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
-#include "attention/modifiers/score_modifiers.h"
+#include "attention/tile_queries.h"
 #include "attention/visible_range.h"
 #include "kernels/denormals.h"
 #include "kernels/softmax.h"
@@ -24,11 +25,6 @@ constexpr float kScoreTolerance = 0.045F * std::numbers::log2e_v<float>;
 /// Using strips everywhere, to keep the scores in the first-level cache, is up to 30% slower.
 constexpr Index kStripRows = 24;
 
-double query_gain_at(const QueryGain& gain, double position) {
-  if (gain.beta == 0) return 1;
-  return 1 + gain.beta * std::log1p(std::floor(std::max(position + gain.offset, 0.0) / gain.period));
-}
-
 GemmPlan plan_for(const kernels::Gemm& gemm, const Tile& tile, bool partial) {
   return gemm.plan({.precision = tile.queries->precision,
                     .storage = tile.blocks.empty() ? Type::kF32 : tile.blocks.back().keys.type,
@@ -47,14 +43,15 @@ class TileLoop {
         plan_(plan_for(worker.gemm, tile, false)),
         partial_plan_(plan_for(worker.gemm, tile, true)),
         modifiers_(worker, tile, plan_),
+        q_(worker, tile, plan_, modifiers_),
         visible_(worker.visibility.reserve<Visible>(tile.tokens.size()), tile.tokens.size()) {
     auto* statistics = worker.softmax.reserve<float>(3 * tile.rows());
     softmax_ = {.references = statistics,
                 .sums = statistics + tile.rows(),
                 .weighted = plan_.matrix(worker.weighted, Type::kF32, round_up(value_width(), kColumnGroup)),
                 .coarse = queries_.precision != kernels::Precision::kF32};
-    factors_ = statistics + 2 * tile.rows();
-    std::fill_n(softmax_.references, tile.rows(), kernels::RunningSoftmax::kNoReference);
+    inverse_sums_ = statistics + 2 * tile.rows();
+    std::fill_n(softmax_.references, tile.rows(), kernels::OnlineSoftmax::kNoReference);
     std::fill_n(softmax_.sums, tile.rows(), 0.0F);
   }
 
@@ -87,9 +84,9 @@ class TileLoop {
     auto block = std::partition_point(blocks.begin(), blocks.end(),
                                       [&](const KeyBlock& b) { return b.slots().end <= slots.begin; });
     for (; block != blocks.end() && block->first_slot < slots.end; ++block) {
-      if (!started_ || block->shift != block_.shift) load_queries(block->shift);
       block_ = *block;
       if (tile_.prepare) (*tile_.prepare)(worker_, tile_.key_head, block_);
+      q_.meet(block_);
       const Span part = clamp(slots, block->slots());
       if (!range.all_see(part) && strips_pay()) {
         attend_in_strips(block - blocks.begin(), part);
@@ -123,38 +120,6 @@ class TileLoop {
     });
   }
 
-  /// Copies the queries in, scaled for a softmax in base 2, and rotated. Keys that have moved by a shift are
-  /// met by rotating the queries the other way.
-  void load_queries(Index shift) {
-    const QueryGain& gain = queries_.rotator.angles().table().query_gain;
-    for (Index token = 0; token < tile_.tokens.size(); ++token) {
-      const double position = *queries_.coordinates_of_query(tile_.tokens.begin + token);
-      factors_[token] =
-          static_cast<float>(queries_.scale * query_gain_at(gain, position) * std::numbers::log2e);
-    }
-
-    const Rows q = plan_.matrix(worker_.rows, Type::kF32, queries_.q.channels());
-    const Span heads = queries_.group_of(tile_.key_head);
-    const kernels::RotationArgs rotation = queries_.rotator.forward(queries_.first_angle + tile_.tokens.begin,
-                                                                    tile_.key_head, queries_.key_heads);
-    const bool rotate_later = std::ranges::any_of(modifiers_, &ScoreModifier::needs_queries);
-    for (Index member = 0; member < heads.size(); ++member) {
-      kernels::copy_rotated(rows_of_head(queries_.q, heads.begin + member).rows(tile_.tokens),
-                            q.every(heads.size(), member), rotate_later ? kernels::RotationArgs{} : rotation,
-                            {factors_});
-    }
-    if (rotate_later) {
-      for (ScoreModifier* modifier : modifiers_) modifier->prepare_queries(q, factors_);
-      for (Index member = 0; member < heads.size(); ++member)
-        kernels::rotate(q.every(heads.size(), member), rotation);
-    }
-    if (shift != KeyBlock::kUnshifted) {
-      kernels::rotate(q, queries_.shifts->backward(shift, tile_.key_head, queries_.key_heads, 1));
-    }
-    q_ = plan_.operand(q, worker_.narrow_rows);
-    quantized_q_ = plan_.quantized(q, worker_.narrow_rows);
-  }
-
   /// Adds these slots of the current block, whose place in the tile is `index`, to the results of these rows.
   void attend_block(const GemmPlan& plan, Span rows, Index index, Span slots, const VisibleRange& range) {
     const KeyBlock& block = block_;
@@ -163,23 +128,27 @@ class TileLoop {
     const Index slot_to_offset = block.page_offsets.begin - block.first_slot;
     const Span live = moved(slots, slot_to_offset);
     const Span padded = plan.widened(live);
-    const Span channels{0, q_.width};
+    const Span channels{0, queries_.q.channels()};
 
     const Rows scores = plan.matrix(worker_.scores, Type::kF32, padded.size());
     worker_.gemm.run(
-        plan, {.a = q_.rows(rows),
+        plan, {.a = q_.operand(rows),
                .b = block.keys,
                .depth = channels,
                .live = channels,
                .columns = padded,
                .c = scores,
                .tolerance = kScoreTolerance,
-               .quantized_a = quantized_q_ ? std::optional(quantized_q_->rows(rows)) : std::nullopt,
+               .quantized_a = q_.quantized(rows),
                .b_cache = quantized_keys(index),
+               .rerotation = block.rerotation,
                .next = block.values.data ? block.values.data + block.values.row_offset(live.begin) : next,
                .next_cache = quantized_values(index),
                .prefetcher = tile_.prefetcher});
     const Span live_columns = moved(live, -padded.begin);
+    // The softmax scales the products as it reads them, unless a modifier needs the scores first.
+    kernels::ScoreScaling scaling = q_.scaling(rows);
+    if (!modifiers_.empty()) kernels::scale_scores(scores, std::exchange(scaling, {}));
     for (const ScoreModifier* modifier : modifiers_) modifier->modify(scores.columns(live_columns), slots);
     const bool all_seen = range.all_see(slots);
     for (Index row = 0; row < scores.count && (!all_seen || live != padded); ++row) {
@@ -190,8 +159,8 @@ class TileLoop {
     const Type weight_type = plan.kernel->operand_type;
     const Rows weights =
         weight_type == Type::kF32 ? scores : plan.matrix(worker_.narrow_weights, weight_type, padded.size());
-    const kernels::RunningSoftmax softmax = softmax_.rows(rows);
-    kernels::update_softmax(scores, weights, softmax);
+    const kernels::OnlineSoftmax softmax = softmax_.rows(rows);
+    kernels::update_softmax(scores, scaling, weights, softmax);
     worker_.gemm.run(plan, {.a = weights,
                             .b = block.values.data ? block.values : latent_values(block, live),
                             .depth = padded,
@@ -215,7 +184,7 @@ class TileLoop {
     const Index stride = round_up(value_width(), kColumnGroup);
     const Rows rows{worker_.unpacked.reserve<float>(kBlockKeys * stride), Type::kF32, kBlockKeys,
                     value_width(), stride};
-    kernels::read_columns(block.keys, live, rows.rows(live));
+    unpack_keys(block.keys, block.centre, live, rows.rows(live));
     return kernels::Panels::plain(rows);
   }
 
@@ -226,7 +195,7 @@ class TileLoop {
     for (Index row = 0; row < tile_.rows(); ++row) {
       const float sum = softmax_.sums[row];
       if (sum == 0) std::fill_n(weighted.row<float>(row), weighted.width, 0.0F);
-      factors_[row] = sum == 0 ? 0 : 1 / sum;
+      inverse_sums_[row] = sum == 0 ? 0 : 1 / sum;
       if (results.log_sum_exp) {
         results.log_sum_exp[row / group * results.log_sum_exp_stride + row % group] =
             static_cast<float>(softmax_.references[row] * std::numbers::ln2 + std::log(sum));
@@ -234,7 +203,7 @@ class TileLoop {
     }
     for (Index head = 0; head < group; ++head) {
       kernels::convert(weighted.every(group, head), rows_of_head(results.out, head),
-                       {factors_ + head, group});
+                       {inverse_sums_ + head, group});
     }
   }
 
@@ -245,12 +214,11 @@ class TileLoop {
   const GemmPlan plan_;
   const GemmPlan partial_plan_;
   const ScoreModifiers modifiers_;
+  TileQueries q_;
   std::span<Visible> visible_;
-  kernels::RunningSoftmax softmax_;
-  float* factors_;
+  kernels::OnlineSoftmax softmax_;
+  float* inverse_sums_;
   KeyBlock block_;
-  kernels::ConstRows q_;
-  std::optional<kernels::QuantizedA> quantized_q_;
   bool started_ = false;
 };
 

@@ -48,23 +48,23 @@ void attend(Context& cpu, const Qkv& in, std::span<const BatchEntry> batch, View
     out = View(nullptr, Type::kF32, all.v.tokens({}).shape());
   }
   require_shapes(all, out, options);
-  Runtime& state = Runtime::of(cpu);
+  Runtime& runtime = Runtime::of(cpu);
 
-  std::pmr::vector<Step> steps(&state.lists);
+  std::pmr::vector<Step> steps(&runtime.lists);
   steps.reserve(batch.size());
   Span tokens;
   for (const BatchEntry& entry : batch) {
     tokens = {tokens.end, tokens.end + entry.angles->tokens()};
     const Span queries = batch.size() == 1 ? Span{0, all.q.tokens()} : tokens;
-    steps.emplace_back(state, Qkv{all.q.tokens(queries), all.k.tokens(tokens), all.v.tokens(tokens)}, entry,
+    steps.emplace_back(runtime, Qkv{all.q.tokens(queries), all.k.tokens(tokens), all.v.tokens(tokens)}, entry,
                        results_of(out, options.log_sum_exp).part(queries, {0, out.heads()}), options);
   }
 
   const Index slots = batch.front().cache.cache->sequence().tokens() + in.k.tokens();
   const Runtime::SerialScope serial(
-      state, slots * in.k.tokens() * all.q.heads() * in.k.channels() < kWorkToShare && batch.size() == 1);
-  state.start_call();
-  Schedule schedule(state);
+      runtime, slots * in.k.tokens() * all.q.heads() * in.k.channels() < kWorkToShare && batch.size() == 1);
+  runtime.start_call();
+  Schedule schedule(runtime);
   for (Step& step : steps) {
     step.append();
     step.plan(schedule);

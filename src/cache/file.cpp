@@ -113,6 +113,23 @@ std::shared_ptr<RotaryTable> read_table(SealedReader& in, Index head_dim, Index 
   return table;
 }
 
+void write_centres(SealedWriter& out, const Page& page, const CacheOptions& options) {
+  out.integer(page.centre(0) ? 1 : 0);
+  for (Index head = 0; page.centre(0) && head < options.heads; ++head) {
+    out.write(std::span(page.centre(head), options.head_dim));
+  }
+}
+
+void read_centres(SealedReader& in, Page& page, const CacheOptions& options) {
+  if (in.integer("the mark of a centred page", 0, 1) == 0) return;
+  Eigen::VectorXf centre(options.head_dim);
+  for (Index head = 0; head < options.heads; ++head) {
+    in.read(numbers_of(centre));
+    require(centre.allFinite(), "it is damaged: a centre is not finite");
+    page.set_centre(head, centre.data());
+  }
+}
+
 void write_layer(SealedWriter& out, const Layer& layer, const CacheOptions& options) {
   out.integer(std::ssize(layer.runs));
   if (layer.runs.empty()) return;
@@ -122,6 +139,7 @@ void write_layer(SealedWriter& out, const Layer& layer, const CacheOptions& opti
     for (const Run& run : runs) {
       out.integer(&run == &runs.front() ? 1 : 0);
       out.integer(run.page->quantized() ? 1 : 0);
+      if (&run == &runs.front()) write_centres(out, *run.page, options);
       out.integer(run.page_offsets.begin);
       out.integer(run.page_offsets.end);
       out.integer(run.shift ? 1 : 0);
@@ -131,7 +149,7 @@ void write_layer(SealedWriter& out, const Layer& layer, const CacheOptions& opti
   });
 }
 
-Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes) {
+Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes, Index version) {
   Layer layer;
   const Index runs = in.count("the number of runs", kWord);
   if (runs > 0) layer.table = read_table(in, options.head_dim, axes);
@@ -140,12 +158,13 @@ Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes) {
     const bool new_page = in.integer("the mark of a new page", index == 0 ? 1 : 0, 1) == 1;
     const bool quantized =
         in.integer("the mark of an int8 page", 0, options.type == Type::kInt8 ? 1 : 0) == 1;
-    // A page is far larger than the few bytes that announce it.
+    // A page takes far more memory than an empty run takes of the file, so check before allocating one.
     require(in.bytes_left() >= options.heads * (options.head_dim + (options.latent ? 0 : options.value_dim)),
             "it is damaged: its contents run past its end");
     Run run;
     run.page = new_page ? std::make_shared<Page>(options, quantized ? Type::kInt8 : Page::open_type(options))
                         : layer.runs.back().page;
+    if (new_page && version >= 2) read_centres(in, *run.page, options);
     run.page_offsets.begin =
         in.integer("a run's first offset", new_page ? 0 : layer.runs.back().page_offsets.end, kBlockKeys - 1);
     run.page_offsets.end = in.integer("a run's end", run.page_offsets.begin + 1, kBlockKeys);
@@ -223,7 +242,7 @@ std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention& c
   note_edit(*cache);
 
   for (Layer& layer : cache->layers) {
-    layer = read_layer(in, options, axes);
+    layer = read_layer(in, options, axes, version);
     require(count_tokens(layer.runs) <= coordinates.rows(),
             "it is damaged: a layer has more tokens than positions");
   }

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "cache/rerotation.h"
 #include "cache/runs.h"
 
 namespace polyrope {
@@ -9,16 +10,18 @@ namespace polyrope {
 /// One layer's keys and values.
 struct Layer {
   Runs runs;
-  /// What the stored keys are rotated under: the table that came with the first of them.
+  /// The table that the stored keys are rotated under. Under a scaling that follows the length, it may not be
+  /// the present one.
   std::shared_ptr<const RotaryTable> table;
 };
 
-/// Angles that a cache keeps between calls, for their memory. A copy starts afresh.
+/// Angles and tables that a cache keeps between calls, only to save work. A fork starts with none.
 struct StepScratch {
   StepScratch() = default;
   StepScratch(const StepScratch& /*other*/) {}
 
-  Angles new_keys, shifts, retuning;
+  Angles new_keys, shifts;
+  Rerotation rerotation;
 };
 
 }  // namespace polyrope

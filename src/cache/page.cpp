@@ -1,5 +1,6 @@
 #include "cache/page.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace polyrope {
@@ -27,37 +28,45 @@ Page::Page(const CacheOptions& options, Type type)
     : keys_(page_layout(type, options.head_dim, kBlockKeys)),
       values_(page_layout(type, kBlockKeys, options.value_dim)),
       latent_(options.latent),
+      heads_(options.heads),
       head_bytes_(keys_.bytes() + (latent_ ? 0 : values_.bytes())),
-      memory_(options.heads * head_bytes_) {}
+      memory_(heads_ * (head_bytes_ + keys_.depth * Index{sizeof(float)})) {}
 
 Page::Page(const Page& other)
     : keys_(other.keys_),
       values_(other.values_),
       latent_(other.latent_),
+      heads_(other.heads_),
       head_bytes_(other.head_bytes_),
-      memory_(other.bytes()) {
+      memory_(other.bytes()),
+      centred_(other.centred_.load()) {
   std::memcpy(memory_.data(), other.memory_.data(), bytes());
 }
 
-void Page::copy_tokens(Worker& worker, const Page& from, Index head, Span page_offsets,
-                       Index first_offset) const {
-  kernels::write_columns(unpack_keys(worker, from.keys(head), page_offsets), keys(head), first_offset);
-  if (!latent_)
-    kernels::write_rows(unpack_rows(worker, from.values(head), page_offsets), values(head), first_offset);
+void Page::set_centre(Index head, const float* centre) {
+  std::copy_n(centre, keys_.depth, centres_ + head * keys_.depth);
+  centred_ = true;
 }
 
-void Page::quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live) const {
+kernels::Rows Page::unpack_values(Worker& worker, Index head, Span page_offsets) const {
+  return unpack_rows(worker, values(head), page_offsets);
+}
+
+bool Page::quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live) {
   const kernels::Rows channels = unpack_rows(worker, open.keys(head), {0, keys_.depth});
-  // What a removed token left behind must not widen a channel's range.
-  Index a_live_offset = 0;
-  while (!live[a_live_offset]) ++a_live_offset;
+  // What a removed token left behind must not widen a channel's range, so a live token takes its place.
+  Index stand_in = 0;
+  while (!live[stand_in]) ++stand_in;
   for (Index offset = 0; offset < kBlockKeys; ++offset) {
     if (!live[offset])
-      kernels::convert(channels.columns({a_live_offset, a_live_offset + 1}),
-                       channels.columns({offset, offset + 1}));
+      kernels::convert(channels.columns({stand_in, stand_in + 1}), channels.columns({offset, offset + 1}));
   }
   kernels::write_rows(channels, keys(head), 0);
-  if (!latent_) kernels::write_rows(unpack_rows(worker, open.values(head), {0, kBlockKeys}), values(head), 0);
+  const std::span quantizations(keys(head).quantizations(), keys_.depth);
+  if (!std::ranges::all_of(quantizations, &kernels::RowQuantization::finite)) return false;
+  if (open.centre(head)) set_centre(head, open.centre(head));
+  if (!latent_) kernels::write_rows(open.unpack_values(worker, head, {0, kBlockKeys}), values(head), 0);
+  return true;
 }
 
 }  // namespace polyrope

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <bitset>
 
 #include "attention/key_block.h"
@@ -7,12 +8,14 @@
 
 namespace polyrope {
 
+/// Some of the offsets within a page.
 using OffsetSet = std::bitset<kBlockKeys>;
 
-/// kBlockKeys page_offsets of one layer, for all heads, in the layout that the kernels read.
+/// Room for kBlockKeys tokens of one layer, for all heads, in the layout that the kernels read. Threads may
+/// fill different heads at once.
 ///
-/// An int8 cache fills pages of bf16, and seals each into int8 once it is full. Only then is the range of
-/// each key channel known, and a range per channel is what keeps outlier channels from drowning the rest.
+/// An int8 cache fills pages of bf16 and quantizes each later. Only then is the range of each key channel
+/// known, and a scale for each channel is what keeps outlier channels from drowning the rest.
 class Page {
  public:
   Page(const CacheOptions& options, Type type);
@@ -34,17 +37,28 @@ class Page {
     return latent_ ? kernels::Panels{} : values_.at(keys(head).data + keys_.bytes());
   }
 
-  /// Copies one head's `page_offsets` of another page to the page_offsets from `first_offset` on.
-  void copy_tokens(Worker& worker, const Page& from, Index head, Span page_offsets, Index first_offset) const;
-  /// Fills one head of this int8 page from the `live` page_offsets of an open one.
-  void quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live) const;
+  /// What has been subtracted from this head's keys: see key_centre.h. Null if no head of the page has a
+  /// centre.
+  const float* centre(Index head) const { return centred_ ? centres_ + head * keys_.depth : nullptr; }
+  /// Call it before any key is written.
+  void set_centre(Index head, const float* centre);
+
+  /// Reads one head's values into the worker's scratch, in f32, a row for each token.
+  kernels::Rows unpack_values(Worker& worker, Index head, Span page_offsets) const;
+  /// Fills one head of this int8 page from the `live` tokens of an open one. Returns false if a key is not
+  /// finite, which would spoil its channel's scale for all other tokens.
+  [[nodiscard]] bool quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live);
 
  private:
   kernels::Panels keys_;
   kernels::Panels values_;
   bool latent_;
+  Index heads_;
   Index head_bytes_;
+  /// Each head's keys and values, and then all centres.
   Buffer memory_;
+  float* centres_ = reinterpret_cast<float*>(memory_.data() + heads_ * head_bytes_);
+  std::atomic<bool> centred_ = false;
 };
 
 }  // namespace polyrope

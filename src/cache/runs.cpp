@@ -21,42 +21,6 @@ Index cut_at(Runs& runs, Index slot) {
 
 bool has_room_after(const Run& run) { return run.page_offsets.end < kBlockKeys && !run.page->quantized(); }
 
-/// Whether no offset is wasted between two runs.
-bool adjoins(const Run& a, const Run& b) {
-  return a.page == b.page ? a.page_offsets.end == b.page_offsets.begin
-                          : a.page_offsets.end == kBlockKeys && b.page_offsets.begin == 0;
-}
-
-bool worth_repacking(std::span<const Run> fragments, Type type) {
-  constexpr Index kGapsWorthACopy = 4;
-  Index gaps = 0;
-  Index pages = 1;
-  for (size_t index = 1; index < fragments.size(); ++index) {
-    gaps += adjoins(fragments[index - 1], fragments[index]) ? 0 : 1;
-    pages += fragments[index - 1].page == fragments[index].page ? 0 : 1;
-  }
-  // int8 is rounded anew by a copy, so that waits until it saves over half the memory.
-  if (type == Type::kInt8) return pages > 2 * divide_up(count_tokens(fragments), kBlockKeys);
-  return gaps >= kGapsWorthACopy;
-}
-
-Runs repacked(Runtime& cpu, std::span<const Run> fragments, const CacheOptions& options) {
-  Runs runs(&cpu.lists);
-  std::vector<std::pair<const Run*, WriteSlot>> moves;
-  for (const Run& run : fragments) {
-    std::pmr::vector<WriteSlot> write_slots(&cpu.lists);
-    extend(runs, options, run.page_offsets.size(), run.shift, write_slots);
-    for (const WriteSlot& write_slot : write_slots) moves.emplace_back(&run, write_slot);
-  }
-  cpu.run(options.heads, [&](Worker& worker, Index head) {
-    for (const auto& [from, to] : moves) {
-      to.page->copy_tokens(worker, *from->page, head, moved(to.tokens, from->page_offsets.begin),
-                           to.first_offset);
-    }
-  });
-  return runs;
-}
-
 }  // namespace
 
 Index count_tokens(std::span<const Run> runs) {
@@ -134,44 +98,6 @@ Runs draft_of(const Runs& runs, std::pmr::memory_resource* memory) {
     for (Run& run : std::span(draft).last(ours)) run.page = own;
   }
   return draft;
-}
-
-void compact(Runtime& cpu, Runs& runs, const CacheOptions& options) {
-  const auto is_fragment = [&](Index index) {
-    return index < std::ssize(runs) && runs[index].page_offsets.size() < kBlockKeys / 2;
-  };
-  for (Index begin = 0, end = 1; begin < std::ssize(runs); begin = end++) {
-    while (is_fragment(begin) && is_fragment(end)) ++end;
-    const std::span<const Run> stretch = std::span(runs).subspan(begin, end - begin);
-    if (!worth_repacking(stretch, options.type)) continue;
-    const Runs packed = repacked(cpu, stretch, options);
-    runs.insert(runs.erase(runs.begin() + begin, runs.begin() + end), packed.begin(), packed.end());
-    end = begin + std::ssize(packed);
-  }
-}
-
-void quantize_old_pages(Runtime& cpu, Runs& runs, const CacheOptions& options) {
-  if (options.type != Type::kInt8) return;
-  struct Quantizing {
-    std::shared_ptr<Page> open;
-    const Page* quantized;
-    OffsetSet live;
-  };
-  std::pmr::vector<Quantizing> jobs(&cpu.lists);
-  for_each_page(std::span(runs), [&](std::span<Run> of_page) {
-    if (of_page.back().page->quantized() || (&of_page.back() == &runs.back() && has_room_after(runs.back())))
-      return;
-    const auto quantized = std::make_shared<Page>(options, Type::kInt8);
-    jobs.push_back({of_page.back().page, quantized.get()});
-    for (Run& run : of_page) {
-      jobs.back().live |= ~OffsetSet() >> (kBlockKeys - run.page_offsets.size()) << run.page_offsets.begin;
-      run.page = quantized;
-    }
-  });
-  cpu.run(std::ssize(jobs) * options.heads, [&](Worker& worker, Index task) {
-    const Quantizing& job = jobs[task / options.heads];
-    job.quantized->quantize_from(worker, *job.open, task % options.heads, job.live);
-  });
 }
 
 }  // namespace polyrope

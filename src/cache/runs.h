@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "cache/page.h"
-#include "runtime/runtime.h"
 
 namespace polyrope {
 
@@ -22,7 +21,7 @@ struct Run {
   Shift shift;
 };
 
-/// A layer's tokens, in slot order. Runs of one page stand together, in offset order.
+/// A layer's tokens, in slot order. Runs of one page stand together, in the order of their offsets.
 using Runs = std::pmr::vector<Run>;
 
 Index count_tokens(std::span<const Run> runs);
@@ -44,23 +43,19 @@ void shift_slots(Runs& runs, Index first, const Eigen::RowVectorXd& by);
 
 /// Where some of the tokens given to extend() go.
 struct WriteSlot {
-  const Page* page;
+  Page* page;
   Index first_offset;
   Span tokens;
+
+  bool opens_page() const { return first_offset == 0; }
 };
 
-/// Adds unwritten page_offsets for `count` tokens: in the last page, which the runs must own, and then in new
-/// ones.
+/// Makes room for `count` more tokens: in the last page, which no fork may share, and then in new ones. Adds
+/// where they go to `write_slots`.
 void extend(Runs& runs, const CacheOptions& options, Index count, const Shift& shift,
             std::pmr::vector<WriteSlot>& write_slots);
 
 /// A copy of `runs` to extend. If a fork shares the last page, the copy has its own.
 Runs draft_of(const Runs& runs, std::pmr::memory_resource* memory);
-
-/// Copies stretches that removals have left in fragments to fresh pages.
-void compact(Runtime& cpu, Runs& runs, const CacheOptions& options);
-
-/// In an int8 cache, seals each page that will take no more tokens.
-void quantize_old_pages(Runtime& cpu, Runs& runs, const CacheOptions& options);
 
 }  // namespace polyrope

@@ -4,8 +4,9 @@
 #include <bit>
 
 #include "base/require.h"
+#include "cache/append.h"
 #include "cache/positions.h"
-#include "runtime/tensors.h"
+#include "cache/repack.h"
 
 namespace polyrope {
 namespace {
@@ -17,10 +18,10 @@ Layer& layer_of(CacheLayer layer) {
   return layers[layer.index];
 }
 
-/// Coordinates in recycled memory.
+/// Coordinates in recycled memory, zero at first.
 struct CoordinateList {
   CoordinateList(Index rows, Index columns, std::pmr::memory_resource* memory)
-      : values(rows * columns, memory), matrix(values.data(), rows, columns) {}
+      : values(rows * columns, 0.0, memory), matrix(values.data(), rows, columns) {}
 
   std::pmr::vector<double> values;
   Eigen::Map<Coordinates> matrix;
@@ -28,52 +29,62 @@ struct CoordinateList {
 
 }  // namespace
 
-Step::Step(Runtime& cpu, const Qkv& in, const BatchEntry& entry, const Results& results,
+Step::Step(Runtime& runtime, const Qkv& in, const BatchEntry& entry, const Results& results,
            const AttendOptions& options)
-    : cpu_(cpu),
+    : runtime_(runtime),
       in_(in),
       angles_(*entry.angles),
       cache_(KvCache::State::of(*entry.cache.cache)),
       layer_(layer_of(entry.cache)),
       slots_(moved({0, in.k.tokens()}, count_tokens(layer_.runs))),
-      queries_(in, angles_, slots_.end, results, options, &cpu.lists),
+      queries_(in, angles_, slots_.end, results, options, &runtime.lists),
       stored_table_(layer_.runs.empty() ? std::make_shared<RotaryTable>(angles_.table()) : layer_.table),
-      draft_(&cpu.lists),
-      blocks_(&cpu.lists) {
+      draft_(&runtime.lists),
+      blocks_(&runtime.lists),
+      run_of_block_(&runtime.lists) {
   require_fitting_angles(cache_, entry.cache.index, slots_, angles_);
+  require(
+      in.q.tokens() <= 1 || options.mask.stated(),
+      "{} new queries go into a cache with no mask stated: give a causal mask for a prompt or a draft, or "
+      "Mask::none() if each may see the later ones",
+      in.q.tokens());
 }
 
 void Step::append() {
-  const CacheOptions& options = cache_.options;
   cache_.sequence.reserve(slots_.end);
-  draft_ = draft_of(layer_.runs, &cpu_.lists);
-  compact(cpu_, draft_, options);
-
-  // New keys join the last run, under its shift. So a stream that shifts at every step still has few runs.
-  const Shift shift = draft_.empty() ? nullptr : draft_.back().shift;
-  const Rotator rotator(angles_as_stored(), &cpu_.lists);
-  std::pmr::vector<WriteSlot> write_slots(&cpu_.lists);
-  extend(draft_, options, slots_.size(), shift, write_slots);
-  cpu_.run(std::ssize(write_slots) * options.heads, [&](Worker& worker, Index task) {
-    const WriteSlot& write_slot = write_slots[task / options.heads];
-    const Index head = task % options.heads;
-    pack_keys(worker, rows_of_head(in_.k, head).rows(write_slot.tokens),
-              rotator.forward(write_slot.tokens.begin, head, options.heads), write_slot.page->keys(head),
-              write_slot.first_offset);
-    if (options.latent) return;
-    kernels::write_rows(rows_of_head(in_.v, head).rows(write_slot.tokens), write_slot.page->values(head),
-                        write_slot.first_offset);
-  });
-
-  quantize_old_pages(cpu_, draft_, options);
+  draft_ = draft_of(layer_.runs, &runtime_.lists);
+  if (table_has_changed() &&
+      cache_.scratch.rerotation.is_final(cache_.sequence.convention(), angles_.table())) {
+    store_under_present_table();
+  }
+  compact(runtime_, draft_, cache_.options, *stored_table_);
+  append_tokens(runtime_, draft_, cache_.options, in_, angles_as_stored());
+  quantize_old_pages(runtime_, draft_, cache_.options);
   layer_.runs.reserve(std::bit_ceil(draft_.size()));
+}
+
+/// Rewrites the layer's keys, which rounds them once more. That happens at most once, since the table is
+/// final.
+void Step::store_under_present_table() {
+  const Index axes = stored_table_->axes();
+  Coordinates with_shifts = Coordinates::Zero(slots_.begin, 2 * axes);
+  with_shifts.leftCols(axes) = cache_.sequence.coordinates().topRows(slots_.begin);
+  Index slot = 0;
+  for (const Run& run : draft_) {
+    if (run.shift) with_shifts.block(slot, axes, run.page_offsets.size(), axes).rowwise() = *run.shift;
+    slot += run.page_offsets.size();
+  }
+  const Angles angles(rerotation_table(*stored_table_, angles_.table()), with_shifts);
+  const Rotator rerotation(angles, &runtime_.lists);
+  stored_table_ = std::make_shared<RotaryTable>(angles_.table());
+  draft_ = repacked(runtime_, draft_, cache_.options, *stored_table_, &rerotation);
 }
 
 /// The new tokens' angles under the layer's table, and before the last run's shift.
 const Angles& Step::angles_as_stored() {
   const bool shifted = !draft_.empty() && draft_.back().shift;
-  if (!shifted && angles_.table() == *stored_table_) return angles_;
-  CoordinateList unshifted(angles_.tokens(), stored_table_->axes(), &cpu_.lists);
+  if (!shifted && !table_has_changed()) return angles_;
+  CoordinateList unshifted(angles_.tokens(), stored_table_->axes(), &runtime_.lists);
   unshifted.matrix = angles_.coordinates();
   if (shifted) unshifted.matrix.rowwise() -= *draft_.back().shift;
   cache_.scratch.new_keys.assign(stored_table_, unshifted.matrix);
@@ -84,81 +95,85 @@ void Step::plan(Schedule& schedule) {
   if (in_.q.tokens() == 0) return;
   queries_.cached_coordinates = cache_.sequence.coordinates().data();
   list_blocks();
-  if (angles_.table() == *stored_table_) {
-    measure_shifts();
-  } else {
-    retune_keys();
-  }
+  table_has_changed() ? plan_rerotation() : measure_shifts();
+
+  // Each segment has tiles of its own, so that nothing of one, not even NaN, reaches another.
+  const MaskRows& mask = queries_.mask;
   for (Index head = 0; head < cache_.options.heads; ++head) {
-    schedule.add({&queries_,
-                  {0, in_.q.tokens()},
-                  head,
-                  std::span(blocks_).subspan(head * draft_.size(), draft_.size())});
+    const auto blocks = std::span(blocks_).subspan(head * run_of_block_.size(), run_of_block_.size());
+    const auto block_at = [&](Index slot) {
+      return std::ranges::lower_bound(blocks, slot, {}, &KeyBlock::first_slot);
+    };
+    for (Index segment = mask.segment_of(mask.slot_of(0)); segment < mask.segments(); ++segment) {
+      const Span keys = mask.keys_of_segment(segment);
+      schedule.add({.queries = &queries_,
+                    .tokens = mask.queries_of_segment(segment),
+                    .key_head = head,
+                    .blocks = {block_at(keys.begin), block_at(keys.end)},
+                    .prepare = rerotate_ ? &rerotate_ : nullptr});
+    }
   }
 }
 
 void Step::list_blocks() {
+  const MaskRows& mask = queries_.mask;
   blocks_.reserve(cache_.options.heads * draft_.size());
+  run_of_block_.reserve(draft_.size());
   for (Index head = 0; head < cache_.options.heads; ++head) {
     Index slot = 0;
     for (const Run& run : draft_) {
-      blocks_.push_back({run.page->keys(head), run.page->values(head), run.page_offsets, slot});
-      slot += run.page_offsets.size();
+      for (Span rest = run.page_offsets; !rest.empty();) {
+        const Index count = std::min(rest.size(), mask.keys_of_segment(mask.segment_of(slot)).end - slot);
+        blocks_.push_back({.keys = run.page->keys(head),
+                           .values = run.page->values(head),
+                           .page_offsets = {rest.begin, rest.begin + count},
+                           .first_slot = slot,
+                           .centre = run.page->centre(head)});
+        if (head == 0) run_of_block_.push_back(&run);
+        rest.begin += count;
+        slot += count;
+      }
     }
   }
 }
 
 /// Gives the queries the angles of each shift, and the blocks their rows in them.
 void Step::measure_shifts() {
-  const Index runs = std::ssize(draft_);
-  CoordinateList shifts(runs, stored_table_->axes(), &cpu_.lists);
+  const Index per_head = std::ssize(run_of_block_);
+  CoordinateList shifts(per_head, stored_table_->axes(), &runtime_.lists);
   Index count = 0;
-  for (Index index = 0; index < runs; ++index) {
-    const Shift& shift = draft_[index].shift;
+  for (Index index = 0; index < per_head; ++index) {
+    const Shift& shift = run_of_block_[index]->shift;
     if (!shift) continue;
-    if (index == 0 || !same_shift(shift, draft_[index - 1].shift)) shifts.matrix.row(count++) = *shift;
-    for (Index head = 0; head < cache_.options.heads; ++head) blocks_[head * runs + index].shift = count - 1;
+    if (index == 0 || !same_shift(shift, run_of_block_[index - 1]->shift))
+      shifts.matrix.row(count++) = *shift;
+    for (Index head = 0; head < cache_.options.heads; ++head)
+      blocks_[head * per_head + index].shift = count - 1;
   }
   if (count == 0) return;
   cache_.scratch.shifts.assign(stored_table_, shifts.matrix.topRows(count));
-  queries_.shifts.emplace(cache_.scratch.shifts, &cpu_.lists);
+  queries_.shifts.emplace(cache_.scratch.shifts, &runtime_.lists);
 }
 
-/// The frequencies have changed with the length. Points the blocks at copies of the keys that are rotated on
-/// to the present ones, by position x new frequency - stored position x stored frequency.
-void Step::retune_keys() {
+/// As measure_shifts(), but each block has an angle of its own, and its keys are re-rotated as they are read.
+void Step::plan_rerotation() {
+  const Index per_head = std::ssize(run_of_block_);
   const Index axes = stored_table_->axes();
-  auto table = std::make_shared<RotaryTable>(angles_.table());
-  table->frequencies.conservativeResize(2 * axes, Eigen::NoChange);
-  table->frequencies.bottomRows(axes) = -stored_table_->frequencies;
-  table->gain /= stored_table_->gain;
-
-  Coordinates both(slots_.end, 2 * axes);
-  both.topLeftCorner(slots_.begin, axes) = cache_.sequence.coordinates().topRows(slots_.begin);
-  both.bottomLeftCorner(slots_.size(), axes) = angles_.coordinates();
-  both.rightCols(axes) = both.leftCols(axes);
-  for (Index index = 0; index < std::ssize(draft_); ++index) {
-    const Span slots = blocks_[index].slots();
-    if (draft_[index].shift)
-      both.block(slots.begin, axes, slots.size(), axes).rowwise() -= *draft_[index].shift;
+  CoordinateList first_keys(per_head, 2 * axes, &runtime_.lists);
+  for (Index index = 0; index < per_head; ++index) {
+    std::copy_n(queries_.coordinates_of_key(blocks_[index].first_slot), axes,
+                first_keys.matrix.row(index).data());
+    if (const Shift& shift = run_of_block_[index]->shift) first_keys.matrix.row(index).tail(axes) = *shift;
+    for (Index head = 0; head < cache_.options.heads; ++head) blocks_[head * per_head + index].shift = index;
   }
-  // The layers of one pass mostly need the same angles.
-  Angles& angles = cache_.scratch.retuning;
-  if (angles.tokens() != slots_.end || angles.table() != *table || angles.coordinates() != both) {
-    angles.assign(table, both);
-  }
+  const auto table = rerotation_table(*stored_table_, angles_.table());
+  cache_.scratch.shifts.assign(table, first_keys.matrix);
+  queries_.shifts.emplace(cache_.scratch.shifts, &runtime_.lists);
 
-  const Rotator rotator(angles, &cpu_.lists);
-  const auto layout = kernels::Panels::layout(Type::kF32, cache_.options.head_dim, kBlockKeys);
-  std::byte* memory = retuned_keys_.reserve(std::ssize(blocks_) * layout.bytes());
-  cpu_.run(std::ssize(blocks_), [&](Worker& worker, Index index) {
-    KeyBlock& block = blocks_[index];
-    const kernels::Rows keys = unpack_keys(worker, block.keys, block.page_offsets);
-    block.keys = layout.at(memory + index * layout.bytes());
-    pack_keys(worker, keys,
-              rotator.forward(block.first_slot, index / std::ssize(draft_), cache_.options.heads), block.keys,
-              block.page_offsets.begin);
-  });
+  cache_.scratch.rerotation.prepare(runtime_, table, std::span(blocks_).first(per_head), queries_);
+  rerotate_ = [this](Worker& worker, Index head, KeyBlock& block) {
+    cache_.scratch.rerotation.apply(worker, head, cache_.options.heads, block);
+  };
 }
 
 void Step::commit() noexcept {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "attention/schedule.h"
 #include "cache/state.h"
 
@@ -12,7 +10,7 @@ namespace polyrope {
 class Step {
  public:
   /// Checks the call. `in` and `results` are this sequence's share.
-  Step(Runtime& cpu, const Qkv& in, const BatchEntry& entry, const Results& results,
+  Step(Runtime& runtime, const Qkv& in, const BatchEntry& entry, const Results& results,
        const AttendOptions& options);
 
   void append();
@@ -21,12 +19,14 @@ class Step {
   void commit() noexcept;
 
  private:
+  bool table_has_changed() const { return angles_.table() != *stored_table_; }
+  void store_under_present_table();
   const Angles& angles_as_stored();
   void list_blocks();
   void measure_shifts();
-  void retune_keys();
+  void plan_rerotation();
 
-  Runtime& cpu_;
+  Runtime& runtime_;
   Qkv in_;
   const Angles& angles_;
   KvCache::State& cache_;
@@ -36,9 +36,11 @@ class Step {
   Queries queries_;
   std::shared_ptr<const RotaryTable> stored_table_;
   Runs draft_;
-  /// One for each head and run.
+  /// The runs, cut where segments of the mask meet: the blocks of each head in turn, and the run of each
+  /// block.
   std::pmr::vector<KeyBlock> blocks_;
-  Buffer retuned_keys_;
+  std::pmr::vector<const Run*> run_of_block_;
+  PrepareBlock rerotate_;
 };
 
 }  // namespace polyrope

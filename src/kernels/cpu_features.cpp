@@ -32,12 +32,16 @@ CpuFeatures detect_features() {
           .amx = onednn_allows_amx()};
 }
 
-}  // namespace
-
-const CpuFeatures& cpu_features() {
-  static const CpuFeatures features = detect_features();
+CpuFeatures& features_in_use() {
+  static CpuFeatures features = detect_features();
   return features;
 }
+
+}  // namespace
+
+const CpuFeatures& cpu_features() { return features_in_use(); }
+
+void override_cpu_features(const CpuFeatures& features) { features_in_use() = features; }
 
 const char* simd_target() { return hwy::TargetName(HWY_DYNAMIC_DISPATCH(chosen_target)()); }
 

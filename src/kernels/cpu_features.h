@@ -13,10 +13,15 @@ struct CpuFeatures {
   /// AVX-512 bf16 dot products.
   bool bf16 = false;
   bool amx = false;
+  /// No CPU reports this. Tests set it in place of `bf16`, to check that path's rounding on any CPU.
+  bool emulated_bf16 = false;
 };
 
 /// This CPU's features, within any cap on Highway's targets or by ONEDNN_MAX_CPU_ISA. They are read once.
 const CpuFeatures& cpu_features();
+
+/// For tests: replaces them in the whole process, before any Context is made.
+void override_cpu_features(const CpuFeatures& features);
 
 /// The Highway target that the SIMD kernels run on: "AVX2", "AVX3", ...
 const char* simd_target();

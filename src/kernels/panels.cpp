@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "kernels/cpu_features.h"
@@ -167,7 +168,34 @@ void for_each_strip(ConstRows from, Type type, bool even, const Use& use) {
   });
 }
 
+/// Calls `visit(start, bytes)` for each stretch of padding.
+template <class Visit>
+void for_each_padding(const Panels& panels, const Visit& visit) {
+  const Index rows = round_up(panels.depth, panels.zipped_rows());
+  for (Index column = 0; column < panels.width && rows < panels.panel_depth; column += panels.panel_width) {
+    visit(panels.element(rows, column), panels.row_offset(panels.panel_depth - rows));
+  }
+  const Index spare_columns = round_up(panels.width, panels.panel_width) - panels.width;
+  if (spare_columns == 0) return;
+  std::byte* top = panels.element(0, panels.width);
+  for (Index row = 0; row < rows; row += panels.zipped_rows()) {
+    visit(top + panels.row_offset(row), spare_columns * panels.column_bytes());
+  }
+}
+
 }  // namespace
+
+void Panels::zero_padding() const {
+  for_each_padding(*this, [](std::byte* start, Index bytes) { std::memset(start, 0, bytes); });
+}
+
+bool Panels::has_zero_padding() const {
+  bool zero = true;
+  for_each_padding(*this, [&](const std::byte* start, Index bytes) {
+    zero = zero && std::count(start, start + bytes, std::byte{0}) == bytes;
+  });
+  return zero;
+}
 
 Panels Panels::layout(Type type, Index depth, Index width) {
   return layout(type, depth, width, cpu_features().avx512);

@@ -18,6 +18,9 @@ inline constexpr Index kMaxSide = 576;
 struct RowQuantization {
   std::uint16_t scale;
   std::uint16_t offset;
+
+  /// False for a row that held infinity or NaN.
+  bool finite() const { return (offset & 0x7F80) != 0x7F80; }
 };
 
 /// The right-hand side of a matrix product, `depth` rows by `width` columns, cut into panels of columns that
@@ -65,6 +68,11 @@ struct Panels {
   RowQuantization* quantizations() const {
     return reinterpret_cast<RowQuantization*>(data + element_bytes());
   }
+
+  /// oneDNN requires zeros in the rows past `depth` and the columns past `width`, and on AMX it multiplies
+  /// them.
+  void zero_padding() const;
+  bool has_zero_padding() const;
 };
 
 /// Stores `from` as the rows from `first` on. An int8 row is quantized over its own range.

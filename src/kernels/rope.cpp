@@ -84,8 +84,8 @@ void rotate_runs(ConstRows from, Rows to, const RotationArgs& by, RowFactors fac
   });
 }
 
-/// 1 - x^2/(n(n+1)) (1 - x^2/((n+2)(n+3)) (...)): the Taylor series of cos x for n = 1, of sin x / x for n
-/// = 2.
+/// The Taylor series of cos x for n = 1, and of sin x / x for n = 2:
+/// 1 - x^2/(n(n+1)) (1 - x^2/((n+2)(n+3)) (...)).
 template <int kFirst, class D>
 HWY_INLINE hn::Vec<D> alternating_series(D d, hn::Vec<D> square) {
   constexpr int kTerms = 8;  // the next is under 1e-12 for |x| <= pi/2

@@ -31,7 +31,7 @@ Rotator::Rotator(const Angles& angles, std::pmr::memory_resource* memory)
 kernels::RotationArgs Rotator::forward(Index token, Index head, Index heads) const {
   const RotaryTable& table = angles_->table();
   const Index columns = table.frequencies.cols();
-  const float* cos = angles_->cos_sin(token).data() + head * table.heads() / heads * std::ssize(table.pairs);
+  const float* cos = angles_->cos_sin(token).data() + first_table_column(table, head, heads);
   return {.pair_runs = pair_runs_, .cos = cos, .sin = cos + columns, .stride = 2 * columns};
 }
 

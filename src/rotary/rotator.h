@@ -10,6 +10,11 @@
 
 namespace polyrope {
 
+/// Where the frequencies of head `head` of `heads` begin among a table's columns.
+inline Index first_table_column(const RotaryTable& table, Index head, Index heads) {
+  return head * table.heads() / heads * std::ssize(table.pairs);
+}
+
 /// Borrowed angles, with their table's pairs gathered into runs for the kernels.
 class Rotator {
  public:

@@ -13,7 +13,7 @@ struct alignas(kCacheLine) Worker {
   /// One tile's queries and attention weights, in f32 and as the kernel takes them, and their two products.
   Buffer rows, narrow_rows, scores, narrow_weights, weighted;
   /// A few numbers for each row of a tile, and the keys that each of its tokens sees.
-  Buffer softmax, visibility;
+  Buffer softmax, score_scaling, visibility;
   /// For ALiBi and relative positions.
   Buffer positions, relative_rows, narrow_relative_rows, relative_scores, narrow_relative_scores;
   /// Keys or values on their way into or out of panels, and blocks that no other thread reads.
@@ -21,9 +21,10 @@ struct alignas(kCacheLine) Worker {
 
   Index scratch_bytes() const {
     Index bytes = gemm.scratch_bytes();
-    for (const Buffer* buffer : {&rows, &narrow_rows, &scores, &narrow_weights, &weighted, &softmax,
-                                 &visibility, &positions, &relative_rows, &narrow_relative_rows,
-                                 &relative_scores, &narrow_relative_scores, &unpacked, &packed, &quantized}) {
+    for (const Buffer* buffer :
+         {&rows, &narrow_rows, &scores, &narrow_weights, &weighted, &softmax, &score_scaling, &visibility,
+          &positions, &relative_rows, &narrow_relative_rows, &relative_scores, &narrow_relative_scores,
+          &unpacked, &packed, &quantized}) {
       bytes += buffer->bytes();
     }
     return bytes;

@@ -180,6 +180,7 @@ TEST(Attend, ComputesInBf16OnlyWhenAsked) {
 }
 
 TEST(Attend, StaysOnOneDnnsFastPathForEveryTileShape) {
+  if (kernels::cpu_features().emulated_bf16) GTEST_SKIP() << "the emulated kernel takes oneDNN's place";
   // oneDNN falls back to its reference loops without a word when a layout does not suit it.
   const bool packed = (hwy::SupportedTargets() & HWY_AVX3) != 0;
   Context cpu({.threads = 1, .always_onednn = true});

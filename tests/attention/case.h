@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <functional>
+
 #include "polyrope/attention.h"
 #include "support/other_machines.h"
 #include "support/prompts.h"
@@ -37,7 +39,19 @@ struct Case {
     Context cpu({.threads = threads, .always_onednn = kAlwaysOneDnn});
     Tensor out = blank_out();
     attend(cpu, {q, k, v}, angles, out, options);
+    expect_ran_in(options.precision.value_or(sizes.type == Type::kBf16 ? Type::kBf16 : Type::kF32), cpu);
     return out;
+  }
+
+  /// f32 is never given less. A coarser precision must really run, unless the call is too small for it.
+  void expect_ran_in(Type precision, const Context& cpu) const {
+    if (precision == Type::kF32 && sizes.keys > 0) {
+      EXPECT_EQ(share_in(Type::kF32, cpu), 1);
+    }
+    const Index rows = sizes.queries * sizes.heads / sizes.key_heads;
+    if (cpu_has(precision) && rows > (precision == Type::kInt8 ? 128 : 32) && sizes.width % 2 == 0) {
+      EXPECT_GT(share_in(precision, cpu), 0) << name_of(precision) << " did not run";
+    }
   }
 
   reference::Problem problem() const {
@@ -67,6 +81,22 @@ struct Case {
   Tensor q, k, v;
   Angles angles;
 };
+
+using Edit = std::function<void(reference::Matrix& q, reference::Matrix& k, reference::Matrix& v)>;
+
+/// One head of 64 channels, of which the last 32 are not rotated.
+inline Case edited(const Edit& edit) {
+  Convention convention = three_axes(32);
+  convention.rotary.head_dim = 64;
+  convention.rotary.width = 32;
+  Case test({.keys = 400, .queries = 200, .heads = 1, .key_heads = 1, .width = 64}, convention);
+  reference::Matrix q = test.q.values(), k = test.k.values(), v = test.v.values();
+  edit(q, k, v);
+  test.q = Tensor(q, 1);
+  test.k = Tensor(k, 1);
+  test.v = Tensor(v, 1);
+  return test;
+}
 
 inline bool sees_all(Index /*slot*/, Index /*key*/) { return true; }
 inline bool sees_past(Index slot, Index key) { return key <= slot; }

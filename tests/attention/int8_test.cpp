@@ -1,5 +1,3 @@
-#include <functional>
-
 #include "attention/case.h"
 #include "polyrope/cache.h"
 
@@ -8,31 +6,14 @@ namespace {
 
 constexpr double kInt8Tolerance = 4e-2;
 
-bool has_int8() { return (hwy::SupportedTargets() & (HWY_AVX2 | HWY_AVX3)) != 0; }
-
-/// Runs in int8, and returns the error against the oracle.
-double int8_error(const Case& test, const Mask& mask, const reference::Sees& sees) {
+/// Runs in int8, checks that at least this share of the products did, and returns the error against the
+/// oracle.
+double int8_error(const Case& test, const Mask& mask, const reference::Sees& sees, double least_share = 1) {
   Context cpu({.threads = 2, .always_onednn = kAlwaysOneDnn});
   const Tensor out = test.blank_out();
   attend(cpu, {test.q, test.k, test.v}, test.angles, out, {.mask = mask, .precision = Type::kInt8});
-  EXPECT_EQ(cpu.implementation().ends_with("int8"), has_int8()) << cpu.implementation();
+  EXPECT_GE(share_in(Type::kInt8, cpu), cpu_has(Type::kInt8) ? least_share : 0);
   return reference::error(out.values(), test.expected(sees).out);
-}
-
-using Edit = std::function<void(reference::Matrix& q, reference::Matrix& k, reference::Matrix& v)>;
-
-/// One head of 64 channels, of which the last 32 are not rotated.
-Case edited(const Edit& edit) {
-  Convention convention = three_axes(32);
-  convention.rotary.head_dim = 64;
-  convention.rotary.width = 32;
-  Case test({.keys = 400, .queries = 200, .heads = 1, .key_heads = 1, .width = 64}, convention);
-  reference::Matrix q = test.q.values(), k = test.k.values(), v = test.v.values();
-  edit(q, k, v);
-  test.q = Tensor(q, 1);
-  test.k = Tensor(k, 1);
-  test.v = Tensor(v, 1);
-  return test;
 }
 
 TEST(Int8Attention, MatchesTheOracleForAnyWidthAndGroup) {
@@ -82,13 +63,14 @@ TEST(Int8Attention, HoldsOnTheKeysAndValuesOfRealModels) {
       {"tiny values", [](auto&, auto&, auto& v) { v *= 1e-20; }},
       {"huge values", [](auto&, auto&, auto& v) { v *= 1e20; }},
       {"a large mean", [](auto&, auto& k, auto&) { k.rightCols(32).array() += 100; }},
-      {"a large mean that turns", [](auto&, auto& k, auto&) { k.array() += 20; }},
+      {"a large mean that rotates", [](auto&, auto& k, auto&) { k.array() += 20; }},
       {"a sink with no value", sink(0, 0.01)},
       {"a sink with a value", sink(0, 1)},
       {"a sink in the middle", sink(150, 0)},
       {"one long key", [](auto&, auto& k, auto&) { k.row(0) *= 30; }}};
   for (const auto& [name, edit] : edits) {
-    EXPECT_LT(int8_error(edited(edit), Mask::causal(), sees_past), kInt8Tolerance) << name;
+    // Scores may be too large for 8 bits, but the values' product, which is half of all, always runs in them.
+    EXPECT_LT(int8_error(edited(edit), Mask::causal(), sees_past, 0.5), kInt8Tolerance) << name;
   }
 }
 
@@ -105,47 +87,13 @@ TEST(Int8Attention, KeepsScoresInBytesDespiteALargeMeanAndMildOutliers) {
     k.col(40) *= 3;
     k.rightCols(8).array() += 30;
   });
-  Eigen::VectorXf exact(200), coded(200);
+  Eigen::VectorXf exact(200), quantized(200);
   test.run({.log_sum_exp = std::span(exact.data(), 200)});
-  test.run({.precision = Type::kInt8, .log_sum_exp = std::span(coded.data(), 200)});
+  test.run({.precision = Type::kInt8, .log_sum_exp = std::span(quantized.data(), 200)});
   // Only the scores reach the log-sum-exp, and any finer type would leave less there.
-  const float error = (coded - exact).cwiseAbs().maxCoeff();
-  EXPECT_EQ(error > 2e-3, has_int8()) << error;
+  const float error = (quantized - exact).cwiseAbs().maxCoeff();
+  EXPECT_EQ(error > 2e-3, cpu_has(Type::kInt8)) << error;
   EXPECT_LT(error, 3e-2);
-}
-
-TEST(Bf16Attention, KeepsTheSmallWeightsBesideASink) {
-  for (const double value : {0.0, 0.01, 0.3}) {
-    for (const double gap : {10, 12, 14}) {
-      const Case test = edited([=](auto& q, auto& k, auto& v) {
-        q.col(40).setConstant(8);
-        k.col(40).setZero();
-        k(0, 40) = gap;
-        v.array() += 1;
-        v.row(0) *= value;
-      });
-      const reference::Matrix wanted = test.expected(sees_all).out;
-      EXPECT_LT(reference::error(test.run({.precision = Type::kBf16}).values(), wanted), 1e-2)
-          << value << " " << gap;
-    }
-  }
-}
-
-TEST(Bf16Attention, IsNotMovedByWhatEarlierCallsLeftBesideNarrowValues) {
-  for (const Index queries : {40, 200}) {
-    Case test({.keys = 200, .queries = queries, .heads = 1, .key_heads = 1, .width = 64, .value_width = 8});
-    reference::Matrix v = test.v.values();
-    v.row(150) *= 0.01;
-    test.v = Tensor(v, 1);
-    const Case wide({.keys = 200, .queries = queries, .heads = 1, .key_heads = 1, .width = 64});
-    const AttendOptions options{.precision = Type::kBf16};
-
-    Context used({.threads = 1, .always_onednn = kAlwaysOneDnn});
-    attend(used, {wide.q, wide.k, wide.v}, wide.angles, wide.blank_out(), options);
-    const Tensor out = test.blank_out();
-    attend(used, {test.q, test.k, test.v}, test.angles, out, options);
-    EXPECT_TRUE(out == test.run(options, 1)) << queries;
-  }
 }
 
 TEST(Int8Attention, NeitherSaturatesNorOverflowsWhenAllProductsAgree) {
@@ -196,13 +144,13 @@ TEST(Int8Attention, RunsThroughACacheOfAnyTypeAfterAnEdit) {
     const Tensor out = test.blank_out();
     attend(cpu, {test.q, k.tokens({430, 600}), v.tokens({430, 600})}, prompt.angles({430, 600}),
            cache.layer(0), out, {.mask = Mask::causal(), .precision = Type::kInt8});
-    EXPECT_EQ(cpu.implementation().ends_with("int8"), has_int8());
+    EXPECT_EQ(share_in(Type::kInt8, cpu), cpu_has(Type::kInt8) ? 1 : 0);
     EXPECT_LT(reference::error(out.values(), test.expected(kept).out), kInt8Tolerance) << name_of(type);
   }
 }
 
 TEST(Int8Attention, StaysOnOneDnnsFastPath) {
-  if (!has_int8()) GTEST_SKIP() << "int8 needs AVX2";
+  if (!cpu_has(Type::kInt8)) GTEST_SKIP() << "int8 needs AVX2";
   Context cpu({.threads = 1, .always_onednn = true});
   for (const Index width : {64, 72, 80, 128}) {
     const Case test({.keys = 170, .heads = 1, .key_heads = 1, .width = width});

@@ -180,7 +180,7 @@ TEST(CacheEdit, LetsForksGrowOnTheirOwnThreads) {
     for (const Tensor& out : outs) {
       threads.emplace_back([&, to = out.view(), fork = parent.cache.fork()]() mutable {
         Context cpu({.threads = 1});
-        attend(cpu, tokens.all(), angles, fork.layer(0), to);
+        attend(cpu, tokens.all(), angles, fork.layer(0), to, {.mask = Mask::causal()});
       });
     }
   }

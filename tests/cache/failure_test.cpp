@@ -31,6 +31,23 @@ TEST_P(CacheOfType, DecodesWithoutAllocatingBetweenPages) {
   }
 }
 
+TEST_P(CacheOfType, DecodesWithoutExtraWorkOnceLongRopeHasChanged) {
+  convention.trained_length = 8;
+  convention.scaling = {
+      .type = Scaling::kLongRope, .short_factor = std::vector(16, 1.0), .long_factor = std::vector(16, 3.0)};
+  Mirror mirror(convention, options);
+  for (const Index count : {4, 30, 1}) mirror.append(random, text(count));
+  const Tokens token(random, 1, options);
+  const Tensor out = token.blank_out();
+  Context cpu({.threads = 1});
+  const Angles angles = angles_after(mirror.cache, text(1));
+  attend(cpu, token.all(), angles, mirror.cache.layer(0), out);
+  // Re-rotating the keys would make a table for it.
+  const long before = Allocations::count;
+  attend(cpu, token.all(), angles, mirror.cache.layer(1), out);
+  EXPECT_EQ(Allocations::count, before);
+}
+
 TEST_P(CacheOfType, IsAsItWasWhicheverAllocationFails) {
   Mirror mirror(convention, options);
   mirror.append(random, text(250));
@@ -42,7 +59,9 @@ TEST_P(CacheOfType, IsAsItWasWhicheverAllocationFails) {
   const Tensor out = tokens.blank_out();
 
   const std::function<void(Context&, KvCache&)> calls[] = {
-      [&](Context& cpu, KvCache& cache) { attend(cpu, tokens.all(), angles, cache.layer(0), out); },
+      [&](Context& cpu, KvCache& cache) {
+        attend(cpu, tokens.all(), angles, cache.layer(0), out, {.mask = Mask::causal()});
+      },
       [](Context&, KvCache& cache) {
         cache.remove({100, 120}, Gap::kClose);
       },

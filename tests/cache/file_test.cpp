@@ -11,11 +11,11 @@
 namespace polyrope::testing {
 namespace {
 
-/// A cache with a sealed page, holes and shifts in it.
+/// A cache with a quantized page, holes and shifts in it.
 Mirror edited_mirror(std::mt19937& random, const Convention& convention, const CacheOptions& options) {
   Mirror mirror(convention, options);
   mirror.append(random, text(4));
-  mirror.append(random, image({.rows = 13, .columns = 23}));
+  mirror.append(random, image({.rows = 15, .columns = 23}));
   mirror.remove({20, 31});
   mirror.remove({270, 273}, Gap::kClose);
   mirror.shift(100, Eigen::RowVector3d(0, 0.5, -2));

@@ -18,7 +18,7 @@ struct SharedJob {
   SharedJob(std::mt19937& random, const Convention& convention, const CacheOptions& options)
       : tokens(random, 300, options), prompt(mixed_prompt(convention, 300)), parent(convention, options) {
     attend(test_cpu(), tokens.part({0, 260}), prompt.angles({0, 260}), parent.layer(0),
-           tokens.blank_out().view().tokens({0, 260}));
+           tokens.blank_out().view().tokens({0, 260}), {.mask = Mask::causal()});
   }
 
   std::vector<Tensor> run(int threads) const {
@@ -30,7 +30,7 @@ struct SharedJob {
     KvCache cache = parent.fork();
     for (const Span slots : {Span{260, 299}, Span{299, 300}}) {
       attend(cpu, tokens.part(slots), angles_after(cache, text(slots.size())), cache.layer(0),
-             results[2].view().tokens(slots));
+             results[2].view().tokens(slots), {.mask = Mask::causal()});
       cache.remove({5, 9}, Gap::kClose);
     }
     return results;

@@ -76,7 +76,8 @@ def test_a_latent_cache_takes_its_values_from_the_keys():
     convention = pr.Convention.from_json('{"polyrope_convention": 1, "rotary": {"head_dim": 12, "first_channel": 8}}')
     cache = pr.KvCache(convention, value_dim=8, latent=True)
     k, angles = noise(TOKENS, 1, 12), convention.angles(np.arange(TOKENS)[:, None])
-    assert error(pr.attend(CPU, Q, k, None, angles, cache.layer(0)), pr.attend(CPU, Q, k, k[..., :8], angles)) < 1e-6
+    cached = pr.attend(CPU, Q, k, None, angles, cache.layer(0), mask=pr.Mask.none())
+    assert error(cached, pr.attend(CPU, Q, k, k[..., :8], angles)) < 1e-6
 
 
 def test_a_refused_call_leaves_the_cache_as_it_was():
@@ -88,6 +89,7 @@ def test_a_refused_call_leaves_the_cache_as_it_was():
         ([angles, None], [layer, filled().layer(0)], "needs angles"),
         ([], [], "at least one"),
         (prompt().angles(range(8, 10)), cache.layer(3), "layer"),
+        (prompt().angles(range(8, 10)), layer, "no mask stated"),
     ]:
         with pytest.raises(pr.Error, match=message):
             pr.attend(CPU, Q[8:], K[8:], V[8:], each_angles, layers)

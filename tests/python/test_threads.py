@@ -34,7 +34,7 @@ def test_threads_take_turns_at_caches_in_any_order():
 
     def append_to_both(index):
         layers = [cache.layer(0) for cache in caches[:: 1 if index % 2 else -1]]
-        pr.attend(pr.Context(threads=1), *inputs, [angles, angles], layers)
+        pr.attend(pr.Context(threads=1), *inputs, [angles, angles], layers, mask=pr.Mask.causal())
         return len(caches[0].fork()) % 20
 
     assert on_threads(append_to_both, 100) == [0] * 100

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -28,9 +29,9 @@ inline Matrix rotated(Matrix x, const RotaryTable& table, const Coordinates& coo
         }
         double& a = x(token, head * table.head_dim + table.pairs[pair].first);
         double& b = x(token, head * table.head_dim + table.pairs[pair].second);
-        const double turned = table.gain * (a * std::cos(angle) - b * std::sin(angle));
+        const double rotated_a = table.gain * (a * std::cos(angle) - b * std::sin(angle));
         b = table.gain * (b * std::cos(angle) + a * std::sin(angle));
-        a = turned;
+        a = rotated_a;
       }
     }
   }
@@ -92,7 +93,14 @@ inline Sees causal(Index queries, Index keys) {
   return [lead = keys - queries](Index query, Index key) { return key <= query + lead; };
 }
 
-/// Relative L2 error.
-inline double error(const Matrix& got, const Matrix& wanted) { return (got - wanted).norm() / wanted.norm(); }
+/// The relative L2 error of the whole, or a third of the worst token's if that is more: one norm over all
+/// tokens would hide a single wrong one. A token is measured against its own norm, or the typical one if that
+/// is larger.
+inline double error(const Matrix& got, const Matrix& wanted) {
+  const Eigen::ArrayXd errors = (got - wanted).rowwise().norm();
+  const double typical = wanted.norm() / std::sqrt(static_cast<double>(wanted.rows()));
+  const double worst = (errors / wanted.rowwise().norm().array().max(typical)).maxCoeff();
+  return std::max((got - wanted).norm() / wanted.norm(), worst / 3);  // NaN in the first wins
+}
 
 }  // namespace polyrope::reference

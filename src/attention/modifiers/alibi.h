@@ -22,7 +22,7 @@ class AlibiModifier : public ScoreModifier {
   const double* origin_;
   /// One for each of the tile's heads, in base 2, and divided by the number of axes.
   float* slopes_;
-  /// The keys' have a row for each axis, and the queries' a row for each token.
+  /// Positions: the keys' as [axis, key], and the queries' as [token, axis].
   float* key_positions_;
   float* query_positions_;
 };

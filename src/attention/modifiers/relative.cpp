@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/softmax.h"
+
 namespace polyrope {
 namespace {
 
@@ -17,7 +19,8 @@ RelativeModifier::RelativeModifier(Worker& worker, const Tile& tile, const kerne
       plan_(plan),
       tables_(RelativePositions::Tables::of(*tile.queries->relative)) {}
 
-void RelativeModifier::prepare_queries(kernels::Rows q, const float* factors) {
+void RelativeModifier::prepare_queries(kernels::Rows q, const float* factors, const float* scales) {
+  scales_ = scales;
   const kernels::Rows copy = plan_.matrix(worker_.relative_rows, Type::kF32, q.width);
   kernels::convert(q, copy);
   const Span heads = tile_.queries->group_of(tile_.key_head);
@@ -63,6 +66,7 @@ void RelativeModifier::modify(kernels::Rows scores, Span slots) const {
     worker_.gemm.run(
         plan_,
         {.a = q_, .b = block.keys, .depth = channels, .live = channels, .columns = columns, .c = by_entry});
+    kernels::scale_scores(by_entry, {scales_});
 
     const Span entries = moved(columns, block.first_slot);
     for (Index row = 0; row < scores.count; ++row) {

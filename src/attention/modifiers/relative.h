@@ -14,7 +14,7 @@ class RelativeModifier : public ScoreModifier {
   void modify(kernels::Rows scores, Span slots) const override;
   bool needs_queries() const override { return true; }
   /// Adds Transformer-XL's u to the queries, and keeps a copy of them with v added.
-  void prepare_queries(kernels::Rows q, const float* factors) override;
+  void prepare_queries(kernels::Rows q, const float* factors, const float* scales) override;
   void add_values(kernels::ConstRows weights, Span slots, kernels::Rows weighted) const override;
 
  private:
@@ -37,6 +37,7 @@ class RelativeModifier : public ScoreModifier {
   const kernels::GemmPlan& plan_;
   const RelativePositions::Tables& tables_;
   kernels::ConstRows q_;
+  const float* scales_ = nullptr;
 };
 
 }  // namespace polyrope

@@ -15,9 +15,10 @@ class ScoreModifier {
   virtual void modify(kernels::Rows scores, Span slots) const = 0;
 
   /// A modifier that reads or changes the queries before their rotation says so, and is given them. They have
-  /// been multiplied by `factors`, one for each token.
+  /// been multiplied by `factors`, one for each token. A product of them still lacks each row's `scales`,
+  /// unless those are null.
   virtual bool needs_queries() const { return false; }
-  virtual void prepare_queries(kernels::Rows /*q*/, const float* /*factors*/) {}
+  virtual void prepare_queries(kernels::Rows /*q*/, const float* /*factors*/, const float* /*scales*/) {}
 
   /// Adds any values of its own, by the block's attention weights, to the tile's weighted sums.
   virtual void add_values(kernels::ConstRows /*weights*/, Span /*slots*/, kernels::Rows /*weighted*/) const {}

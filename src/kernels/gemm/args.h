@@ -7,6 +7,7 @@
 #include "kernels/panels.h"
 #include "kernels/quant/quant_cache.h"
 #include "kernels/quant/quantized_a.h"
+#include "kernels/rerotate.h"
 #include "kernels/row_prefetcher.h"
 
 namespace polyrope::kernels {
@@ -36,6 +37,8 @@ struct GemmArgs {
   std::optional<QuantizedA> quantized_a;
   /// Where b is quantized once, if other products share it.
   QuantCache* b_cache = nullptr;
+  /// If set, b holds keys that are rotated as they are read.
+  const RerotationArgs* rerotation = nullptr;
 
   /// What the caller reads next, to be prefetched meanwhile.
   const std::byte* next = nullptr;

@@ -14,6 +14,7 @@ bool any_cpu(const CpuFeatures& /*cpu*/) { return true; }
 bool has_avx2(const CpuFeatures& cpu) { return cpu.avx2; }
 bool has_vnni(const CpuFeatures& cpu) { return cpu.vnni; }
 bool has_bf16(const CpuFeatures& cpu) { return cpu.bf16; }
+bool emulates(const CpuFeatures& cpu) { return cpu.emulated_bf16; }
 
 bool any_problem(const CpuFeatures& /*cpu*/, const GemmProblem& /*problem*/) { return true; }
 
@@ -66,6 +67,7 @@ constexpr GemmKernel kKernels[] = {
   {"vnni_int8",        has_vnni, int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kVnniInt8,   true},
   {"simd_int7",        has_avx2, int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kInt8},
   {"onednn_bf16",      has_bf16, bf16_suits,        run_onednn_floats, kOneDnnPadding, Type::kBf16},
+  {"emulated_bf16",    emulates, bf16_suits,        run_emulated_bf16, kOneDnnPadding, Type::kBf16},
   {"onednn_f32",       any_cpu,  onednn_f32_suits,  run_onednn_floats, kOneDnnPadding, Type::kF32},
   {"vnni_int16",       has_vnni, int16_suits,       run_simd_int16,    kSimdPadding,   Type::kF32,  kInt16,      true},
   {"simd_int16",       has_avx2, int16_suits,       run_simd_int16,    kSimdPadding,   Type::kF32,  kInt16},
@@ -81,6 +83,7 @@ std::span<const GemmKernel> gemm_kernels() { return kKernels; }
 
 GemmChoice choose_gemm(const CpuFeatures& cpu, const GemmProblem& problem) {
   const auto takes_it = [&](const GemmKernel& kernel) {
+    if (problem.rerotates_b) return kernel.run == run_simd_floats;
     return kernel.runs_on(cpu) && kernel.suits(cpu, problem);
   };
   const GemmKernel* chosen = std::ranges::find_if(kKernels, takes_it);

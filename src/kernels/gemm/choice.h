@@ -33,6 +33,8 @@ struct GemmProblem {
   bool partial = false;
   /// ContextOptions::always_onednn.
   bool always_onednn = false;
+  /// Whether b is rotated as it is read: see GemmArgs::rerotation.
+  bool rerotates_b = false;
 };
 
 /// The units to which a kernel's operands are rounded up.

@@ -19,6 +19,8 @@ struct GemmWorkspace {
 
 bool run_simd_floats(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args);
 bool run_onednn_floats(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args);
+/// Takes the operands of oneDNN's bf16 kernel and rounds where it does, on any CPU. It is there for tests.
+bool run_emulated_bf16(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args);
 
 /// These decline a product without a QuantCache, one that is not finite, and one past its tolerance.
 bool run_simd_int8(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <stdexcept>
 
 #include "kernels/gemm/drivers.h"
 #include "kernels/gemm/simd_float.h"
@@ -38,6 +39,7 @@ GemmArgs repack(GemmArgs args, Type type, bool for_onednn, Buffer& memory) {
   };
   for_each_piece({args.depth.begin, inner.begin}, kStripRows, convert_strip);
   for_each_piece({inner.end, args.depth.end}, kStripRows, convert_strip);
+  if (for_onednn) copy.zero_padding();
   args.b = copy;
   args.live = moved(args.live, -args.depth.begin);
   args.depth = {0, copy.depth};
@@ -58,6 +60,10 @@ GemmArgs in_onednn_layout(const GemmArgs& args, Type type, Buffer& memory) {
 }  // namespace
 
 bool run_simd_floats(const GemmKernel& /*kernel*/, GemmWorkspace& workspace, const GemmArgs& args) {
+  if (args.rerotation) {
+    rerotating_gemm(args);
+    return true;
+  }
   const bool dequantize_once = args.b.type == Type::kInt8 && args.a.count >= kRowsToRepack;
   simd_float_gemm(dequantize_once ? repack(args, Type::kF32, cpu_features().avx512, workspace.b) : args);
   return true;
@@ -67,6 +73,20 @@ bool run_onednn_floats(const GemmKernel& kernel, GemmWorkspace& workspace, const
   GemmArgs padded = in_onednn_layout(args, kernel.operand_type, workspace.b);
   padded.a.count = padded.c.count = round_up(args.a.count, kernel.padding.rows);
   workspace.onednn.multiply(padded);
+  return true;
+}
+
+bool run_emulated_bf16(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args) {
+  GemmArgs widened = in_onednn_layout(args, kernel.operand_type, workspace.b);
+  if (args.a.type != Type::kBf16 || !widened.b.has_zero_padding()) {
+    throw std::logic_error("oneDNN needs bf16 operands with zero padding");
+  }
+  // The product of two bf16 numbers is exact in f32, which is also what the instructions add in.
+  const Rows a{workspace.scratch.reserve<float>(args.a.count * args.a.width), Type::kF32, args.a.count,
+               args.a.width};
+  convert(args.a, a);
+  widened.a = a;
+  simd_float_gemm(widened);
   return true;
 }
 

@@ -20,8 +20,9 @@ std::optional<QuantizedA> GemmPlan::quantized(ConstRows floats, Buffer& memory) 
 
 void Gemm::run(const GemmPlan& plan, const GemmArgs& args) {
   GemmPlan used = plan;
-  if (args.b.type != plan.problem.storage) {
+  if (args.b.type != plan.problem.storage || args.rerotation) {
     used.problem.storage = args.b.type;
+    used.problem.rerotates_b = args.rerotation != nullptr;
     static_cast<GemmChoice&>(used) = choose_gemm(cpu_features(), used.problem);
   }
   if (try_kernel(*used.kernel, args)) return;

@@ -43,7 +43,9 @@ class Gemm {
     return {choose_gemm(cpu_features(), problem), problem};
   }
   /// Whether b is best packed in oneDNN's wide panels.
-  bool packs_for_onednn() const { return always_onednn_ || cpu_features().avx512; }
+  bool packs_for_onednn() const {
+    return always_onednn_ || cpu_features().avx512 || cpu_features().emulated_bf16;
+  }
 
   /// b may be stored in another type than the plan's.
   void run(const GemmPlan& plan, const GemmArgs& args);

@@ -4,6 +4,7 @@
 #include <omp.h>
 
 #include <array>
+#include <cassert>
 #include <compare>
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
@@ -178,6 +179,7 @@ OneDnn::Primitives& OneDnn::primitives() {
 
 void OneDnn::multiply(const GemmArgs& args) {
   const Panels& b = args.b;
+  assert(b.has_zero_padding());
   for_each_piece(
       {0, args.c.width}, onednn_reads_panels(b.type) ? args.c.width : b.panel_width, [&](Span columns) {
         primitives().run(
@@ -187,6 +189,7 @@ void OneDnn::multiply(const GemmArgs& args) {
 }
 
 void OneDnn::multiply_bytes(const GemmArgs& words) {
+  assert(words.b.has_zero_padding());
   const Index depth = words.depth.size(), columns = words.columns.size();
   std::byte* b = words.b.element(words.depth.begin, words.columns.begin);
   if (!onednn_reads_panels(Type::kInt8)) {

@@ -52,7 +52,20 @@ HWY_FLATTEN void quantize_int16(const Panels& b, const Span rows, Index column, 
   Vector inverses[kGroupVectors];
   for (int v = 0; v < kGroupVectors; ++v) {
     magnitudes[v][0].add(magnitudes[v][1]);
-    const Vector scales = magnitudes[v][0].scale(rows.size(), kInt16Limits);
+    Vector scales = magnitudes[v][0].scale(rows.size(), kInt16Limits);
+    // Where squares would leave f32's range, a column is measured again, relative to its largest element.
+    const Vector largest = magnitudes[v][0].largest;
+    const auto tiny = hn::And(hn::Lt(largest, hn::Set(d, 1e-15F)), hn::Gt(largest, hn::Set(d, 1e-30F)));
+    const auto extreme = hn::Or(tiny, hn::Gt(largest, hn::Set(d, 1e17F)));
+    if (HWY_UNLIKELY(!hn::AllFalse(d, extreme))) {
+      Magnitude relative;
+      for_each_pair([&](Index, int vector, Vector upper, Vector lower) HWY_ATTR {
+        if (vector != v) return;
+        relative.add(hn::Div(upper, largest));
+        relative.add(hn::Div(lower, largest));
+      });
+      scales = hn::IfThenElse(extreme, hn::Mul(relative.scale(rows.size(), kInt16Limits), largest), scales);
+    }
     store(scales, d, to.column_scales() + first + v * kLanes);
     inverses[v] = hn::Div(hn::Set(d, 1.0F), scales);
   }
@@ -284,15 +297,15 @@ namespace polyrope::kernels {
 HWY_EXPORT(quantize_b);
 
 QuantizedB QuantizedB::layout(QuantScheme scheme, Role role, Index depth, Index width) {
-  QuantizedB integers{scheme, role};
-  integers.words = Panels::layout(Type::kF32, divide_up(depth, integers.rows_per_word()), width,
-                                  scheme == QuantScheme::kOneDnnInt8 || scheme == QuantScheme::kOneDnnInt7);
-  return integers;
+  QuantizedB b{scheme, role};
+  b.words = Panels::layout(Type::kF32, divide_up(depth, b.rows_per_word()), width, for_onednn(scheme));
+  return b;
 }
 
 void quantize_b(const Panels& b, Span rows, Span columns, const QuantizedB& to, Index first,
                 Buffer& scratch) {
   HWY_DYNAMIC_DISPATCH(quantize_b)(b, rows, columns, to, first, scratch);
+  if (for_onednn(to.scheme)) to.words.zero_padding();
 }
 
 }  // namespace polyrope::kernels

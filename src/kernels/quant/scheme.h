@@ -7,8 +7,7 @@ namespace polyrope::kernels {
 
 enum class QuantScheme {
   /// Stands in for bf16 on CPUs that lack it. Each row of a and each column of b is scaled to a Euclidean
-  /// norm
-  /// of 2^15, so that no sum overflows. For 256 elements of like size, the error is a tenth of bf16's.
+  /// norm of 2^15, so no sum overflows. For 256 elements of like size, the error is a tenth of bf16's.
   kInt16,
   /// a as in kInt16, against panels that are already stored in int8.
   kStoredInt8,
@@ -28,6 +27,10 @@ constexpr bool in_bytes(QuantScheme scheme) {
   return scheme != QuantScheme::kInt16 && scheme != QuantScheme::kStoredInt8;
 }
 
+constexpr bool for_onednn(QuantScheme scheme) {
+  return scheme == QuantScheme::kOneDnnInt8 || scheme == QuantScheme::kOneDnnInt7;
+}
+
 /// kInt8 adds this many rows of b in 16 bits. Rows 4i and 4i + 1 are one half of a chunk, and the rest the
 /// other.
 inline constexpr Index kChunk = 64;
@@ -35,13 +38,11 @@ inline constexpr Index kChunk = 64;
 /// What b holds, which decides how it is smoothed before it is quantized to bytes.
 enum class Role {
   /// Keys, with a row for each channel, or any other matrix. They are centred per channel, then smoothed as
-  /// in
-  /// SmoothQuant with alpha = 0.5: the square root of each channel's range moves into the queries.
+  /// in SmoothQuant with alpha = 0.5: the square root of each channel's range moves into the queries.
   kKeys,
   /// Values, with a row for each token, while a holds attention weights. An attention sink has a large weight
   /// and a small value, and must not drown the other tokens: int8 moves each row's range into the weights,
-  /// and
-  /// int16 declines such a block.
+  /// and int16 declines such a block.
   kValues,
 };
 

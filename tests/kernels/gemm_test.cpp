@@ -1,0 +1,147 @@
+// Each kernel of the table on its own, against a product in double.
+#include <gtest/gtest.h>
+
+#include <cstring>
+
+#include "kernels/gemm/gemm.h"
+#include "support/other_machines.h"
+#include "support/tensor.h"
+
+namespace polyrope::kernels {
+namespace {
+
+using reference::Matrix;
+
+/// Random operands in memory that held NaN before.
+struct Operands {
+  Operands(const GemmKernel& kernel, Index rows, Index depth, Index width, Role role)
+      : plan{{&kernel, &kernel}, {.rows = rows}} {
+    std::mt19937 random(rows * depth + width);
+    a = testing::Tensor::random(random, {rows, 1, depth}, Type::kBf16).values();
+    b = testing::Tensor::random(random, {depth, 1, width}, Type::kBf16).values();
+    if (role == Role::kValues) a = a.cwiseAbs();
+
+    const Type storage = kernel.scheme == QuantScheme::kStoredInt8 ? Type::kInt8 : kernel.operand_type;
+    Panels packed = Panels::layout(storage, depth, width, kernel.padding == kOneDnnPadding);
+    packed.data = b_memory.reserve(packed.bytes());
+    std::memset(packed.data, 0xFF, packed.bytes());
+    packed.zero_padding();
+    const TokenMatrix<> b_floats = b.cast<float>(), a_floats = a.cast<float>();
+    write_rows({b_floats.data(), Type::kF32, depth, width}, packed, 0);
+    const Rows left = plan.matrix(a_memory, kernel.operand_type, depth);
+    convert({a_floats.data(), Type::kF32, rows, depth}, left);
+
+    args = {.a = left,
+            .b = packed,
+            .depth = {0, depth},
+            .live = {0, depth},
+            .columns = {0, width},
+            .c = plan.matrix(c_memory, Type::kF32, round_up(width, kColumnGroup)),
+            .role = role};
+    if (!kernel.scheme || kernel.scheme == QuantScheme::kStoredInt8) return;
+    args.b_cache = &cache.emplace(*kernel.scheme, role, packed, args.depth, args.columns);
+    cache->place(cache_memory.reserve(cache->bytes()));
+    std::memset(cache_memory.data(), 0xFF, cache->bytes());
+  }
+
+  bool run() { return plan.kernel->run(*plan.kernel, workspace, args); }
+  Matrix c() const {
+    return TokenMatrix<>::Map(args.c.row<float>(0), args.c.count, args.c.width)
+        .leftCols(b.cols())
+        .cast<double>();
+  }
+
+  GemmPlan plan;
+  Matrix a, b;
+  Buffer a_memory, b_memory, c_memory, cache_memory;
+  std::optional<QuantCache> cache;
+  GemmWorkspace workspace;
+  GemmArgs args;
+};
+
+class EachKernel : public ::testing::TestWithParam<std::size_t> {
+ protected:
+  void SetUp() override {
+    CpuFeatures cpu = cpu_features();
+    cpu.emulated_bf16 = true;
+    if (!kernel.runs_on(cpu)) GTEST_SKIP() << "this CPU cannot run it";
+  }
+
+  /// The operands are bf16 numbers, so kernels on floats have only f32's sums to round.
+  double bound() const {
+    if (!kernel.scheme) return 1e-6;
+    return kernel.scheme == QuantScheme::kInt16 ? 5e-4 : 2.5e-2;
+  }
+
+  const GemmKernel& kernel = gemm_kernels()[GetParam()];
+};
+
+INSTANTIATE_TEST_SUITE_P(, EachKernel, ::testing::Range<std::size_t>(0, gemm_kernels().size()),
+                         [](const auto& info) { return std::string(gemm_kernels()[info.param].name); });
+
+TEST_P(EachKernel, MultipliesAndAccumulatesAtAnyShape) {
+  for (const Index rows : {1, 7, 33}) {
+    for (const auto& [depth, width, role] : {std::tuple(72, 256, Role::kKeys),
+                                             {128, 64, Role::kKeys},
+                                             {256, 80, Role::kValues},
+                                             {64, 24, Role::kValues}}) {
+      Operands operands(kernel, rows, depth, width, role);
+      const Matrix wanted = operands.a * operands.b;
+      ASSERT_TRUE(operands.run());
+      EXPECT_LT(reference::error(operands.c(), wanted), bound()) << rows << " x " << depth << " x " << width;
+      operands.args.accumulate = true;
+      ASSERT_TRUE(operands.run());
+      EXPECT_LT(reference::error(operands.c(), 2 * wanted), bound())
+          << rows << " x " << depth << " x " << width;
+    }
+  }
+}
+
+TEST_P(EachKernel, CountsRowsThatAreNotLiveAsZeroWhateverTheyHold) {
+  Operands operands(kernel, 9, 128, 48, Role::kValues);
+  const Span live{3, 101};
+  const std::vector<float> poison(48, NAN), zeros(128, 0);
+  for (const Span dead : {Span{0, live.begin}, Span{live.end, 128}}) {
+    write_rows({poison.data(), Type::kF32, dead.size(), 48, 0}, operands.args.b, dead.begin);
+    convert({zeros.data(), Type::kF32, 9, dead.size(), 0},
+            operands.plan.matrix(operands.a_memory, kernel.operand_type, 128).columns(dead));
+  }
+  operands.args.live = live;
+  if (operands.cache) {
+    operands.cache.emplace(*kernel.scheme, Role::kValues, operands.args.b, live, operands.args.columns)
+        .place(operands.cache_memory.data());
+  }
+  ASSERT_TRUE(operands.run());
+  const Matrix wanted =
+      operands.a.middleCols(live.begin, live.size()) * operands.b.middleRows(live.begin, live.size());
+  EXPECT_LT(reference::error(operands.c(), wanted), bound());
+}
+
+TEST_P(EachKernel, DeclinesOnlyWhatItsIntegersCannotHold) {
+  Operands operands(kernel, 8, 64, 64, Role::kKeys);
+  operands.args.tolerance = 1e-4F;
+  EXPECT_EQ(operands.run(), !kernel.scheme || !in_bytes(*kernel.scheme));
+  operands.args.tolerance = 10;
+  operands.args.masked = true;
+  EXPECT_EQ(operands.run(), kernel.scheme != QuantScheme::kInt16);
+}
+
+TEST(Panels, HaveZerosExactlyWhereOneDnnWantsPadding) {
+  for (const Type type : {Type::kF32, Type::kBf16}) {
+    Panels panels = Panels::layout(type, 72, 80, true);
+    std::vector<std::byte> memory(panels.bytes(), std::byte{0xFF});
+    panels.data = memory.data();
+    EXPECT_FALSE(panels.has_zero_padding());
+    panels.zero_padding();
+    EXPECT_TRUE(panels.has_zero_padding());
+    for (Index row = 0; row < panels.panel_depth; ++row) {
+      for (Index column = 0; column < round_up(80, panels.panel_width); ++column) {
+        ASSERT_EQ(*panels.element(row, column) == std::byte{0}, row >= 72 || column >= 80)
+            << row << ", " << column;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace polyrope::kernels

@@ -1,0 +1,123 @@
+#include <gtest/gtest.h>
+#include <sched.h>
+
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+#include <thread>
+
+#include "polyrope/context.h"
+#include "runtime/cpu_quota.h"
+#include "runtime/executors.h"
+#include "support/refusal.h"
+#include "support/scratch_folder.h"
+
+namespace polyrope::testing {
+namespace {
+
+TEST(Executors, RunEachTaskOnceAndNeverLendAThreadNumberTwice) {
+  for (const auto& executor : {tbb_executor(2), tbb_executor(5), openmp_executor(3)}) {
+    std::vector<std::atomic<int>> busy(executor->threads());
+    for (int round = 0; round < 300; ++round) {
+      if (round % 100 == 99) stop_idle_threads();
+      std::vector<std::atomic<int>> calls(round % 37);
+      executor->run(std::ssize(calls), [&](int thread, Index index) {
+        EXPECT_EQ(busy.at(thread)++, 0);
+        ++calls[index];
+        --busy[thread];
+      });
+      for (const std::atomic<int>& count : calls) ASSERT_EQ(count, 1);
+    }
+  }
+}
+
+TEST(Executors, EndACallWithoutAThreadThatIsHeldUpElsewhere) {
+  const int cores = thread_count(0);
+  if (cores < 2) GTEST_SKIP() << "there is no second thread";
+  // Every worker gets stuck in a task of another executor, which also shows that workers do join.
+  std::atomic<int> stuck = 0;
+  std::atomic<bool> released = false;
+  const std::jthread other([&] {
+    tbb_executor(cores)->run(cores, [&](int, Index) {
+      ++stuck;
+      released.wait(false);
+    });
+  });
+  while (stuck < cores) std::this_thread::yield();
+  std::atomic<Index> sum = 0;
+  Context cpu;
+  cpu.for_each(100, [&](Index index) { sum += index; });
+  released = true;
+  released.notify_all();
+  EXPECT_EQ(sum, 4950);
+}
+
+/// Runs the tasks backwards, under each thread number in turn.
+struct HostPool : Executor {
+  int threads() const override { return 3; }
+  void run(Index count, const Task& task) override {
+    for (Index index = count - 1; index >= 0; --index, ++tasks) task(static_cast<int>(index % 3), index);
+  }
+
+  Index tasks = 0;
+};
+
+TEST(Context, RunsOnAHostsExecutorAndRethrowsWhatATaskThrew) {
+  const auto pool = std::make_shared<HostPool>();
+  Context cpu({.executor = pool});
+  EXPECT_EQ(cpu.threads(), 3);
+  std::vector<Index> done;
+  const auto task = [&](Index index) {
+    if (index == 2) throw Error("task 2");
+    done.push_back(index);
+  };
+  EXPECT_THAT([&] { cpu.for_each(5, task); }, Refuses("task 2"));
+  EXPECT_EQ(done, (std::vector<Index>{4, 3}));
+  EXPECT_EQ(pool->tasks, 5);
+  EXPECT_THAT([&] { Context({.threads = 2, .executor = pool}); }, Refuses("executor"));
+  EXPECT_THAT([] { Context({.threads = -1}); }, Refuses("threads is -1"));
+}
+
+TEST(Context, TakesAThreadForEachCoreOfTheAffinityMask) {
+  if (std::getenv("OMP_NUM_THREADS") != nullptr) GTEST_SKIP() << "OMP_NUM_THREADS decides";
+  cpu_set_t all, one;
+  ASSERT_EQ(sched_getaffinity(0, sizeof all, &all), 0);
+  EXPECT_EQ(Context().threads(), std::min<double>(CPU_COUNT(&all), std::ceil(cpu_quota("/"))));
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+  EXPECT_EQ(Context().threads(), 1);
+  sched_setaffinity(0, sizeof all, &all);
+}
+
+double quota_with(const std::map<std::string, std::string>& files) {
+  const ScratchFolder root;
+  for (const auto& [name, text] : files) {
+    std::filesystem::create_directories((root.path() / name).parent_path());
+    root.write(name, text);
+  }
+  return cpu_quota(root.path());
+}
+
+TEST(CpuQuota, IsTheLeastOfAControlGroupAndItsAncestors) {
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/\n"}, {"sys/fs/cgroup/cpu.max", "150000 100000\n"}}), 1.5);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/pods/one\n"},
+                        {"sys/fs/cgroup/pods/cpu.max", "200000 100000\n"},
+                        {"sys/fs/cgroup/pods/one/cpu.max", "max 100000\n"}}),
+            2);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            0.5);
+}
+
+TEST(CpuQuota, IsInfiniteWithoutALimit) {
+  EXPECT_EQ(quota_with({}), HUGE_VAL);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "1:cpu:/\n0::/\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            HUGE_VAL);
+}
+
+}  // namespace
+}  // namespace polyrope::testing
