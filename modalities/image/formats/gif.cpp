@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <span>
+#include <string>
 
 #include "image/formats/bytes.h"
 #include "image/formats/formats.h"
@@ -15,7 +15,7 @@ namespace {
 /// One pass through a file, by skim() or by decode().
 class GifReader {
  public:
-  explicit GifReader(std::string_view file) : unread_(file) {
+  explicit GifReader(std::string_view file) : file_(file) {
     int error = 0;
     gif_ = DGifOpen(this, on_read, &error);
     if (gif_ == nullptr) fail_with(error);
@@ -24,12 +24,19 @@ class GifReader {
   GifReader& operator=(const GifReader&) = delete;
   ~GifReader() { DGifCloseFile(gif_, nullptr); }
 
-  /// Counts the frames, and passes over their compressed pixels.
-  Index skim() {
+  /// Counts the frames, and passes over their compressed pixels. `mended` becomes the file without the faults
+  /// that browsers overlook and giflib does not: zeros between records, empty comments and a missing trailer.
+  Index skim(std::string& mended) {
+    mended = file_.substr(0, file_.size() - unread_.size());
     for (Index frames = 0;;) {
-      GifRecordType record{};
-      check(DGifGetRecordType(gif_, &record));
-      if (record == TERMINATE_RECORD_TYPE) return frames;
+      while (unread_.starts_with('\0')) unread_.remove_prefix(1);
+      const std::string_view rest = unread_;
+      GifRecordType record = TERMINATE_RECORD_TYPE;
+      if (!rest.empty() || frames == 0) check(DGifGetRecordType(gif_, &record));
+      if (record == TERMINATE_RECORD_TYPE) {
+        mended += ';';
+        return frames;
+      }
       int code = 0;
       GifByteType* block = nullptr;
       if (record == IMAGE_DESC_RECORD_TYPE) {
@@ -40,7 +47,9 @@ class GifReader {
       } else {
         check(DGifGetExtension(gif_, &code, &block));
         while (block != nullptr) check(DGifGetExtensionNext(gif_, &block));
+        if (code != GRAPHICS_EXT_FUNC_CODE) continue;  // no other affects the pixels
       }
+      mended += rest.substr(0, rest.size() - unread_.size());
     }
   }
 
@@ -90,7 +99,8 @@ class GifReader {
     if (status != GIF_OK) fail_with(gif_->Error);
   }
 
-  std::string_view unread_;
+  std::string_view file_;
+  std::string_view unread_ = file_;
   GifFileType* gif_ = nullptr;
 };
 
@@ -98,11 +108,12 @@ class GifReader {
 
 Pages open_gif(std::string_view file) {
   GifReader reader(file);
-  const Index frames = reader.skim();
+  std::string mended;
+  const Index frames = reader.skim(mended);
   require(frames > 0, "the GIF file holds no image");
   require_still("GIF", frames);
   return {{reader.canvas().width, reader.canvas().height,
-           [file] { return StoredImage{GifReader(file).decode()}; }}};
+           [mended] { return StoredImage{GifReader(mended).decode()}; }}};
 }
 
 }  // namespace polyrope::image_formats

@@ -40,6 +40,9 @@ class PngReader {
       constexpr int kMaxTextChunks = 64;  // each may inflate to 8 MB
       png_set_chunk_cache_max(png_, kMaxTextChunks);
       png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // the caller has checked the size
+#ifdef PNG_IGNORE_ADLER32
+      png_set_option(png_, PNG_IGNORE_ADLER32, PNG_OPTION_ON);  // each chunk's CRC already covers its bytes
+#endif
       png_set_read_fn(png_, this, on_read);
       png_read_info(png_, info_);
       png_set_expand(png_);  // palettes, fewer than 8 bits, and a transparent colour
@@ -97,13 +100,16 @@ Pages open_png(std::string_view file) {
   // checksum.
   std::string_view exif;
   Index frames = 0;
+  bool animated = false, before_pixels = true;
   for (Index at = 8; !bytes_at(file, at + 4, 8).starts_with("IEND"); at += 12 + number(at)) {
     const std::string_view name = bytes_at(file, at + 4, 4);
     if (name == "eXIf") exif = bytes_at(file, at + 8, number(at));
+    if (name == "IDAT") before_pixels = false;
+    if (name == "acTL" && before_pixels) animated = true;
     // fcTL opens a frame. Pixels before the first one are a further image, for viewers that do not animate.
     if (name == "fcTL" || (name == "IDAT" && frames == 0)) ++frames;
   }
-  require_still("PNG", frames);
+  if (animated) require_still("PNG", frames);
 
   const auto decode = [file, exif]() -> StoredImage {
     PngReader reader(file);

@@ -78,6 +78,22 @@ TEST(Formats, GifPngJpegBmpAndPnmAreRightInTheirVariants) {
   expect_shown("bilevel", {"bilevel.pbm", "bilevel-text.pbm"});
 }
 
+TEST(Gif, MayHaveStrayZerosAnEmptyCommentOrNoTrailer) {
+  const std::string file = contents_of(kFormats / "transparent.gif");
+  const std::string padded = std::string(file).insert(file.find("!\xF9"), std::string("\0\0!\xFE\0", 5));
+  EXPECT_EQ(difference(decode_image(padded), expected("keyed")), 0);
+  EXPECT_EQ(difference(decode_image(file.substr(0, file.size() - 1)), expected("keyed")), 0);
+}
+
+TEST(Png, IsStillIfItHasFramesButNoAnimationChunk) {
+  std::string file = contents_of(kFormats / "refused-animated.png");
+  const std::size_t at = file.find("acTL") - 4;
+  const std::string animation = file.substr(at, 20);
+  EXPECT_EQ(difference(decode_image(file.erase(at, 20)), expected("scene")), 0);
+  // It may come anywhere before the pixels.
+  EXPECT_THAT([&] { decode_image(file.insert(file.find("IDAT") - 4, animation)); }, Refuses("animated PNG"));
+}
+
 TEST(Formats, TakeTheOrientationFromXmpUnlessExifHasOne) {
   expect_shown("scene", {"xmp.png", "xmp.webp", "xmp.tif", "raw-profile.png"});
   expect_shown("scene", {"xmp.jpg", "xmp-element.jpg", "exif-over-xmp.jpg"}, kRounding);

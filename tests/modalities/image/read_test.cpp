@@ -183,6 +183,12 @@ TEST(ReadImage, RefusesAJpegThatLacksPartOfItsPixels) {
   EXPECT_THAT([&] { decode_image(jpeg); }, Refuses("Corrupt JPEG data"));
 }
 
+TEST(ReadImage, RefusesAPngWithAChangedByte) {
+  std::string png = encoded(".png", noise({24, 16}));
+  png[png.size() / 2] ^= 1;
+  EXPECT_THAT([&] { decode_image(png); }, Refuses("cannot decode the PNG image"));
+}
+
 TEST(ReadImage, TakesTheFourthChannelOfOpenCvsTiffForAlpha) {
   const cv::Mat bgra = noise({6, 4}, CV_8UC4);
   EXPECT_EQ(difference(decode_image(encoded(".tiff", bgra)), to_bgr(bgra)), 0);
