@@ -60,7 +60,7 @@ Arguments Arguments::take_rest() {
 }
 
 void Arguments::finish() const {
-  require(taken_ == positional.size(), "the call has {} arguments too many", positional.size() - taken_);
+  require(taken_ == positional.size(), "the call has too many arguments");
   if (!named.empty()) fail("the argument '{:.80}' is unknown or given twice", to_utf8(named[0].first.text()));
 }
 

@@ -150,8 +150,8 @@ Value take_key(TextView& field) {
 
 Text percent_formatted(TextView pattern, const Value& values) {
   Budget::scan(pattern.size());
-  Arguments arguments;
-  arguments.positional = values.is(Value::kTuple) ? values.list() : List{values};
+  const List positional = values.is(Value::kTuple) ? values.list() : List{values};
+  std::size_t used = 0;
   Text out;
   for (std::size_t at = pattern.find('%'); at != kNowhere; at = pattern.find('%')) {
     Budget::step();
@@ -162,12 +162,15 @@ Text percent_formatted(TextView pattern, const Value& values) {
       continue;
     }
     const bool keyed = take_one_of(pattern, U"(") != 0;
-    const Value value = keyed ? item_of(values, take_until(pattern, ')')) : arguments.take(U"%");
+    require(keyed || used < positional.size(), "a format asks for more values than it is given");
+    const Value value = keyed ? item_of(values, take_until(pattern, ')')) : positional[used++];
     if (keyed) value.require_defined();
     out += percent_field(value, take_percent_spec(pattern));
   }
-  if (!values.is(Value::kDict) && !values.is(Value::kList) && !values.is(Value::kUndefined))
-    arguments.finish();
+  // Python lets a value that could have keys go unused.
+  const bool may_have_keys =
+      values.is(Value::kDict) || values.is(Value::kList) || values.is(Value::kUndefined);
+  require(used == positional.size() || may_have_keys, "a format is given more values than it asks for");
   return out += pattern;
 }
 

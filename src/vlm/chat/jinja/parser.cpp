@@ -17,6 +17,7 @@ class Parser : ExpressionParser {
       line_ = use.line;
       (use.kind == Expression::kFilter ? filter_named : test_named)(use.value.text());
     }
+    declare_locals(body);
     return body;
   }
 

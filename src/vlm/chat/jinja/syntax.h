@@ -84,4 +84,9 @@ struct Statement {
 /// `line` follows the work, for an error's message.
 Body parse(std::string_view source, int& line);
 
+/// A name that a scope sets before it reads it is local to all of that scope. This makes such a name
+/// undefined from the scope's start, so that an earlier loop or macro does not see the template variable of
+/// that name.
+void declare_locals(Body& body);
+
 }  // namespace polyrope::vlm::jinja
