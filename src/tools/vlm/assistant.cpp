@@ -12,10 +12,13 @@ namespace polyrope::cli {
 namespace {
 
 vlm::Model load_model(const AskFlags& flags) {
-  // A bad convention is refused before the download.
   const auto chosen = flags.convention ? std::optional(Convention::load(*flags.convention)) : std::nullopt;
-  const vlm::Model stock =
-      flags.load.load(flags.load.locate([&](const auto& folder) { vlm::check_chat(folder, flags.chat); }));
+  const auto check = [&](const std::filesystem::path& folder) {
+    vlm::check_chat(folder, flags.chat);
+    Convention changed = chosen ? *chosen : Convention::load(folder);
+    flags.convention_changes.apply_to(changed);
+  };
+  const vlm::Model stock = flags.load.load(flags.load.locate(check));
   Convention convention = chosen.value_or(stock.convention());
   flags.convention_changes.apply_to(convention);
   return stock.with_convention(convention);
@@ -39,16 +42,23 @@ void Assistant::answer(const Question& question, const std::string& text) {
   std::vector<vlm::Part> parts = question.parts();
   parts.emplace_back(text);
 
+  const std::optional<vlm::Answer> answer = ask_unless_interrupted(parts);
+  if (!answer) return;
+  if (has_image) last_image_ = question.last_image();
+  if (flags_.drawing && !last_image_.empty()) {
+    write_image(*flags_.drawing, vlm::draw_marks(last_image_, answer->marks));
+  }
+}
+
+std::optional<vlm::Answer> Assistant::ask_unless_interrupted(const std::vector<vlm::Part>& parts) {
   std::optional<InterruptGuard> guard;
   if (flags_.interactive) guard.emplace();
   try {
-    const vlm::Answer answer = ask(parts);
-    if (has_image) last_image_ = question.last_image();
-    if (flags_.drawing && !last_image_.empty()) {
-      write_image(*flags_.drawing, vlm::draw_marks(last_image_, answer.marks));
-    }
+    return ask(parts);
   } catch (const Interrupted&) {
-    fmt::print(stderr, "\nStopped. The question and its attachments are dropped.\n");
+    fmt::print(stderr, "\nStopped before the answer began.{}\n",
+               parts.empty() ? "" : " The question and its attachments are dropped.");
+    return std::nullopt;
   }
 }
 
@@ -62,10 +72,10 @@ vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
     if (InterruptGuard::pressed()) throw Interrupted();
     if (show) show(step, done, total);
   };
-  std::string warned;
+  std::size_t warned = 0;
   options.on_prompt = [&](const vlm::Prompt& prompt, std::string_view warning) {
     warn(warning);
-    warned = warning;
+    warned = warning.size();
     if (output.quiet) return;
     const vlm::Forecast forecast = chat_.session().forecast(prompt);
     announce(forecast, remedy_for(forecast, parts));
@@ -77,7 +87,9 @@ vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
   } else {
     print_marks(answer);
   }
-  if (answer.warning != warned) warn(answer.warning);  // the answer itself ran past the trained length
+  // What was added since, if the answer itself ran past the trained length.
+  warn(answer.warning.substr(
+      std::min(answer.warning.find_first_not_of("; \n", warned), answer.warning.size())));
   if (!output.json && !output.quiet) print_timing(answer, options.max_tokens);
   return answer;
 }

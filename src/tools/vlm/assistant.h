@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "tools/vlm/flags.h"
 
@@ -15,11 +17,12 @@ class Assistant {
   /// Asks, prints the answer and draws its marks. With --chat, Ctrl-C stops the answer.
   void answer(const Question& question, const std::string& text);
   /// Answers the messages that restart() was given.
-  void reply() { ask({}); }
+  void reply() { ask_unless_interrupted({}); }
   /// Forgets the conversation, and starts from these messages.
   void restart(std::vector<vlm::Message> messages = {});
 
  private:
+  std::optional<vlm::Answer> ask_unless_interrupted(const std::vector<vlm::Part>& parts);
   vlm::Answer ask(const std::vector<vlm::Part>& parts);
 
   const AskFlags& flags_;

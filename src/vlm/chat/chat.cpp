@@ -69,6 +69,15 @@ std::string lost_text_warning(std::span<const Turn> turns, jinja::TextView rende
          "of parts";
 }
 
+/// "<think>" if the template ended the prompt with that tag, so that the answer begins as reasoning. Else "".
+std::string opened_reasoning(const Prompt& prompt, const Model& model) {
+  constexpr Index kLastTokens = 12;  // enough for the tag and some line ends, a letter at a time
+  std::string end =
+      model.tokenizer().decode(std::span(prompt.ids()).last(std::min(kLastTokens, prompt.tokens())));
+  end.erase(end.find_last_not_of(" \n") + 1);
+  return end.ends_with("<think>") ? "<think>" : "";
+}
+
 std::vector<Mark> marks_on_latest_image(const std::string& text, std::span<const Media* const> media,
                                         const Model& model) {
   const auto latest = std::find_if(media.rbegin(), media.rend(),
@@ -167,7 +176,7 @@ Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& opti
   const Clock::time_point began = Clock::now();
   complete(session_, model.tokenizer(), sampler, stop_tokens_of(model, format), options, answer);
   answer.tokens_per_second = static_cast<double>(answer.ids.size() - 1) / seconds_since(began);
-  answer.marks = marks_on_latest_image(answer.text, media, model);
+  answer.marks = marks_on_latest_image(opened_reasoning(prompt, model) + answer.text, media, model);
   const auto said = std::span(answer.ids).first(answer.ids.size() - (answer.finished ? 1 : 0));
   if (too_long.empty())
     add_warning(answer, length_warning(model.convention(), prompt.sequence().cursor() + std::ssize(said)));

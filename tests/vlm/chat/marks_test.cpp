@@ -5,6 +5,9 @@
 #include <opencv2/core.hpp>
 #include <sstream>
 
+#include "polyrope/safetensors.h"
+#include "vlm/checkpoints.h"
+
 namespace polyrope::testing {
 namespace {
 
@@ -78,6 +81,37 @@ TEST(Marks, LeaveOutTheReasoning) {
   EXPECT_EQ(read(rejected + "</think>[1, 2]"), "1,2");
   EXPECT_EQ(read("click(1, 2)<think>" + rejected + "</think>click(3, 4)<think>" + rejected), "1,2; 3,4");
   EXPECT_EQ(read("Thought: " + rejected + "\nAction: click(start_box='(1,2)')"), "1,2");
+}
+
+TEST(Marks, LeaveOutReasoningThatTheTemplateOpened) {
+  // A model that can only name one point: two tokens spell it, and one of them always has the top logit.
+  const CheckpointCopy checkpoint("qwen2_5_vl");
+  Json tokenizer = Json::parse(contents_of(checkpoint / "tokenizer.json"));
+  const Safetensors stock(checkpoint / "model.safetensors");
+  std::map<std::string, StoredTensor> tensors;
+  Shape shape;
+  for (const std::string& name : stock.names()) {
+    tensors[name] = stock.at(name);
+    if (name.ends_with("embed_tokens.weight")) shape = stock.matrix_shape(name);
+  }
+  TokenMatrix<> head = TokenMatrix<>::Zero(shape.tokens, shape.channels);
+  auto token = tokenizer["added_tokens"].rbegin();
+  for (const auto& [text, sign] : {std::pair("(3,2)", 1.0F), std::pair("(3, 2)", -1.0F)}) {
+    token->update({{"content", text}, {"special", false}});
+    head((*token++)["id"].get<Index>(), 0) = sign;
+  }
+  tensors["lm_head.weight"] = {"F32", {shape.tokens, shape.channels}, stored({head, 1}).bytes};
+  write_safetensors(checkpoint / "model.safetensors", tensors);
+  checkpoint.write("tokenizer.json", tokenizer.dump());
+
+  const auto marks_after = [&](const std::string& opening) {
+    const vlm::TemplateSource source{"<|vision_start|><|image_pad|><|vision_end|>" + opening};
+    return vlm::Chat(checkpoint.load(), {.chat_template = source})
+        .ask({read_image(vlm_data("wide.png"))}, {.max_tokens = 1})
+        .marks.size();
+  };
+  EXPECT_EQ(marks_after("<think>\n\n"), 0);
+  EXPECT_EQ(marks_after("<think>\n</think>\n"), 1);
 }
 
 TEST(Marks, AreNotFoundInProseOrInWhatIsCutShort) {

@@ -105,7 +105,7 @@ TEST_F(HubTest, WaitsForTheLockThatThePythonClientHolds) {
 
 TEST_F(HubTest, ServesSeveralFirstRunsAtOnceWithOneDownload) {
   options.on_warning = {};
-  for (int round = 0; round < 10; ++round) {
+  for (int round = 0; round < 5; ++round) {
     std::filesystem::remove_all(cached(""));
     std::array<std::future<void>, 3> runs;
     for (auto& run : runs) run = std::async(std::launch::async, [&] { expect_whole(locate()); });

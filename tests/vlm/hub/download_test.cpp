@@ -164,6 +164,14 @@ TEST_F(HubTest, FetchesNoWeightsOfAModelThatCannotRun) {
   EXPECT_THAT(storage.take_requests(), IsEmpty());
 }
 
+TEST_F(HubTest, FetchesNoWeightsForATemplateOrAFlagThatWouldBeRefused) {
+  checkpoint.write("chat_template.jinja", "{% include 'other' %}");
+  EXPECT_THAT(run_program(command()).err, HasSubstr("include"));
+  EXPECT_THAT(run_program(command({"--raw", "--scaling=spiral"})).err, HasSubstr("spiral"));
+  EXPECT_THAT(storage.take_requests(), IsEmpty());
+  EXPECT_EQ(run_program(command({"--raw"})).status, 0);
+}
+
 TEST_F(HubTest, SaysWhyAModelCannotBeHadAndNeverShowsTheToken) {
   const auto refuses = [](const std::string& cause) {
     return AllOf(Refuses(cause), Not(Refuses("made-up")));
