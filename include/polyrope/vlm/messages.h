@@ -29,7 +29,7 @@ struct MessageOptions {
 /// Reads a JSON list of messages in OpenAI's or transformers' form, and decodes its images. Nothing is
 /// downloaded.
 std::vector<Message> parse_messages(std::string_view json, const MessageOptions& options = {});
-/// The same from a file, whose messages may name other files.
+/// The same from a file or a pipe, whose messages may name other files.
 std::vector<Message> read_messages(const std::filesystem::path& file, const VideoOptions& video = {});
 
 /// The text of a Jinja chat template.
@@ -38,6 +38,7 @@ struct TemplateSource {
   /// What error messages call it.
   std::string name = "the chat template";
 
+  /// Reads a Jinja file, or the default template of a chat_template.json or a tokenizer_config.json.
   static TemplateSource read(const std::filesystem::path& file);
 };
 

@@ -3,9 +3,22 @@
 #include "base/json_file.h"
 
 namespace polyrope::vlm {
+namespace {
+
+/// An object that keeps its keys in order is searched linearly, so reading it takes quadratic time.
+constexpr std::size_t kMaxKeys = 2000;
+
+void require_small_objects(const nlohmann::json& json) {
+  if (!json.is_structured()) return;
+  require(json.is_array() || json.size() <= kMaxKeys, "an object has {} keys, past the limit of {}",
+          json.size(), kMaxKeys);
+  for (const nlohmann::json& item : json) require_small_objects(item);
+}
+
+}  // namespace
 
 nlohmann::ordered_json parse_ordered_json(std::string_view text) {
-  parse_json(text, kMaxTokenizerBytes);  // for its limits and its messages
+  require_small_objects(parse_json(text, kMaxTokenizerBytes));
   return nlohmann::ordered_json::parse(text);
 }
 

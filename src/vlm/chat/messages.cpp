@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/letter_case.h"
-#include "base/mapped_file.h"
-#include "base/naming_file.h"
+#include "base/json_file.h"
 #include "polyrope/image.h"
 #include "vlm/chat/json_values.h"
+#include "vlm/chat/text_file.h"
+#include "vlm/chat/urls.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -27,28 +27,32 @@ std::string source_of(const OrderedJson& part, const std::string& type) {
   fail("a part of type {0} needs the key \"{0}\", with a file's path or a data: URL", type);
 }
 
-std::filesystem::path file_at(const std::string& source, const MessageOptions& options) {
-  const bool is_file_url = lower_case(source.substr(0, 7)) == "file://";
-  require(is_file_url || source.find("://") == std::string::npos,
-          "{:.200} is not downloaded; give a file's path or a data: URL", source);
-  require(options.read_files, "a message may not name a file here; give an image as a data: URL");
-  return source.substr(is_file_url ? 7 : 0);
+std::filesystem::path file_at(const std::string& url, const MessageOptions& options) {
+  require(options.read_files, "a message may not name a file or an address here; give an image as a data: URL");
+  return file_of_url(url);
 }
 
-Part part_of(const OrderedJson& part, const MessageOptions& options) {
+/// An image file of several pages gives a part for each.
+void append_part(const OrderedJson& part, const MessageOptions& options, std::vector<Part>& parts) {
   const std::string type = string_at(part, "type");
-  if (type == "text") return string_at(part, "text");
-  const bool is_image = type == "image_url" || type == "image";
-  require(is_image || type == "video_url" || type == "video",
-          "a part of type {:.40} is not supported; the types are text, image_url and video_url", type);
-  const std::string source = source_of(part, type);
-  const bool is_data = lower_case(source.substr(0, 5)) == "data:";
-  require(!is_data, "a data: URL is not supported");
-  if (is_image) return read_image(file_at(source, options));
-  return Video{file_at(source, options), options.video};
+  if (type == "text") {
+    parts.emplace_back(string_at(part, "text"));
+  } else if (type == "video_url" || type == "video") {
+    const std::string url = source_of(part, type);
+    require(!is_data_url(url), "a video cannot be a data: URL; give a file's path");
+    parts.emplace_back(Video{file_at(url, options), options.video});
+  } else {
+    require(type == "image_url" || type == "image",
+            "a part of type {:.40} is not supported; the types are text, image_url and video_url", type);
+    const std::string url = source_of(part, type);
+    const std::vector<cv::Mat> pages = is_data_url(url) ? std::vector{decode_image(bytes_of_data_url(url))}
+                                                        : read_images(file_at(url, options));
+    parts.insert(parts.end(), pages.begin(), pages.end());
+  }
 }
 
 Message message_of(OrderedJson json, const MessageOptions& options) {
+  require(json.is_object() && json.contains("role"), R"(a message must be an object with the key "role")");
   Message message{.role = string_at(json, "role")};
   const OrderedJson content = std::move(json["content"]);
   json.erase("role");
@@ -57,7 +61,7 @@ Message message_of(OrderedJson json, const MessageOptions& options) {
     message.content = content.get<std::string>();
   } else if (content.is_array()) {
     std::vector<Part> parts;
-    for (const OrderedJson& part : content) parts.push_back(part_of(part, options));
+    for (const OrderedJson& part : content) append_part(part, options, parts);
     message.content = std::move(parts);
   } else {
     // An assistant's turn may hold only tool calls or reasoning.
@@ -83,13 +87,9 @@ std::vector<Message> parse_messages(std::string_view json, const MessageOptions&
 }
 
 std::vector<Message> read_messages(const std::filesystem::path& file, const VideoOptions& video) {
-  const MappedFile mapped(file);
+  const std::string text = read_text_file(file, kMaxTokenizerBytes);
   return naming_file(file,
-                     [&] { return parse_messages(mapped.text(), {.read_files = true, .video = video}); });
-}
-
-TemplateSource TemplateSource::read(const std::filesystem::path& file) {
-  return {.jinja = std::string(MappedFile(file).text()), .name = file.string()};
+                     [&] { return parse_messages(text, {.read_files = true, .video = video}); });
 }
 
 }  // namespace polyrope::vlm

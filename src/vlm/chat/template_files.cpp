@@ -3,6 +3,9 @@
 #include <vector>
 
 #include "base/json_file.h"
+#include "base/letter_case.h"
+#include "polyrope/vlm/messages.h"
+#include "vlm/chat/text_file.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -10,12 +13,20 @@ namespace {
 /// Takes the template of a JSON file, if it has any: its only one, or the default among named ones.
 bool take_template(const nlohmann::json& file, TemplateFiles& files) {
   const nlohmann::json found = file.value("chat_template", nlohmann::json());
-  require(found.is_null() || found.is_string() || found.is_structured(),
-          "chat_template must be a string or a list of named templates");
-  if (found.is_string()) files.source = found;
-  if (found.is_object() && found.contains("default")) files.source = found["default"].get<std::string>();
-  for (const nlohmann::json& named : found.is_array() ? found : nlohmann::json::array()) {
-    if (named.at("name") == "default") files.source = named.at("template").get<std::string>();
+  const auto take = [&](const nlohmann::json& source) {
+    require(source.is_string(), "chat_template must be a string or a list of named templates");
+    files.source = source;
+  };
+  if (found.is_array()) {
+    for (const nlohmann::json& named : found) {
+      require(named.contains("name") && named.contains("template"),
+              "each entry of chat_template needs a name and a template");
+      if (named["name"] == "default") take(named["template"]);
+    }
+  } else if (found.is_object()) {
+    if (found.contains("default")) take(found["default"]);
+  } else if (!found.is_null()) {
+    take(found);
   }
   return !found.is_null();
 }
@@ -52,7 +63,7 @@ TemplateFiles read_template_files(const std::filesystem::path& folder, bool has_
   if (has_processor) names.insert(names.begin(), {"processor_config.json", "chat_template.json"});
   for (const char* name : names) {
     const bool is_jinja = std::string_view(name).ends_with(".jinja");
-    if (is_jinja && exists(folder / name)) files.source = MappedFile(folder / name).text();
+    if (is_jinja && exists(folder / name)) files.source = read_text_file(folder / name, kMaxSettingsBytes);
     if (is_jinja ? files.source.has_value()
                  : json_says(name, [&](const nlohmann::json& file) { return take_template(file, files); })) {
       files.file = folder / name;
@@ -60,6 +71,20 @@ TemplateFiles read_template_files(const std::filesystem::path& folder, bool has_
     }
   }
   return files;
+}
+
+TemplateSource TemplateSource::read(const std::filesystem::path& file) {
+  std::string text = read_text_file(file, kMaxSettingsBytes);
+  // Run as Jinja, a JSON file would put all of itself into the prompt.
+  if (lower_case(file.extension().native()) == ".json" || nlohmann::json::accept(text)) {
+    TemplateFiles files;
+    naming_file(file, [&] {
+      if (const nlohmann::json json = parse_json(text); json.is_object()) take_template(json, files);
+      require(files.source.has_value(), "it is JSON, but has no default template under the key chat_template");
+    });
+    text = std::move(*files.source);
+  }
+  return {.jinja = std::move(text), .name = file.string()};
 }
 
 }  // namespace polyrope::vlm

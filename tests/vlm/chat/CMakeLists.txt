@@ -1,1 +1,1 @@
-polyrope_test_program(chat . polyrope::vlm nlohmann_json::nlohmann_json)
+polyrope_test_program(chat . polyrope::vlm OpenSSL::Crypto nlohmann_json::nlohmann_json)

@@ -10,8 +10,9 @@ Builtin find_sequence_filter(TextView name);
 Builtin find_test(TextView name);
 Builtin find_string_method(TextView name);
 Builtin find_method(const Value& subject, TextView name);
-/// A global function, such as range or raise_exception. It ignores its subject.
-Builtin find_function(TextView name);
+
+/// A global function, such as range or raise_exception, or else an undefined value.
+Value find_global(const Value& name);
 
 /// These refuse a name that they do not know.
 Builtin filter_named(TextView name);

@@ -106,8 +106,7 @@ Value Evaluator::look_up(const Value& name, const Scope& scope) {
   }
   if (name.text() == U"namespace")
     return {std::allocate_shared<NamespaceMaker>(Metered<NamespaceMaker>(), namespaces_)};
-  const Builtin function = find_function(name.text());
-  return function != nullptr ? bound_method(function, {}) : Value::undefined(name);
+  return find_global(name);
 }
 
 Value Evaluator::compare(const Expression& chain, const Scope& scope) {

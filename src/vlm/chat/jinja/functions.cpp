@@ -89,12 +89,30 @@ class Cycler : public Object {
   std::size_t at_ = 0;
 };
 
+/// `dict`, which is a function and has a method too.
+class DictType : public Object {
+ public:
+  std::string_view type_name() const override { return "function"; }
+  bool is_callable() const override { return true; }
+  Value call(Arguments& arguments) override { return dict_from(arguments); }
+  Value attribute(const Value& self, const Value& name) override {
+    return name.text() == U"fromkeys" ? bound_method(from_keys, self) : Value::undefined(name);
+  }
+
+ private:
+  static Value from_keys(const Value& /*self*/, Arguments& arguments) {
+    const Value keys = arguments.take(U"iterable"), value = arguments.take(U"value", {});
+    Dict dict;
+    for (const Value& key : keys.iterate()) set_key(dict, key, value);
+    return dict;
+  }
+};
+
 constexpr NamedBuiltin kFunctions[] = {
     {U"cycler",
      [](const Value&, Arguments& arguments) {
        return Value(std::allocate_shared<Cycler>(Metered<Cycler>(), arguments.take_rest().positional));
      }},
-    {U"dict", [](const Value&, Arguments& arguments) -> Value { return dict_from(arguments); }},
     {U"joiner",
      [](const Value&, Arguments& arguments) {
        return Value(std::allocate_shared<Joiner>(Metered<Joiner>(), str(arguments.take(U"sep", U", "))));
@@ -121,6 +139,10 @@ Dict dict_from(Arguments& arguments) {
   return dict;
 }
 
-Builtin find_function(TextView name) { return find_builtin(kFunctions, name); }
+Value find_global(const Value& name) {
+  if (name.text() == U"dict") return {std::allocate_shared<DictType>(Metered<DictType>())};
+  const Builtin function = find_builtin(kFunctions, name.text());
+  return function != nullptr ? bound_method(function, {}) : Value::undefined(name);
+}
 
 }  // namespace polyrope::vlm::jinja
