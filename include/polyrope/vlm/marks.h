@@ -5,16 +5,15 @@
 #include <string_view>
 #include <vector>
 
-#include "polyrope/transform.h"
-
 namespace polyrope::vlm {
 
 /// A box or a point that an answer names, in pixels of the original image, upright. A point has no size.
 struct Mark {
   std::string label;
-  Box box;
+  cv::Rect2d box;
 
-  bool is_point() const { return box.left == box.right && box.top == box.bottom; }
+  bool is_point() const { return box.width == 0 && box.height == 0; }
+  cv::Point2d centre() const { return (box.tl() + box.br()) / 2; }
 };
 
 /// What a model's coordinates count.
