@@ -57,16 +57,17 @@ void add_warning(Answer& answer, const std::string& warning) {
 }
 
 /// Some templates skip a role or a form of content that they do not know, and say nothing.
-std::string lost_text_warning(std::span<const Turn> turns, jinja::TextView rendered) {
-  const auto has_words = [](const Turn::Piece& piece) {
-    const auto* text = std::get_if<jinja::Text>(&piece);
-    return text != nullptr && !jinja::without_leading_space(*text).empty();
+std::string lost_text_warning(std::span<const Turn> turns, const ChatTemplate& format,
+                              std::string_view variables) {
+  const auto warning = [](std::string_view which) {
+    return fmt::format(
+        "the chat template left out the text of the {} message; check its role, or give its content as a "
+        "list "
+        "of parts",
+        which);
   };
-  if (std::ranges::any_of(rendered, jinja::is_untrusted) ||
-      std::ranges::none_of(turns.back().content, has_words))
-    return {};
-  return "the chat template left out the text of the messages; check their roles, or give content as a list "
-         "of parts";
+  if (format.leaves_out(turns, turns.size() - 1, variables)) return warning("last");
+  return turns[0].role == "system" && format.leaves_out(turns, 0, variables) ? warning("system") : "";
 }
 
 /// "<think>" if the template ended the prompt with that tag, so that the answer begins as reasoning. Else "".
@@ -154,7 +155,8 @@ Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& opti
   const jinja::Text rendered = format.render(turns, options.template_variables);
   const Prompt prompt = write_prompt(rendered, media, format, model);
 
-  Answer answer{.warning = lost_text_warning(turns, rendered), .prompt_ids = prompt.ids()};
+  Answer answer{.warning = lost_text_warning(turns, format, options.template_variables),
+                .prompt_ids = prompt.ids()};
   for (const Media* fresh : media_in(std::span(turns).subspan(conversation_->turns.size()))) {
     answer.visual_tokens += fresh->visual_tokens;
     answer.dropped_tokens += fresh->dropped_tokens;

@@ -36,7 +36,11 @@ jinja::Template parse_template(const TemplateFiles& files, const Family& family,
       options.chat_template ? options.chat_template->jinja : files.source.value_or(family.usual_template);
   // An editor's byte-order mark is no part of the prompt.
   const std::size_t start = source.starts_with("\uFEFF") ? 3 : 0;
-  return naming_file(name_of_template(files, options), [&] { return jinja::Template(source.substr(start)); });
+  return naming_file(name_of_template(files, options), [&] {
+    require(source.find_first_not_of(" \t\r\n", start) != std::string::npos,
+            "the template is empty; give one with --chat-template, or use a raw prompt (--raw)");
+    return jinja::Template(source.substr(start));
+  });
 }
 
 /// Templates build tokens out of a role, as in '<|' + role + '|>', so a plain word counts as markup.
@@ -90,6 +94,19 @@ Text ChatTemplate::render(std::span<const Turn> turns, std::string_view variable
   return naming_file(name_, [&] { return template_.render(all); });
 }
 
+bool ChatTemplate::leaves_out(std::span<const Turn> turns, std::size_t index,
+                              std::string_view variables) const {
+  std::vector<Turn> changed(turns.begin(), turns.end());
+  bool has_text = false;
+  for (Turn::Piece& piece : changed[index].content) {
+    auto* text = std::get_if<Text>(&piece);
+    if (text == nullptr || jinja::without_leading_space(*text).empty()) continue;
+    *text += jinja::from_utf8(kTrialText, jinja::kUntrusted);
+    has_text = true;
+  }
+  return has_text && try_to_render(changed, variables) == try_to_render(turns, variables);
+}
+
 bool ChatTemplate::needs_opening(jinja::TextView rendered) const {
   // In transformers a tokenizer adds nothing to a rendered chat, but a processor adds a missing BOS token.
   const Value* bos = find_key(globals_, U"bos_token");
@@ -126,9 +143,9 @@ Value ChatTemplate::content_of(const Turn& turn) const {
   return as_list ? Value(std::move(parts)) : Value(std::move(joined));
 }
 
-Text ChatTemplate::try_to_render(std::span<const Turn> turns) const {
+Text ChatTemplate::try_to_render(std::span<const Turn> turns, std::string_view variables) const {
   try {
-    return render(turns);
+    return render(turns, variables);
   } catch (const Error&) {
     return {};
   }

@@ -24,6 +24,9 @@ class ChatTemplate {
   /// `variables` is a JSON object, or empty.
   jinja::Text render(std::span<const Turn> turns, std::string_view variables = {}) const;
 
+  /// Whether the turn at `index` has text that makes no difference to the prompt.
+  bool leaves_out(std::span<const Turn> turns, std::size_t index, std::string_view variables) const;
+
   /// The special token that the template puts after an answer.
   std::optional<TokenId> end_of_turn() const { return end_of_turn_; }
   /// Whether Tokenizer::opening() goes before this text.
@@ -35,7 +38,7 @@ class ChatTemplate {
   jinja::Value content_of(const Turn& turn) const;
   jinja::Text placeholder_text(const Media& media) const;
   /// Empty if the template refuses them.
-  jinja::Text try_to_render(std::span<const Turn> turns) const;
+  jinja::Text try_to_render(std::span<const Turn> turns, std::string_view variables = {}) const;
   void probe_content_forms();
   std::optional<TokenId> probe_end_of_turn(const Tokenizer& tokenizer) const;
 

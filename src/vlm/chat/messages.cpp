@@ -1,8 +1,10 @@
 #include "polyrope/vlm/messages.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/json_file.h"
+#include "base/letter_case.h"
 #include "polyrope/image.h"
 #include "vlm/chat/json_values.h"
 #include "vlm/chat/text_file.h"
@@ -19,6 +21,14 @@ std::string string_at(const OrderedJson& object, const char* key) {
   return object[key];
 }
 
+/// Templates compare roles exactly, and would skip "User". A role that is not OpenAI's stays as it is.
+std::string standard_role(const std::string& role) {
+  std::string word = lower_case(role);
+  std::erase_if(word, [](char c) { return c == ' ' || c == '\t'; });
+  constexpr std::string_view kRoles[] = {"system", "developer", "user", "assistant", "tool"};
+  return std::ranges::count(kRoles, word) > 0 ? word : role;
+}
+
 /// OpenAI writes {"image_url": {"url": ...}}; transformers writes "image", "url" or "path".
 std::string source_of(const OrderedJson& part, const std::string& type) {
   for (const char* key : {type.c_str(), "url", "path"}) {
@@ -28,7 +38,8 @@ std::string source_of(const OrderedJson& part, const std::string& type) {
 }
 
 std::filesystem::path file_at(const std::string& url, const MessageOptions& options) {
-  require(options.read_files, "a message may not name a file or an address here; give an image as a data: URL");
+  require(options.read_files,
+          "a message may not name a file or an address here; give an image as a data: URL");
   return file_of_url(url);
 }
 
@@ -53,7 +64,7 @@ void append_part(const OrderedJson& part, const MessageOptions& options, std::ve
 
 Message message_of(OrderedJson json, const MessageOptions& options) {
   require(json.is_object() && json.contains("role"), R"(a message must be an object with the key "role")");
-  Message message{.role = string_at(json, "role")};
+  Message message{.role = standard_role(string_at(json, "role"))};
   const OrderedJson content = std::move(json["content"]);
   json.erase("role");
   json.erase("content");
@@ -88,8 +99,7 @@ std::vector<Message> parse_messages(std::string_view json, const MessageOptions&
 
 std::vector<Message> read_messages(const std::filesystem::path& file, const VideoOptions& video) {
   const std::string text = read_text_file(file, kMaxTokenizerBytes);
-  return naming_file(file,
-                     [&] { return parse_messages(text, {.read_files = true, .video = video}); });
+  return naming_file(file, [&] { return parse_messages(text, {.read_files = true, .video = video}); });
 }
 
 }  // namespace polyrope::vlm

@@ -80,7 +80,8 @@ TemplateSource TemplateSource::read(const std::filesystem::path& file) {
     TemplateFiles files;
     naming_file(file, [&] {
       if (const nlohmann::json json = parse_json(text); json.is_object()) take_template(json, files);
-      require(files.source.has_value(), "it is JSON, but has no default template under the key chat_template");
+      require(files.source.has_value(),
+              "it is JSON, but has no default template under the key chat_template");
     });
     text = std::move(*files.source);
   }

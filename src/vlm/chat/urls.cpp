@@ -38,9 +38,9 @@ std::string bytes_of_data_url(std::string_view url) {
   digits.resize((digits.size() + 3) / 4 * 4, '=');
 
   std::string bytes(digits.size(), '\0');
-  const int decoded = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                      reinterpret_cast<const unsigned char*>(digits.data()),
-                                      static_cast<int>(digits.size()));
+  const int decoded =
+      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(digits.data()), static_cast<int>(digits.size()));
   require(decoded >= 0 && !padded_inside, "the data: URL is not valid base64");
   bytes.resize(size);
   return bytes;

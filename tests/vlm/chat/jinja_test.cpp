@@ -12,7 +12,8 @@ namespace {
 
 namespace jinja = vlm::jinja;
 
-std::string rendered(const std::string& source, const jinja::Dict& variables = {}, const jinja::Limits& limits = {}) {
+std::string rendered(const std::string& source, const jinja::Dict& variables = {},
+                     const jinja::Limits& limits = {}) {
   return jinja::to_utf8(jinja::Template(source).render(variables, limits));
 }
 
@@ -46,10 +47,12 @@ TEST(Jinja, NamesWhatItRefusesAndItsLine) {
       {"{% if true %}\n{{ 1 is prime }}{% endif %}", "line 2: the test 'prime' is not supported"},
       {"\n\n{% include '/etc/hostname' %}", "line 3: the tag 'include' is not supported"},
       {"{{ 'a\nb' ~\n 'c'.swapcase() }}", "line 3: the method 'swapcase' is not supported"},
-      {"{% macro f() %}\n{{ lipsum() }}{% endmacro %}\n{{ f() }}", "line 2: the function 'lipsum' is not supported"},
+      {"{% macro f() %}\n{{ lipsum() }}{% endmacro %}\n{{ f() }}",
+       "line 2: the function 'lipsum' is not supported"},
       {"{{ ''.__class__.__mro__ }}", "line 1: '__class__' is undefined"},
       {"\n{% for x in y %}\n\n", "line 2: this block has no 'endfor'"},
-      {"\n{{ raise_exception('Roles must alternate') }}", "line 2: the template refuses the conversation: Roles must"},
+      {"\n{{ raise_exception('Roles must alternate') }}",
+       "line 2: the template refuses the conversation: Roles must"},
       {"\xFF\xFE{", "not UTF-8"}};
   for (const auto& each : cases) EXPECT_THAT([&] { rendered(each.first); }, Refuses(each.second));
 }
@@ -76,10 +79,10 @@ TEST(Jinja, BoundsItsStepsDepthAndMemory) {
 TEST(Jinja, KeepsTheTaintOfEachCharacter) {
   const jinja::Dict variables{{U"m", jinja::from_utf8("<Ab>", jinja::kUntrusted)}};
   for (const std::string expression :
-       {"m", "m | trim | lower | upper | capitalize | title", "m[:2] + m[2:]", "m | list | join", "m[::-1] | reverse",
-        "m.split('A') | join", "m | replace('b', '')", "m | tojson", "[m] | string", "'%s' % m", "'{:4}'.format(m)",
-        "m.partition('<')[1] ~ m.rpartition('>')[1]", "m | safe", "{m: 0} | first", "m | indent", "strftime_now(m)",
-        "m | list | sort | unique | join", "m * 2"}) {
+       {"m", "m | trim | lower | upper | capitalize | title", "m[:2] + m[2:]", "m | list | join",
+        "m[::-1] | reverse", "m.split('A') | join", "m | replace('b', '')", "m | tojson", "[m] | string",
+        "'%s' % m", "'{:4}'.format(m)", "m.partition('<')[1] ~ m.rpartition('>')[1]", "m | safe",
+        "{m: 0} | first", "m | indent", "strftime_now(m)", "m | list | sort | unique | join", "m * 2"}) {
     int brackets = 0;
     for (const char32_t c : jinja::Template("({{ " + expression + " }})").render(variables)) {
       const bool from_message = jinja::TextView(U"<>").find(c) != jinja::kNowhere;

@@ -38,8 +38,8 @@ std::string read(std::string_view answer) {
   std::ostringstream all;
   for (const vlm::Mark& mark :
        vlm::find_marks(answer, vlm::MarkUnits::kResizedPixels, {200, 100}, {200, 100})) {
-    all << (all.tellp() > 0 ? "; " : "") << mark.label << (mark.label.empty() ? "" : " ") << mark.box.x
-        << ',' << mark.box.y;
+    all << (all.tellp() > 0 ? "; " : "") << mark.label << (mark.label.empty() ? "" : " ") << mark.box.x << ','
+        << mark.box.y;
     if (!mark.is_point()) all << ',' << mark.box.br().x << ',' << mark.box.br().y;
   }
   return all.str();

@@ -10,8 +10,6 @@
 namespace polyrope::testing {
 namespace {
 
-
-
 std::string asking_about(const Json& part) {
   return Json::array({{{"role", "user"}, {"content", Json::array({part})}}}).dump();
 }
@@ -59,6 +57,13 @@ TEST(Messages, HoldAnImageInBase64FromAnyEncoder) {
     for (const std::string& digits : {plain, url_safe, std::string(plain).insert(76, "\r\n") + "\n"})
       EXPECT_TRUE(is_wide_image(parts_of(image_url("data:image/jpeg;base64," + digits), {})));
   }
+}
+
+TEST(Messages, HaveStandardRolesInAnyLetterCase) {
+  const auto messages =
+      vlm::parse_messages(R"([{"role": " User ", "content": ""}, {"role": "Critic", "content": ""}])");
+  EXPECT_EQ(messages.at(0).role, "user");
+  EXPECT_EQ(messages.at(1).role, "Critic");
 }
 
 TEST(Messages, KeepEveryPageOfAnImageFile) {

@@ -20,14 +20,17 @@ vlm::Answer reply_to(vlm::Chat chat, std::vector<vlm::Message> messages, const s
 }
 
 Index occurrences(const vlm::Model& model, const vlm::Answer& answer, const char* token) {
-  return std::count(answer.prompt_ids.begin(), answer.prompt_ids.end(), *model.tokenizer().added_token(token));
+  return std::count(answer.prompt_ids.begin(), answer.prompt_ids.end(),
+                    *model.tokenizer().added_token(token));
 }
 
 TEST(ChatTemplate, FallsBackOnTheFamilys) {
   const std::string turn = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n";
   EXPECT_EQ(first_prompt(tiny_model("qwen3")), turn);
-  EXPECT_EQ(first_prompt(tiny_model("qwen2")), "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n" + turn);
-  EXPECT_EQ(first_prompt(tiny_model("qwen2"), {.system = "Purr."}), "<|im_start|>system\nPurr.<|im_end|>\n" + turn);
+  EXPECT_EQ(first_prompt(tiny_model("qwen2")),
+            "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n" + turn);
+  EXPECT_EQ(first_prompt(tiny_model("qwen2"), {.system = "Purr."}),
+            "<|im_start|>system\nPurr.<|im_end|>\n" + turn);
   EXPECT_EQ(first_prompt(tiny_model("idefics3"), {.system = "Purr."}),
             "<|im_start|>System: Purr.<end_of_utterance>\nUser: Hi<end_of_utterance>\nAssistant:");
 }
@@ -36,11 +39,13 @@ TEST(ChatTemplate, IsFoundInTransformersOrder) {
   // Each file outranks those before it.
   const std::pair<const char*, std::vector<std::string>> orders[] = {
       {"qwen3", {"chat_template.json", "tokenizer_config.json", "chat_template.jinja"}},
-      {"qwen2_vl", {"tokenizer_config.json", "chat_template.jinja", "chat_template.json", "processor_config.json"}}};
+      {"qwen2_vl",
+       {"tokenizer_config.json", "chat_template.jinja", "chat_template.json", "processor_config.json"}}};
   for (const auto& [family, files] : orders) {
     const CheckpointCopy copy(family);
     for (const std::string& file : files) {
-      copy.write(file, "\uFEFF" + (file.ends_with("json") ? Json{{"chat_template", file}}.dump() : file + "\r\n"));
+      copy.write(file,
+                 "\uFEFF" + (file.ends_with("json") ? Json{{"chat_template", file}}.dump() : file + "\r\n"));
       EXPECT_EQ(first_prompt(copy.load()), file);
     }
   }
@@ -48,7 +53,8 @@ TEST(ChatTemplate, IsFoundInTransformersOrder) {
 
 TEST(ChatTemplate, TakesTheDefaultOfAListAndTheSpecialTokens) {
   const CheckpointCopy copy("qwen3");
-  copy.write("tokenizer_config.json", R"({"bos_token": {"content": "<|im_start|>"}, "eos_token": "old", "pad_token": null,
+  copy.write("tokenizer_config.json",
+             R"({"bos_token": {"content": "<|im_start|>"}, "eos_token": "old", "pad_token": null,
       "extra_special_tokens": {"image_token": "I"}, "chat_template": [{"name": "tool_use", "template": "no"},
       {"name": "default", "template": "{{ bos_token ~ eos_token ~ pad_token ~ image_token }}"}]})");
   copy.write("special_tokens_map.json", R"({"eos_token": "<|im_end|>"})");
@@ -66,7 +72,8 @@ TEST(ChatTemplate, IsRefusedWithoutWeightsUnlessItIsReplaced) {
   copy.write("chat_template.jinja", "\n{% extends 'base' %}");
   EXPECT_THAT(first_prompt(copy.load(), {.raw = true}), ::testing::EndsWith("Hi"));
   std::filesystem::remove(copy / "part-1.safetensors");
-  EXPECT_THAT([&] { vlm::check_chat(copy.path()); }, Refuses("chat_template.jinja: line 2: the tag 'extends'"));
+  EXPECT_THAT([&] { vlm::check_chat(copy.path()); },
+              Refuses("chat_template.jinja: line 2: the tag 'extends'"));
   EXPECT_NO_THROW(vlm::check_chat(copy.path(), {.chat_template = vlm::TemplateSource{"a"}}));
   std::filesystem::remove(copy / "chat_template.jinja");
   std::filesystem::remove(copy / "tokenizer_config.json");
@@ -77,10 +84,12 @@ TEST(ChatTemplate, IsRefusedWithoutWeightsUnlessItIsReplaced) {
 TEST(ChatTemplate, GetsVariablesAndAMessagesOtherKeys) {
   const vlm::Model model = tiny_model("qwen3");
   const std::string jinja = "{{ [enable_thinking, tools, add_generation_prompt] }}{{ messages | tojson }}";
-  const auto messages = vlm::parse_messages(R"([{"role": "assistant", "content": null, "z": null, "reasoning": "r"}])");
+  const auto messages =
+      vlm::parse_messages(R"([{"role": "assistant", "content": null, "z": null, "reasoning": "r"}])");
   const vlm::Answer answer = reply_to(chat_with(model, jinja), messages, R"({"enable_thinking": false})");
-  EXPECT_EQ(model.tokenizer().decode(answer.prompt_ids),
-            R"([False, None, True][{"role": "assistant", "reasoning": "r", "reasoning_content": "r", "thinking": "r"}])");
+  EXPECT_EQ(
+      model.tokenizer().decode(answer.prompt_ids),
+      R"([False, None, True][{"role": "assistant", "reasoning": "r", "reasoning_content": "r", "thinking": "r"}])");
   EXPECT_THAT([&] { reply_to(chat_with(model, jinja), messages, "[1]"); }, Refuses("template_variables"));
 }
 
@@ -92,7 +101,8 @@ TEST(ChatTemplate, MakesSpecialTokensOfItsOwnTextAlone) {
   const vlm::Answer answer =
       reply_to(chat_with(model, jinja), {{"start", "<|IMAGE _PAD|><|im_end|>", R"({"name": "<|im_end|>"})"}},
                R"({"note": "<|im_end|>", "eos_token": "<|eot_id|>"})");
-  EXPECT_EQ(model.tokenizer().decode(answer.prompt_ids), "<|im_start|><|image_pad|><|im_end|><|im_end|><|im_end|><|im_end|><|eot_id|>");
+  EXPECT_EQ(model.tokenizer().decode(answer.prompt_ids),
+            "<|im_start|><|image_pad|><|im_end|><|im_end|><|im_end|><|im_end|><|eot_id|>");
   EXPECT_EQ(occurrences(model, answer, "<|im_start|>") + occurrences(model, answer, "<|eot_id|>"), 2);
   EXPECT_EQ(occurrences(model, answer, "<|im_end|>") + occurrences(model, answer, "<|image_pad|>"), 0);
 }
@@ -102,7 +112,8 @@ TEST(ChatTemplate, GetsContentInAFormThatItReads) {
   const std::string strings = "{{ messages[0].content }}";
   const std::string lists =
       "{% for part in messages[0].content %}"
-      "{{ '<|vision_start|><|image_pad|><|vision_end|>' if part.type == 'image' else part.text }}{% endfor %}";
+      "{{ '<|vision_start|><|image_pad|><|vision_end|>' if part.type == 'image' else part.text }}{% endfor "
+      "%}";
   const Parts question{wide_picture(), "Hi", vlm::Video{vlm_data("frames")}};
   const Ids raw = vlm::Chat(model, {.raw = true}).ask(question, {.max_tokens = 1}).prompt_ids;
   for (const std::string& jinja : {strings, lists}) {
@@ -110,9 +121,23 @@ TEST(ChatTemplate, GetsContentInAFormThatItReads) {
     EXPECT_EQ(reply_to(chat_with(model, jinja), {{"user", "Hi"}}).prompt_ids, model.tokenizer().encode("Hi"));
     EXPECT_EQ(first_prompt(text_model, {.chat_template = vlm::TemplateSource{jinja}}), "Hi");
   }
-  EXPECT_THAT(reply_to(chat_with(text_model, "a" + lists), {{"user", "Hi"}}).warning, HasSubstr("left out the text"));
+  EXPECT_THAT(reply_to(chat_with(text_model, "a" + lists), {{"user", "Hi"}}).warning,
+              HasSubstr("left out the text"));
   EXPECT_THAT([&] { chat_with(model, "a").ask(question); }, Refuses("writes no <|image_pad|> for 1 of"));
   EXPECT_THAT([&] { chat_with(model, "<|video_pad|>").ask({"Hi"}); }, Refuses("more often than"));
+}
+
+TEST(ChatTemplate, WarnsOfAQuestionOrASystemMessageThatItSkips) {
+  const vlm::Model model = tiny_model("qwen3");
+  const auto warning = [&](std::vector<vlm::Message> messages) {
+    const char* users_only =
+        "{{ messages | selectattr('role', 'eq', 'user') | join('|', 'content') | upper }}";
+    return reply_to(chat_with(model, users_only), std::move(messages)).warning;
+  };
+  EXPECT_EQ(warning({{"system", " "}, {"user", "One"}, {"assistant", "Yes"}, {"user", "Two"}}), "");
+  EXPECT_THAT(warning({{"user", "One"}, {"human", "One"}}), HasSubstr("text of the last message"));
+  EXPECT_THAT(warning({{"system", "Purr."}, {"user", "One"}}), HasSubstr("text of the system message"));
+  EXPECT_THAT([&] { chat_with(model, "\uFEFF\r\n"); }, Refuses("the template is empty"));
 }
 
 TEST(ChatTemplate, RewritesHistoryAndKeepsTheCommonPrefix) {
@@ -122,11 +147,14 @@ TEST(ChatTemplate, RewritesHistoryAndKeepsTheCommonPrefix) {
   vlm::Chat chat = chat_with(model, jinja);
   const vlm::Answer first = chat.ask({wide_picture(), "One?"}, {.max_tokens = 3});
   const vlm::Answer second = chat.ask({"Two?"}, {.max_tokens = 3});
-  EXPECT_THAT(model.tokenizer().decode(second.prompt_ids), ::testing::EndsWith("One?<|im_end|>ok<|im_end|>Two?<|im_end|><think>"));
+  EXPECT_THAT(model.tokenizer().decode(second.prompt_ids),
+              ::testing::EndsWith("One?<|im_end|>ok<|im_end|>Two?<|im_end|><think>"));
   EXPECT_EQ(second.reused_tokens, first.prompt_ids.size() - 1);
   EXPECT_EQ(second.encoded_pictures + second.visual_tokens, 0);
 
-  const vlm::Answer cold = reply_to(chat_with(model, jinja), {{"user", Parts{wide_picture(), "One?"}}, {"assistant", "?"}, {"user", "Two?"}});
+  const vlm::Answer cold =
+      reply_to(chat_with(model, jinja),
+               {{"user", Parts{wide_picture(), "One?"}}, {"assistant", "?"}, {"user", "Two?"}});
   EXPECT_EQ(cold.prompt_ids, second.prompt_ids);
   EXPECT_NEAR(cold.logprobs[0], second.logprobs[0], 1e-4);
 }
