@@ -100,6 +100,7 @@ PacketTraits packet_traits(const AVPacket& packet, const AVCodecParameters& code
       .key_frame = (packet.flags & AV_PKT_FLAG_KEY) != 0,
       .parameter_sets = av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr ||
                         av_packet_get_side_data(&packet, AV_PKT_DATA_PALETTE, nullptr) != nullptr};
+  traits.invisible = codec.codec_id == AV_CODEC_ID_VP8 && (byte_at(bytes, 0) & 0x10) == 0;  // show_frame
   if (!has_nal_units(codec)) return traits;
 
   const int length_size = nal_length_size(codec);

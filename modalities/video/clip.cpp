@@ -101,10 +101,11 @@ VideoDamage VideoClip::for_each_step(const std::function<void(std::span<const cv
 VideoDamage VideoClip::damage_with(Index damaged_frames) const {
   VideoDamage damage = source_->damage();
   damage.damaged_frames = damaged_frames;
-  const bool lost_time = damage.used_seconds < damage.total_seconds;
+  const double lost = damage.total_seconds - damage.used_seconds;
+  const bool lost_time = lost > 1e-3;
   if (!lost_time && !damage.cut_short && damaged_frames == 0) return damage;
 
-  const int decimals = damage.total_seconds - damage.used_seconds < 0.1 ? 2 : 1;
+  const int decimals = lost_time && lost < 0.1 ? 2 : 1;
   damage.warning =
       fmt::format("{}: the video is {}; {:.{}f} s", path_.string(),
                   damage.cut_short ? "damaged and cut short" : "damaged", damage.used_seconds, decimals);

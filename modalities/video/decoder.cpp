@@ -1,5 +1,6 @@
 #include "video/decoder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/require.h"
@@ -12,7 +13,7 @@ constexpr int kMaxDecodeFailures = 64;
 
 }  // namespace
 
-Decoder::Decoder(const AVCodecParameters& codec, int threads, Receiver receive)
+Decoder::Decoder(const AVCodecParameters& codec, int reordering, int threads, Receiver receive)
     : receive_(std::move(receive)) {
   const AVCodec* implementation = avcodec_find_decoder(codec.codec_id);
   require(implementation != nullptr, "FFmpeg has no decoder for its video codec ({}); convert it to H.264",
@@ -20,8 +21,9 @@ Decoder::Decoder(const AVCodecParameters& codec, int threads, Receiver receive)
   context_.reset(libav::allocated(avcodec_alloc_context3(implementation)));
   libav::watch_log(*context_, complained_);
   context_->thread_count = threads;
-  require(avcodec_parameters_to_context(context_.get(), &codec) >= 0 &&
-              avcodec_open2(context_.get(), implementation, nullptr) >= 0,
+  if (avcodec_parameters_to_context(context_.get(), &codec) < 0) throw std::bad_alloc();
+  context_->has_b_frames = std::max(context_->has_b_frames, reordering);
+  require(avcodec_open2(context_.get(), implementation, nullptr) >= 0,
           "this is not a video that can be decoded: the header of its {} stream is bad",
           implementation->name);
 }

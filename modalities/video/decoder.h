@@ -15,7 +15,9 @@ class Decoder {
  public:
   using Receiver = std::function<void(libav::Frame)>;
 
-  Decoder(const AVCodecParameters& codec, int threads, Receiver receive);
+  /// It holds back at least `reordering` frames. Where an H.264 header does not say how many it must, FFmpeg
+  /// would learn that only by losing a frame.
+  Decoder(const AVCodecParameters& codec, int reordering, int threads, Receiver receive);
 
   void send(const AVPacket& packet, Index number);
   /// Gives the frames that it still holds. The next packet must be a key frame.

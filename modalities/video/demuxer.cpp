@@ -37,6 +37,7 @@ Demuxer::Demuxer(const Descriptor& file) : file_(file) {
 
   AVFormatContext* container = libav::allocated(avformat_alloc_context());
   container->pb = input_.get();
+  container->flags |= AVFMT_FLAG_SORT_DTS;  // reads AVI by its index, which keeps the times after a hole
   container->protocol_whitelist = libav::allocated(av_strdup("none"));
   // With no file name, the format is told by the contents alone.
   require(avformat_open_input(&container, "", nullptr, nullptr) >= 0,
@@ -46,9 +47,7 @@ Demuxer::Demuxer(const Descriptor& file) : file_(file) {
 
   const libav::QuietLog watching(*container, error_offsets_);
   avformat_find_stream_info(container, nullptr);  // it may fail over another stream; decoding will tell
-  const std::span streams(container->streams, container->nb_streams);
-  stream_ = main_video_stream(streams);
-  for (AVStream* stream : streams) stream->discard = stream == stream_ ? AVDISCARD_DEFAULT : AVDISCARD_ALL;
+  stream_ = main_video_stream({container->streams, container->nb_streams});
 }
 
 libav::Packet Demuxer::next() {
@@ -63,6 +62,8 @@ libav::Packet Demuxer::next() {
       ++failures;
     } else if (packet->stream_index == stream_->index && packet->size > 0) {
       return packet;
+    } else if ((packet->flags & AV_PKT_FLAG_CORRUPT) != 0) {  // a file may be cut within its audio
+      error_offsets_.push_back(avio_tell(input_.get()));
     }
   }
   return nullptr;

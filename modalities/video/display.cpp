@@ -8,7 +8,7 @@ extern "C" {
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
 
 #include "base/require.h"
 #include "polyrope/image.h"
@@ -41,16 +41,17 @@ void set_colour_space(SwsContext* scaler, const AVFrame& frame) {
                            target_full, brightness, contrast, saturation);
 }
 
-/// With the ffmpeg program's settings, so that the pixels are those of the images that it would write.
+/// With the ffmpeg program's settings, so that the pixels are those of the images that it would write. That
+/// takes RGB: libswscale rounds more coarsely on its way to BGR.
 cv::Mat scaled_to_bgr(const AVFrame& frame, cv::Size size) {
   const libav::QuietLog quiet;
   const auto format = static_cast<AVPixelFormat>(frame.format);
   const bool alpha = (av_pix_fmt_desc_get(format)->flags & AV_PIX_FMT_FLAG_ALPHA) != 0;
   const std::unique_ptr<SwsContext, decltype(&sws_freeContext)> scaler(
       sws_getContext(frame.width, frame.height, format, size.width, size.height,
-                     alpha ? AV_PIX_FMT_BGRA : AV_PIX_FMT_BGR24, SWS_BICUBIC, nullptr, nullptr, nullptr),
+                     alpha ? AV_PIX_FMT_RGBA : AV_PIX_FMT_RGB24, SWS_BICUBIC, nullptr, nullptr, nullptr),
       sws_freeContext);
-  require(scaler != nullptr, "cannot convert a frame of {}x{} in {} to {}x{} in BGR", frame.width,
+  require(scaler != nullptr, "cannot convert a frame of {}x{} in {} to {}x{} in RGB", frame.width,
           frame.height, av_get_pix_fmt_name(format), size.width, size.height);
   set_colour_space(scaler.get(), frame);
 
@@ -58,7 +59,9 @@ cv::Mat scaled_to_bgr(const AVFrame& frame, cv::Size size) {
   const std::array<std::uint8_t*, 4> planes{padded.data};
   const std::array<int, 4> strides{static_cast<int>(padded.step)};
   sws_scale(scaler.get(), frame.data, frame.linesize, 0, frame.height, planes.data(), strides.data());
-  return to_bgr(padded({{}, size}));
+  cv::Mat swapped;
+  cv::cvtColor(padded({{}, size}), swapped, alpha ? cv::COLOR_RGBA2BGRA : cv::COLOR_RGB2BGR);
+  return to_bgr(swapped);
 }
 
 }  // namespace

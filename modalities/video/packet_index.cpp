@@ -49,7 +49,7 @@ std::vector<double> stated_rates(const AVStream& stream) {
   return rates;
 }
 
-/// Whether timestamps may start again in the middle, as where MPEG transport streams were joined.
+/// Whether timestamps may start again at any packet, as in MPEG transport streams.
 bool may_restart(const Demuxer& demuxer) {
   return (demuxer.container().iformat->flags & AVFMT_TS_DISCONT) != 0;
 }
@@ -89,7 +89,7 @@ class Indexer {
   void read_packets() {
     const AVCodecParameters& codec = *demuxer_.stream().codecpar;
     libav::Frame& first = index_.first_frame;
-    Decoder decoder(codec, 1, [&](libav::Frame frame) {
+    Decoder decoder(codec, 0, 1, [&](libav::Frame frame) {
       if (!first) first = std::move(frame);
     });
     while (const libav::Packet packet = demuxer_.next()) {
@@ -120,7 +120,8 @@ class Indexer {
       if (has_stray_dts(at)) packets_[at] = {{.broken = true}};
       stamps_[at].loss |= packets_[at].broken;
     }
-    cut_short_ = error != errors.end() || stamps_.back().loss;
+    const bool all_there = demuxer_.stream().nb_frames == std::ssize(packets_);
+    cut_short_ = stamps_.back().loss || (error != errors.end() && !all_there);
     if (stamps_.back().loss && std::ssize(packets_) > first_packet_ + 1) packets_.back() = {{.broken = true}};
     stamps_.back().loss = cut_short_;
   }
@@ -132,20 +133,27 @@ class Indexer {
     return before && own && after && before < after && (own < before || own > after);
   }
 
-  /// A packet with no timestamp follows the one before it, and so does one at which they start again.
+  /// A packet with no timestamp follows the one before it. So does one at which they start again, as where
+  /// recordings were joined byte by byte.
   void time_packets() {
     const std::vector<double> rates = stated_rates(demuxer_.stream());
     double shift = 0, end = 0;
-    std::optional<double> last_dts;
+    std::optional<double> last_dts, last_time, last_key_time;
     for (std::size_t at = 0; at < stamps_.size(); ++at) {
       Stamp& stamp = stamps_[at];
       if (packets_[at].broken) continue;
       if (stamp.duration <= 0) stamp.duration = 1 / (rates.empty() ? kUnstatedFps : rates[0]);
       const std::optional<double> time = all_have_pts_ ? stamp.pts : stamp.dts;
-      if (time && stamp.dts && stamp.dts < last_dts && may_restart(demuxer_)) shift = end - *time;
+      if (time && !stamp.cut_by_edit_list) {
+        const bool key = packets_[at].key_frame;
+        const bool dts_falls = may_restart(demuxer_) && stamp.dts && stamp.dts < last_dts;
+        if (dts_falls || (key && time < last_time && time <= last_key_time)) shift = end - *time;
+        last_time = time;
+        if (key) last_key_time = time;
+      }
       packets_[at].seconds = time ? *time + shift : end;
       const double own_end = packets_[at].seconds + stamp.duration;
-      end = last_dts && all_have_pts_ ? std::max(end, own_end) : own_end;
+      end = at > 0 && all_have_pts_ ? std::max(end, own_end) : own_end;
       if (stamp.dts) last_dts = stamp.dts;
     }
   }
@@ -156,16 +164,21 @@ class Indexer {
       PacketIndex::Entry& packet = packets_[number];
       packet.skippable = packet.non_reference && packet.temporal_layer == top_layer &&
                          !packet.parameter_sets && index_.order_known && !index_.interlaced;
-      if (packet.broken || stamps_[number].cut_by_edit_list) continue;
+      if (packet.broken || packet.invisible || stamps_[number].cut_by_edit_list) continue;
       // The leading frames of an open GOP are predicted from frames before it, which are not there.
       const bool early =
           packet.seconds < packets_[first_packet_].seconds && number < first_packet_ + kMaxReordering;
       if (number >= first_packet_ && !early) index_.packet_of.push_back(number);
     }
     require(!index_.packet_of.empty(), "this video shows no frame: its edit list cuts them all");
+    const std::vector<Index> decoding_order = index_.packet_of;
     std::ranges::stable_sort(index_.packet_of, {}, [&](Index number) { return packets_[number].seconds; });
     for (Index frame = 0; frame < std::ssize(index_.packet_of); ++frame) {
       packets_[index_.packet_of[frame]].frame = frame;
+    }
+    for (Index place = 0; place < std::ssize(decoding_order); ++place) {
+      const Index late_by = std::min(place - packets_[decoding_order[place]].frame, kMaxReordering);
+      index_.reordering = std::max(index_.reordering, static_cast<int>(late_by));
     }
   }
 
@@ -180,7 +193,8 @@ class Indexer {
       const auto near = [&](double a, double b) {
         return std::abs(a - b) <= std::min(0.5 / fps, kMaxJitter);
       };
-      if (!std::ranges::equal(timeline.seconds, constant.seconds, near)) continue;
+      const bool stamps_stand_still = timeline.seconds.back() == 0;
+      if (!stamps_stand_still && !std::ranges::equal(timeline.seconds, constant.seconds, near)) continue;
       if (timeline.duration > constant.duration + 1 / fps) constant.duration = timeline.duration;
       timeline = std::move(constant);
       break;

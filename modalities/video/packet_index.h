@@ -18,7 +18,8 @@ struct PacketIndex {
   struct Entry : PacketTraits {
     /// Its presentation time, or its decoding time if the stream has none.
     double seconds = 0;
-    /// -1 if it is not shown: it is broken, precedes the first key frame, or an edit list cuts it.
+    /// -1 if it is not shown: it is broken or invisible, precedes the first key frame, or an edit list cuts
+    /// it.
     Index frame = -1;
     /// No frame needs it, so it is decoded only if it is wanted itself.
     bool skippable = false;
@@ -34,6 +35,8 @@ struct PacketIndex {
   VideoDamage damage;
   libav::Frame first_frame;
 
+  /// The most frames that are stored before some frame but shown after it.
+  int reordering = 0;
   /// Raw streams and AVI have no presentation times. If they have B-frames too, only the decoder knows the
   /// display order. Then packet n stands for the frame that packet n + `decoder_delay` pushes out.
   bool order_known = true;

@@ -135,7 +135,7 @@ DecodedRun decode_run(const Run& run, std::span<const libav::Packet> packets, co
                       const std::function<cv::Mat(const AVFrame&)>& convert) {
   FramePicker picker(run, index, convert);
   bool started = false;
-  Decoder decoder(codec, threads, [&](libav::Frame frame) {
+  Decoder decoder(codec, index.reordering, threads, [&](libav::Frame frame) {
     if (started) picker.offer(std::move(frame), decoder.failed());
   });
   for (std::size_t at = 0; at < packets.size(); ++at) {

@@ -56,13 +56,23 @@ TEST_F(DamagedVideo, IsReadUpToWhereItIsCut) {
   EXPECT_NEAR(avi.total_seconds, 6, 0.101);
 }
 
+TEST_F(DamagedVideo, KnowsThatItIsCutShortWhenTheCutIsInItsAudio) {
+  const std::string bytes = contents_of(clip_file("fragmented.mp4"));
+  const std::size_t last_fragment = bytes.rfind("moof") - 4;  // each ends with its audio
+  const VideoClip clip = densely(folder_.write("cut.mp4", bytes.substr(0, last_fragment - 2)));
+  EXPECT_THAT(clip.damage().warning, ::testing::HasSubstr("cut short"));
+  EXPECT_EQ(densely(clip_file("fragmented.mp4")).damage().warning, "");
+}
+
 TEST_F(DamagedVideo, EndsWhereAnUnfinishedDownloadHasOnlyZeros) {
   expect_first_part(holed("b_frames.mp4", 0.7, 1));
 }
 
 TEST_F(DamagedVideo, CarriesOnPastAHoleAtTheRightTimes) {
-  for (const auto& [name, from] :
-       {std::pair{"b_frames.mp4", 0.67}, {"open_gop.mkv", 0.55}, {"late_start.ts", 0.4}}) {
+  for (const auto& [name, from] : {std::pair{"b_frames.mp4", 0.67},
+                                   {"open_gop.mkv", 0.55},
+                                   {"late_start.ts", 0.4},
+                                   {"mpeg4.avi", 0.7}}) {
     SCOPED_TRACE(name);
     const VideoClip clip = holed(name, from, from + 0.07);
     const std::vector<Index> numbers = numbers_in(frames_of(clip));

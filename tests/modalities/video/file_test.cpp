@@ -38,8 +38,8 @@ TEST_P(EveryFormat, SkipsPacketsWithoutChangingAPixel) {
 INSTANTIATE_TEST_SUITE_P(VideoFile, EveryFormat,
                          ::testing::Values("b_frames.mp4", "open_gop.mkv", "open_gop.h264", "copied_raw.mp4",
                                            "intra_refresh.mp4", "late_start.ts", "open_gop_hevc.mp4",
-                                           "open_gop.hevc", "mpeg4.avi", "mpeg2.mpg", "vp9.webm", "av1.mp4",
-                                           "cover_art.mp4", "size_change.h264"));
+                                           "open_gop.hevc", "mpeg4.avi", "mpeg2.mpg", "vp8.webm", "vp9.webm",
+                                           "av1.mp4", "cover_art.mp4", "size_change.h264"));
 
 TEST(VideoFile, LeavesOutWhatAnEditListCuts) {
   const VideoClip clip = densely(clip_file("edit_list.mp4"));
@@ -68,13 +68,15 @@ TEST(VideoFile, ShowsAFrameUntilTheNextOneComesWithOrWithoutAudio) {
 
 TEST(VideoFile, CarriesOnWhereTimestampsStartAgain) {
   const ScratchFolder folder;
-  const std::string part = contents_of(clip_file("late_start.ts"));
-  const VideoClip clip = densely(folder.write("joined.ts", part + part));
   std::vector<Index> twice = counting(0, 120);
   for (Index& number : twice) number %= 60;
-  EXPECT_EQ(numbers_in(frames_of(clip)), twice);
-  EXPECT_DOUBLE_EQ(clip.duration(), 12);
-  EXPECT_EQ(clip.damage().warning, "");
+  for (const char* name : {"late_start.ts", "vp9.webm"}) {
+    const std::string part = contents_of(clip_file(name));
+    const VideoClip clip = densely(folder.write(name, part + part));
+    EXPECT_EQ(numbers_in(frames_of(clip)), twice) << name;
+    EXPECT_DOUBLE_EQ(clip.duration(), 12);
+    EXPECT_EQ(clip.damage().warning, "");
+  }
 }
 
 /// The colours of a frame's quarters, row by row: red, green, blue and white, as initials.

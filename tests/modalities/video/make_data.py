@@ -32,7 +32,7 @@ def numbered(count: int = 60) -> np.ndarray:
     return np.where(row < 16, bars, waves).astype(np.uint8)[..., None].repeat(3, axis=3)
 
 
-def write_frame_orders() -> None:
+def write_frame_orders(scratch: Path) -> None:
     for name, arguments in {
         "b_frames.mp4": f"{H264} -movflags faststart",
         "open_gop.mkv": f"{H264}:open-gop=1 -cluster_time_limit 1000",
@@ -48,6 +48,10 @@ def write_frame_orders() -> None:
     }.items():
         ffmpeg(arguments, DATA / name, numbered())
     ffmpeg("-r 10 -i open_gop.h264 -c copy -use_editlist 0", DATA / "copied_raw.mp4")
+    # Only with two passes does VP8 get invisible reference frames.
+    for each in 1, 2:
+        passes = f"-pass {each} -passlogfile {scratch}/log -auto-alt-ref 1 -lag-in-frames 16"
+        ffmpeg(f"-c:v libvpx -pix_fmt yuv420p -b:v 4k -g 30 {passes}", DATA / "vp8.webm", numbered())
 
 
 def write_timings(scratch: Path) -> None:
@@ -57,6 +61,9 @@ def write_timings(scratch: Path) -> None:
     late = "-vf \"setpts='if(lt(N,30),N,if(eq(N,30),150,290))'\" -fps_mode vfr"
     ffmpeg(f"{late} {H264}", DATA / "variable_rate.mp4", numbered(32))
     ffmpeg(f"-i variable_rate.mp4 {SILENCE} -t 35 -map 1 -map 0 -c:v copy", DATA / "with_audio.mp4")
+
+    fragments = "-c:v copy -t 6 -movflags frag_keyframe+empty_moov"
+    ffmpeg(f"-i b_frames.mp4 {SILENCE} {fragments}", DATA / "fragmented.mp4")
 
     Image.new("RGB", (128, 128), "red").save(cover := scratch / "cover.png")
     art = "-c:v copy -disposition:v:0 attached_pic"
@@ -89,6 +96,6 @@ def write_pixels(scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        write_frame_orders()
+        write_frame_orders(Path(folder))
         write_timings(Path(folder))
         write_pixels(Path(folder))
