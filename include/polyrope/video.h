@@ -26,7 +26,7 @@ struct VideoOptions {
   /// The rate at which a folder's images were taken. Default: `fps`, and none of them is left out.
   std::optional<double> folder_fps;
   /// Frames shrink until all of them together fit in this many tokens. Default: 115,200, as in qwen-vl-utils.
-  /// It does not apply to SmolVLM2, whose frames have one size.
+  /// SmolVLM2's frames have one size, so it gets fewer of them instead.
   std::optional<Index> total_tokens;
 };
 

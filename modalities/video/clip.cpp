@@ -29,6 +29,18 @@ void validate_options(const VideoOptions& options) {
   require_positive("total_tokens", options.total_tokens);
 }
 
+/// A tile cannot shrink, so there the token budget bounds the number of frames.
+Index most_frames(const PictureSettings& settings, const VideoOptions& options) {
+  const Index max_frames = options.max_frames.value_or(settings.video_max_frames);
+  const Index step = settings.temporal_patch;
+  require(max_frames >= step, "max_frames is {}, but one step has {} frames", max_frames, step);
+  if (settings.sizing != Sizing::kTiles || !options.total_tokens) return max_frames;
+  const Index step_tokens = grid_of({settings.tile, settings.tile}, settings).tokens();
+  require(*options.total_tokens >= step_tokens, "total_tokens is {}, but one frame has {} tokens",
+          *options.total_tokens, step_tokens);
+  return std::min(max_frames / step, *options.total_tokens / step_tokens) * step;
+}
+
 /// The largest area that the options leave for each frame.
 Index max_frame_area(Index steps, const PictureSettings& settings, const VideoOptions& options) {
   const Index token_area = Index{settings.patch} * settings.merge * settings.patch * settings.merge;
@@ -61,9 +73,7 @@ VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings&
   validate_options(options);
   settings_.split_into_tiles = false;  // a frame is never tiled
   const double fps = options.fps.value_or(settings.video_fps);
-  const Index max_frames = options.max_frames.value_or(settings.video_max_frames);
-  const Index step = settings.temporal_patch;
-  require(max_frames >= step, "max_frames is {}, but one step has {} frames", max_frames, step);
+  const Index max_frames = most_frames(settings, options), step = settings.temporal_patch;
 
   std::error_code unreadable;
   const bool folder = is_directory(source, unreadable);
@@ -71,7 +81,7 @@ VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings&
   const Timeline& timeline = source_->timeline();
   const bool all = folder && !options.folder_fps && timeline.frames() <= max_frames / step * step;
   const std::vector<SampledFrame> sampled = all ? sample_all(timeline, step)
-                                            : settings.sizing == Sizing::kTiles
+                                            : settings.sizing == Sizing::kTiles && step == 1
                                                 ? sample_singly(timeline, fps, max_frames)
                                                 : sample_in_steps(timeline, fps, max_frames, step);
 

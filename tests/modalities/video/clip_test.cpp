@@ -78,6 +78,18 @@ TEST(VideoClip, SamplesAnUnevenRateByTime) {
   expect_seconds(clip, {0.5, 2.5, 4.5});
 }
 
+TEST(VideoClip, ShowsEverySlideForAsLongAsItStays) {
+  const VideoClip clip(clip_file("slides.gif"), {});
+  std::vector<Index> expected;  // one sample in 2 s, which is how long the briefest slide stays
+  for (const Index samples : {10, 1, 2, 10, 7, 30})
+    expected.insert(expected.end(), samples, expected.empty() ? 0 : expected.back() + 1);
+  EXPECT_EQ(clip.frames(), expected);
+  EXPECT_NEAR(clip.seconds_per_step(), 4, 1e-9);
+  EXPECT_NEAR(clip.step_seconds().back(), 117, 1e-9);
+  const PictureSettings tiled{.sizing = Sizing::kTiles, .temporal_patch = 1, .tile = 28, .longest_side = 28};
+  EXPECT_EQ(VideoClip(clip_file("slides.gif"), tiled).frames(), expected);
+}
+
 TEST(VideoClip, SizesFramesByTheVideoLimitsAndTheBudget) {
   const ScratchFolder folder;
   const auto file = write_clip(folder, 4, 2, {224, 112});
@@ -126,6 +138,9 @@ TEST(VideoClip, SamplesForSmolVlmAsItsProcessorDoes) {
   EXPECT_THAT(decoded_levels(brief), ElementsAre(0, 14, 29, 44));
   EXPECT_EQ(brief.grid(), (Grid{.rows = 2, .columns = 2, .steps = 4}));
   EXPECT_THAT(VideoClip(write_clip(folder, 200, 10), smol).frames(), ElementsAre(10, 46, 82, 118, 154, 190));
+  EXPECT_THAT(VideoClip(folder / "clip.y4m", smol, {.total_tokens = 15}).frames(), ElementsAre(10, 100, 190));
+  EXPECT_THAT([&] { VideoClip(folder / "clip.y4m", smol, {.total_tokens = 3}); },
+              Refuses("total_tokens is 3, but one frame has 4 tokens"));
   EXPECT_THAT(VideoClip(write_clip(folder, 3, 10), smol).frames(), ElementsAre(0));
   EXPECT_THAT(VideoClip(folder / "clip.y4m", smol, {.fps = 20}).frames(), ElementsAre(0, 1, 2));
 }

@@ -73,6 +73,9 @@ def write_timings(scratch: Path) -> None:
     # 20 frames of 0.1 s, then 4 of 1 s. Frame i is grey, at level 10 i.
     frames = [Image.new("RGB", (84, 56), (10 * i,) * 3) for i in range(24)]
     frames[0].save(DATA / "uneven.gif", append_images=frames[1:], duration=[100] * 20 + [1000] * 4)
+    # Six slides, which come at 0, 20, 22, 25, 45 and 60 s. The last stays until 120 s.
+    stays = [20_000, 2000, 3000, 20_000, 15_000, 60_000]
+    frames[0].save(DATA / "slides.gif", append_images=frames[1:6], duration=stays)
 
 
 def write_pixels(scratch: Path) -> None:
