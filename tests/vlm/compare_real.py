@@ -1,6 +1,7 @@
 """Checks that polyrope-vlm and transformers give the same 32 greedy f32 tokens with released weights.
 
-Needs torch, transformers, Pillow and scikit-image, and downloads the models that are not in the cache.
+Needs torch, transformers, torchvision, Pillow, scikit-image, av and num2words, and downloads the models that are not in
+the cache.
 """
 
 import argparse
@@ -11,15 +12,21 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import av
 import skimage.data
 import torch
 import transformers
 from PIL import Image
+from transformers.video_utils import load_video
 
-MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"]
+MODELS = [
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "HuggingFaceTB/SmolVLM-256M-Instruct",
+    "HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
+]
 NEW_TOKENS = 32
 
-Question = tuple[list[Image.Image], str]
+Question = tuple[list[Image.Image | Path], str]  # a path is a video
 
 
 def resize_width_first() -> None:
@@ -55,12 +62,32 @@ def picture_questions() -> list[Question]:
     ]
 
 
+def video_questions(scratch: Path) -> list[Question]:
+    """A pan across a photo, for 3.2 seconds."""
+    cat = skimage.data.chelsea()
+    with av.open(str(file := scratch / "pan.mp4"), "w") as container:
+        stream = container.add_stream("h264", rate=10, width=320, height=240)
+        for left in range(0, 128, 4):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(cat[30:270, left : left + 320], format="rgb24")))
+        container.mux(stream.encode())
+    return [([file], "Describe this video in detail.")]
+
+
+def fetch_with_pyav(files: list[str], **sampling: Any) -> list[Any]:
+    """In the place of a video processor's fetch_videos, which needs torchcodec."""
+    return list(zip(*(load_video(file, backend="pyav", **sampling) for file in files), strict=True))
+
+
+def part_of(medium: Image.Image | Path) -> dict[str, Any]:
+    return {"type": "video", "path": str(medium)} if isinstance(medium, Path) else {"type": "image", "image": medium}
+
+
 @torch.no_grad()
 def ask_transformers(model: Any, processor: Any, question: Question) -> dict[str, Any]:
-    images, text = question
-    parts = [{"type": "image", "image": image} for image in images] + [{"type": "text", "text": text}]
+    media, text = question
+    parts = [*map(part_of, media), {"type": "text", "text": text}]
     inputs = processor.apply_chat_template(
-        [{"role": "user", "content": parts if images else text}],
+        [{"role": "user", "content": parts if media else text}],
         add_generation_prompt=True,
         tokenize=True,
         return_dict=True,
@@ -83,21 +110,27 @@ def ask_transformers(model: Any, processor: Any, question: Question) -> dict[str
 
 
 def ask_polyrope(program: Path, name: str, question: Question) -> dict[str, Any]:
-    images, text = question
+    media, text = question
     command = [str(program), "--model", name, "--prompt", text, "--max-tokens", str(NEW_TOKENS)]
     with tempfile.TemporaryDirectory() as folder:
-        for number, image in enumerate(images):
-            image.save(f"{folder}/{number}.png")
-            command += ["--image", f"{folder}/{number}.png"]
+        for number, medium in enumerate(media):
+            if isinstance(medium, Path):
+                command += ["--video", str(medium)]
+            else:
+                medium.save(f"{folder}/{number}.png")
+                command += ["--image", f"{folder}/{number}.png"]
         return json.loads(subprocess.check_output([*command, "--precision", "f32", "--json", "--quiet"]))
 
 
-def compare(program: Path, name: str) -> bool:
+def compare(program: Path, name: str, scratch: Path) -> bool:
     if hasattr(transformers.AutoConfig.from_pretrained(name), "vision_config"):
         model = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
         processor = transformers.AutoProcessor.from_pretrained(name)
         processor.image_processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
         questions = picture_questions()
+        if hasattr(processor, "video_processor"):
+            processor.video_processor.fetch_videos = fetch_with_pyav
+            questions = video_questions(scratch)
     else:
         model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
         processor = transformers.AutoTokenizer.from_pretrained(name)
@@ -124,7 +157,8 @@ def main() -> int:
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[2] / "build/bin/polyrope-vlm")
     options = parser.parse_args()
     resize_width_first()
-    results = [compare(options.program, name) for name in options.models]
+    with tempfile.TemporaryDirectory() as scratch:
+        results = [compare(options.program, name, Path(scratch)) for name in options.models]
     return 0 if all(results) else 1
 
 

@@ -135,8 +135,8 @@ TEST(Model, RefusesMissingAndDamagedShards) {
 
 TEST(Model, RefusesMediaThatItCannotSee) {
   EXPECT_THAT([] { tiny_model("llama").generate({wide_picture(), "?"}); }, Refuses("reads only text"));
-  EXPECT_THAT([] { tiny_model("idefics3").generate({vlm::Video{vlm_data("frames")}}); },
-              Refuses("video is not supported"));
+  EXPECT_THAT([] { tiny_model("llama").generate({vlm::Video{vlm_data("frames")}}); },
+              Refuses("reads only text"));
 }
 
 }  // namespace

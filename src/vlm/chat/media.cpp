@@ -5,6 +5,7 @@
 #include "base/require.h"
 #include "polyrope/patches.h"
 #include "polyrope/tiles.h"
+#include "vlm/chat/video_captions.h"
 #include "vlm/model_parts.h"
 
 namespace polyrope::vlm {
@@ -22,9 +23,11 @@ Layout within_tile(Layout layout, const Tiles& tiles, cv::Point tile) {
   return layout;
 }
 
-/// The share of a video's kept tokens that falls in `tokens`, counted from its start.
-Kept kept_among(const Kept& kept, Span tokens) {
+/// The share of a video's kept tokens that falls in one step, counted from that step's start.
+Kept kept_in_step(const Kept& kept, const Grid& grid, Index step) {
   if (!kept) return {};
+  const Index each = grid.rows * grid.columns;
+  const Span tokens{step * each, (step + 1) * each};
   std::vector<Index> own(std::lower_bound(kept->begin(), kept->end(), tokens.begin),
                          std::lower_bound(kept->begin(), kept->end(), tokens.end));
   for (Index& token : own) token -= tokens.begin;
@@ -45,6 +48,10 @@ class MediaWriter {
 
  private:
   void write_tiles(const cv::Mat& image, const Layout* layout);
+  /// Qwen3-VL's: a timestamp and a block for each step.
+  void write_timestamped_steps(const VideoClip& clip, std::span<const cv::Mat> frames, const Kept& kept);
+  /// SmolVLM2's: a caption and an image for each frame.
+  void write_captioned_frames(const VideoClip& clip, std::span<const cv::Mat> frames, const Kept& kept);
   /// Also counts the tokens.
   Kept select(std::span<const cv::Mat> frames, const Layout* layout = nullptr);
   void add_markup(std::string markup) { media.pieces.emplace_back(std::move(markup)); }
@@ -114,30 +121,39 @@ void MediaWriter::write_tiles(const cv::Mat& image, const Layout* layout) {
 }
 
 void MediaWriter::write(const Video& video) {
-  require(markup_.video, "video is not supported for {} models; give its frames as images",
-          architecture_.family.model_type);
   const VideoClip clip(video.source, settings_, video.options);
-  const auto write_block = [&](std::span<const cv::Mat> frames, const Kept& kept) {
-    add_block().add_video(architecture_.video_token, frames, clip.seconds_per_step(), kept);
-  };
-
   std::vector<cv::Mat> frames;
   const VideoDamage damage = clip.for_each_step(
       [&](std::span<const cv::Mat> step) { frames.insert(frames.end(), step.begin(), step.end()); });
   media.warnings.push_back(damage.warning);
   const Kept kept = select(frames);
-  if (markup_.timestamp.empty()) return write_block(frames, kept);
+  if (markup_.tiled()) return write_captioned_frames(clip, frames, kept);
+  if (!markup_.timestamp.empty()) return write_timestamped_steps(clip, frames, kept);
+  add_block().add_video(architecture_.video_token, frames, clip.seconds_per_step(), kept);
+}
 
+// Here and below, a step keeps its time even if it keeps no token.
+void MediaWriter::write_timestamped_steps(const VideoClip& clip, std::span<const cv::Mat> frames,
+                                          const Kept& kept) {
   media.replaces_markers = true;
-  // A step keeps its timestamp even if it keeps no token.
-  const Index each = clip.grid().rows * clip.grid().columns;
   for (Index step = 0; step < clip.grid().steps; ++step) {
-    const auto rest = std::span(frames).subspan(step * settings_.temporal_patch);
     add_markup(fmt::format(fmt::runtime(markup_.timestamp), clip.step_seconds()[step]) + markup_.open);
-    write_block(rest.first(std::min<std::size_t>(settings_.temporal_patch, rest.size())),
-                kept_among(kept, {step * each, (step + 1) * each}));
+    add_block().add_video(architecture_.video_token,
+                          frames.subspan(step * settings_.temporal_patch, settings_.temporal_patch),
+                          clip.seconds_per_step(), kept_in_step(kept, clip.grid(), step));
     add_markup(markup_.close);
   }
+}
+
+void MediaWriter::write_captioned_frames(const VideoClip& clip, std::span<const cv::Mat> frames,
+                                         const Kept& kept) {
+  add_markup(video_introduction(std::ssize(frames), clip.duration()));
+  for (Index step = 0; step < clip.grid().steps; ++step) {
+    add_markup(frame_caption(clip.step_seconds()[step]) + markup_.open + markup_.overview_label);
+    add_block().add_image(architecture_.image_token, frames[step], kept_in_step(kept, clip.grid(), step));
+    add_markup(markup_.close);
+  }
+  add_markup(kVideoEnding);
 }
 
 }  // namespace
@@ -154,7 +170,7 @@ Placeholder placeholder_of(Media::Kind kind, const Architecture& architecture, c
   const VisualMarkup& markup = architecture.family.markup;
   const std::string name(
       tokenizer.bytes_of(kind == Media::kVideo ? architecture.video_token : architecture.image_token));
-  if (markup.tile_label.empty()) return {name, markup.open + name + markup.close};
+  if (!markup.tiled()) return {name, markup.open + name + markup.close};
   // Tiles bring their own markers, and the frames of a video are tiles too, so it has no token.
   return kind == Media::kVideo ? Placeholder{"<video>", "<video>"} : Placeholder{name, name};
 }

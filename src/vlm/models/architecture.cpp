@@ -107,7 +107,7 @@ void read_vision(const ModelConfig& config, Architecture& model) {
     return (config.model[key] | config.text[key] | config.model[key]).as<TokenId>();
   };
   model.image_token = token("image_token_id");
-  if (model.family.markup.video) model.video_token = token("video_token_id");
+  model.video_token = model.family.markup.tiled() ? model.image_token : token("video_token_id");
 }
 
 Architecture architecture_in(const nlohmann::json& document) {

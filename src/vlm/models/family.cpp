@@ -75,8 +75,7 @@ Family idefics3() {
           .markup = {.open = "<fake_token_around_image>",
                      .close = "<fake_token_around_image>",
                      .tile_label = "<row_{}_col_{}>",
-                     .overview_label = "<global-img>",
-                     .video = false}};
+                     .overview_label = "<global-img>"}};
 }
 
 Family layout_of(Network network) {

@@ -58,10 +58,12 @@ struct VisualMarkup {
   /// A tiled picture: each tile's label, formatted with its row and column, and that of the whole picture.
   std::string tile_label;
   std::string overview_label;
-  bool video = true;
   /// Text before each step of a video, formatted with its seconds. Empty: the steps share one pair of
   /// markers.
   std::string timestamp;
+
+  /// If so, a video's frames are tiles too, and there is no video token.
+  bool tiled() const { return !tile_label.empty(); }
 };
 
 /// All that sets one Network apart. The decoder and the tower know only this, never a model's name.

@@ -1,0 +1,40 @@
+#include "vlm/chat/video_captions.h"
+#include "vlm/checkpoints.h"
+
+namespace polyrope::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+// The texts are those of SmolVLMProcessor in transformers 5.27.
+TEST(VideoCaptions, SpellNumbersAndTimesAsPythonDoes) {
+  EXPECT_THAT(vlm::video_introduction(13, 59.9), HasSubstr(" of thirteen frames from a 0:00:59 "));
+  EXPECT_THAT(vlm::video_introduction(64, 3725), HasSubstr(" of sixty-four frames from a 1:02:05 "));
+  EXPECT_THAT(vlm::video_introduction(120, 86'401),
+              HasSubstr(" one hundred and twenty frames from a 1 day, 0:00:01 "));
+  EXPECT_THAT(vlm::video_introduction(1234, 0),
+              HasSubstr(" one thousand, two hundred and thirty-four frames"));
+  EXPECT_EQ(vlm::frame_caption(6059.9), "\nFrame from 100:59:");
+}
+
+TEST(SmolVlmVideo, IsItsFramesAsUnsplitImagesBetweenCaptions) {
+  const CheckpointCopy copy("idefics3");
+  const vlm::Answer answer =
+      copy.load().generate({vlm::Video{vlm_data("frames")}, "What?"}, {.max_tokens = 3});
+
+  std::vector<vlm::Part> parts{
+      "You are provided the following series of four frames from a 0:00:04 [H:MM:SS] video.\n"};
+  for (const std::string second : {"0", "1", "2", "3"}) {
+    parts.insert(parts.end(),
+                 {"\nFrame from 00:0" + second + ":", read_image(vlm_data("frames/" + second + ".png"))});
+  }
+  parts.emplace_back("\n\nWhat?");
+  copy.patch("preprocessor_config.json", R"({"do_image_splitting": false})");
+  const vlm::Answer expected = copy.load().generate(parts, {.max_tokens = 3});
+  EXPECT_EQ(answer.prompt_ids, expected.prompt_ids);
+  EXPECT_EQ(answer.logprobs, expected.logprobs);
+  EXPECT_EQ(answer.visual_tokens, 4 * 4);
+}
+
+}  // namespace
+}  // namespace polyrope::testing
