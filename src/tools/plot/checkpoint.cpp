@@ -24,7 +24,6 @@ std::vector<Panel> panels_of(const vlm::Prompt& prompt, const AttentionRequest& 
   std::vector<Panel> panels;
   if (request.video) {
     const VideoClip clip(*request.video, settings, request.sampling);
-    warn(clip.damage().warning);
     for (const vlm::Picture& step : pictures) {
       panels.push_back({step_name(clip, std::ssize(panels)), step.frames[0], slots_of(step)});
     }

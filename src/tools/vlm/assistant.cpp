@@ -1,6 +1,7 @@
 #include "tools/vlm/assistant.h"
 
 #include <algorithm>
+#include <opencv2/core/utility.hpp>
 
 #include "polyrope/overlay.h"
 #include "tools/common/forecast_notice.h"
@@ -34,7 +35,11 @@ std::string_view remedy_for(const vlm::Forecast& forecast, const std::vector<vlm
 }  // namespace
 
 Assistant::Assistant(const AskFlags& flags)
-    : flags_(flags), model_(load_model(flags)), chat_(model_, flags.chat) {}
+    : flags_(flags), model_(load_model(flags)), chat_(model_, flags.chat) {
+  // Decoding and resizing run on OpenCV's threads.
+  if (const int threads = flags.load.options.cpu.threads; threads > 0)
+    cv::setNumThreads(std::min(threads, cv::getNumberOfCPUs()));
+}
 
 void Assistant::answer(const Question& question, const std::string& text) {
   const bool has_image = !question.last_image().empty();
