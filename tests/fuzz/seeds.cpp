@@ -119,6 +119,10 @@ Inputs layouts() {
   return inputs;
 }
 
+Inputs videos() {
+  return files_in("video", [](const std::filesystem::path& file) { return file.extension() != ".m4a"; });
+}
+
 Inputs segments() {
   const char* scalings[] = {"none",
                             "linear:4",

@@ -13,6 +13,7 @@
 #include "polyrope/patches.h"
 #include "polyrope/safetensors.h"
 #include "polyrope/tokenizer.h"
+#include "polyrope/video.h"
 #include "polyrope/vlm/model.h"
 #include "support/scratch_folder.h"
 #include "tools/common/segments.h"
@@ -174,6 +175,26 @@ void read_layout_file(std::string_view input) {
   }
 }
 
+void read_video(std::string_view input) {
+  // Its length picks the rule of sampling.
+  const PictureSettings ways[] = {
+      {}, {.sizing = Sizing::kTiles, .patch = 4, .temporal_patch = 1, .tile = 16, .longest_side = 32}};
+  const ScratchFolder folder;
+  const VideoClip clip(folder.write("file", input), ways[input.size() % 2],
+                       {.max_frames = 6, .max_pixels = 4096});
+  promise(std::isfinite(clip.duration()) && clip.duration() > 0, "a video has a length");
+  promise(std::ranges::is_sorted(clip.frames()) && std::ranges::is_sorted(clip.step_seconds()),
+          "time never runs backwards");
+  Index steps = 0;
+  const VideoDamage damage = clip.for_each_step([&](std::span<const cv::Mat> frames) {
+    ++steps;
+    for (const cv::Mat& frame : frames) promise(frame.size() == clip.size(), "frames have the stated size");
+  });
+  promise(steps == clip.grid().steps, "every step is given");
+  promise(damage.used_seconds > 0 && damage.used_seconds <= damage.total_seconds,
+          "the time used is a part of the whole");
+}
+
 /// A preset's number, a scaling and segments, as on a command line.
 void read_segments(std::string_view input) {
   const std::vector<std::string_view> words = layout::split(input, ' ');
@@ -236,15 +257,12 @@ void read_image_file(std::string_view input) { decode_image(input, {.max_pixels 
 }  // namespace
 
 std::vector<Target> targets() {
-  return {{"safetensors", read_safetensors, seeds::safetensors},
-          {"cache", read_cache_body, seeds::caches},
-          {"convention", read_convention, seeds::conventions},
-          {"tokenizer", read_tokenizer, seeds::tokenizers},
-          {"layout", read_layout_file, seeds::layouts},
-          {"segments", read_segments, seeds::segments},
-          {"template", read_template, seeds::templates},
-          {"checkpoint", read_checkpoint, seeds::checkpoints},
-          {"image", read_image_file, seeds::images}};
+  return {
+      {"safetensors", read_safetensors, seeds::safetensors}, {"cache", read_cache_body, seeds::caches},
+      {"convention", read_convention, seeds::conventions},   {"tokenizer", read_tokenizer, seeds::tokenizers},
+      {"layout", read_layout_file, seeds::layouts},          {"video", read_video, seeds::videos},
+      {"segments", read_segments, seeds::segments},          {"template", read_template, seeds::templates},
+      {"checkpoint", read_checkpoint, seeds::checkpoints},   {"image", read_image_file, seeds::images}};
 }
 
 bool accepts(const Target& target, std::string_view input) {

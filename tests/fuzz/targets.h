@@ -38,6 +38,7 @@ std::vector<std::string> segments();
 std::vector<std::string> checkpoints();
 std::vector<std::string> templates();
 std::vector<std::string> images();
+std::vector<std::string> videos();
 }  // namespace seeds
 
 /// Where an input holds several files, zero bytes part them.
