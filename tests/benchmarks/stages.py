@@ -27,7 +27,8 @@ from transformers.video_utils import load_video
 from vlm import PICTURES, ROOT, config_of
 
 MILLION = 1_000_000
-GROUPS = ["positions", "pictures", "videos", "text", "loading", "start-up"]
+LONG_SECONDS = 10  # a call that takes this long is not repeated
+GROUPS = ["positions", "pictures", "videos", "video-files", "text", "loading", "start-up"]
 QWEN = ["--model", "qwen3-vl"]
 VIDEO_PIXELS = {"shortest_edge": 4096, "longest_edge": 25165824}  # Qwen3-VL's, for all frames together
 
@@ -41,7 +42,7 @@ class Row:
 
 def best_ms(call: Callable[[], object], seconds: float) -> float:
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    while (len(times) < 3 and sum(times) < LONG_SECONDS) or sum(times) < seconds:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -90,10 +91,11 @@ def pictures(scratch: Path) -> Iterator[Row]:
     yield Row("1920x1080 to SmolVLM's 13 tiles", ["tiles", "--model", smol, "--file", file], partial(tile, pixels))
 
 
-def write_panning_video(file: Path, seconds: int, width: int, height: int) -> None:
+def write_panning_video(file: Path, seconds: int, width: int, height: int, sliced: bool) -> None:
+    options = {"preset": "veryfast", "thread_type": "slice" if sliced else "frame"}
     wide = np.array(photo(width + 60 * seconds, height))
     with av.open(str(file), "w") as container:
-        stream = container.add_stream("h264", rate=30, width=width, height=height, options={"preset": "veryfast"})
+        stream = container.add_stream("h264", rate=30, width=width, height=height, options=options)
         for left in range(0, 60 * seconds, 2):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(wide[:, left : left + width], format="rgb24")))
         container.mux(stream.encode())
@@ -113,26 +115,33 @@ def write_repeated_video(file: Path, source: Path, times: int) -> None:
                         container.mux(packet)
 
 
-def videos(scratch: Path) -> Iterator[Row]:
+def frames_to_patches() -> Callable[[object], object]:
     processor = transformers.Qwen3VLVideoProcessor(size=VIDEO_PIXELS, cap_pixels_per_frame=False)
-    prepare = partial(processor, do_sample_frames=False, return_tensors="pt")
+    return partial(processor, do_sample_frames=False, return_tensors="pt")
+
+
+def videos(scratch: Path) -> Iterator[Row]:
+    prepare = frames_to_patches()
     for count, width, height in (4, 320, 240), (64, 1920, 1080):
         file, pixels = saved_photo(scratch, width, height)
         frames = pixels.permute(1, 2, 0).repeat(count, 1, 1, 1).permute(0, 3, 1, 2)
         stage = ["patches", *QWEN, "--file", file, "--count", count]
         yield Row(f"{count} frames of {width}x{height} to patches", stage, partial(prepare, frames))
-    write_panning_video(file := scratch / "clip.mp4", 10, 1280, 720)
-    yield Row(
-        "The same from 10 s of 1280x720 H.264, at 2 frames a second",
-        ["video", *QWEN, "--file", file, "--count", 20],
-        lambda: prepare(load_video(str(file), fps=2, backend="pyav")[0]),
-    )
-    write_repeated_video(long := scratch / "long.mp4", file, 60)
-    yield Row(
-        "The same from 10 minutes of it, for 64 frames",
-        ["video", *QWEN, "--file", long, "--count", 64],
-        lambda: prepare(load_video(str(long), num_frames=64, backend="pyav")[0]),
-    )
+
+
+def video_files(scratch: Path) -> Iterator[Row]:
+    """The ffmpeg program writes one slice a frame. PyAV writes several, and only then decodes on several cores."""
+    prepare = frames_to_patches()
+
+    def row(name: str, file: Path, count: int, **sampling: int) -> Row:
+        stage = ["video", *QWEN, "--file", file, "--count", count]
+        return Row(name, stage, lambda: prepare(load_video(str(file), backend="pyav", **sampling)[0]))
+
+    for sliced, kind in (False, "one slice"), (True, "several slices"):
+        write_panning_video(short := scratch / "clip.mp4", 10, 1280, 720, sliced)
+        yield row(f"10 s of 1280x720 H.264 with {kind} a frame to patches, at 2 frames a second", short, 20, fps=2)
+        write_repeated_video(long := scratch / "long.mp4", short, 60)
+        yield row("10 minutes of it, for 64 frames", long, 64, num_frames=64)
 
 
 def text(scratch: Path, model: str, source: Path) -> Iterator[Row]:
@@ -172,6 +181,7 @@ def main() -> None:
             "positions": positions(),
             "pictures": pictures(Path(scratch)),
             "videos": videos(Path(scratch)),
+            "video-files": video_files(Path(scratch)),
             "text": text(Path(scratch), model, options.text),
             "loading": loading(model),
         }
