@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/require.h"
+#include "video/mp4_holes.h"
 
 namespace polyrope {
 namespace {
@@ -29,7 +30,8 @@ const AVStream* main_video_stream(std::span<AVStream*> streams) {
 
 }  // namespace
 
-Demuxer::Demuxer(const Descriptor& file) : file_(file) {
+Demuxer::Demuxer(const Descriptor& file) : file_(file), holes_(find_mp4_holes(file)) {
+  for (const Span& hole : holes_) error_offsets_.push_back(hole.begin);
   const libav::QuietLog quiet;
   auto* buffer = static_cast<std::uint8_t*>(libav::allocated(av_malloc(kInputBufferBytes)));
   input_.reset(
@@ -73,6 +75,7 @@ int Demuxer::read_bytes(void* self, std::uint8_t* bytes, int count) {
   Demuxer& demuxer = *static_cast<Demuxer*>(self);
   const ssize_t got = pread(demuxer.file_.number(), bytes, count, demuxer.offset_);
   if (got < 0) return AVERROR(demuxer.read_errno_ = errno);
+  bridge_mp4_holes(demuxer.holes_, demuxer.offset_, {bytes, static_cast<std::size_t>(got)});
   demuxer.offset_ += got;
   return got == 0 ? AVERROR_EOF : static_cast<int>(got);
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "polyrope/types.h"
 #include "video/libav.h"
 
 namespace polyrope {
@@ -32,6 +33,7 @@ class Demuxer {
   static void free_input(AVIOContext** input);
 
   const Descriptor& file_;
+  std::vector<Span> holes_;
   std::int64_t offset_ = 0;
   int read_errno_ = 0;
   std::vector<std::int64_t> error_offsets_;

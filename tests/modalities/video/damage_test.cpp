@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <random>
+#include <set>
 
 #include "modalities/video/clips.h"
 #include "support/refusal.h"
@@ -85,6 +86,21 @@ TEST_F(DamagedVideo, CarriesOnPastAHoleAtTheRightTimes) {
     EXPECT_FALSE(clip.damage().cut_short);
     EXPECT_NEAR(clip.damage().used_seconds, readable_frames(clip) / 10.0, 1e-9);
     EXPECT_THAT(clip.damage().warning, ::testing::HasSubstr(std::string(name) + ": the video is damaged; "));
+  }
+}
+
+TEST_F(DamagedVideo, CarriesOnAtTheNextFragmentIfOneHasLostItsHeader) {
+  for (const char junk : {'\0', 'x', '\xFF'}) {
+    std::string bytes = contents_of(clip_file("fragmented.mp4"));
+    const std::size_t second_fragment = bytes.find("moof", bytes.find("moof") + 1) - 4;
+    bytes.replace(second_fragment, 100, 100, junk);
+    const VideoClip clip = densely(folder_.write("holed.mp4", bytes));
+    const std::vector<Index> numbers = numbers_in(frames_of(clip));
+    std::set<Index> expected;
+    for (const Index number : counting(0, 20)) expected.insert({number, number + 40});
+    EXPECT_EQ(std::set(numbers.begin(), numbers.end()), expected);
+    EXPECT_NEAR(clip.duration(), densely(clip_file("fragmented.mp4")).duration(), 1e-9);
+    EXPECT_NEAR(clip.damage().total_seconds - clip.damage().used_seconds, 2, 1e-9);
   }
 }
 

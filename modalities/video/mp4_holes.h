@@ -1,0 +1,21 @@
+// Each box of an MP4 file is found by the size of the one before. In a fragmented file, as screen recorders
+// write, one lost header would end the video in silence, although the later fragments are whole.
+
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/descriptor.h"
+#include "polyrope/types.h"
+
+namespace polyrope {
+
+/// The bytes from each lost header to the next fragment. There are none in a file of another format.
+std::vector<Span> find_mp4_holes(const Descriptor& file);
+
+/// Makes each hole a `free` box, which demuxers skip, in `bytes` that were read from `offset`.
+void bridge_mp4_holes(std::span<const Span> holes, Index offset, std::span<std::uint8_t> bytes);
+
+}  // namespace polyrope
