@@ -19,7 +19,7 @@ int main(int argc, char** argv) try {
   const pr::Span image = prompt.add(pr::image(photo.grid));
   prompt.add(pr::text(7));
 
-  // A vision encoder would turn photo.values into the image's rows of these.
+  // In a model, the image's rows would come from a vision encoder that reads photo.values.
   constexpr int kHeads = 4;
   const auto random = [&] { return Matrix::Random(prompt.tokens(), kHeads * convention.rotary.head_dim); };
   const Matrix q = random(), k = random(), v = random();

@@ -23,11 +23,11 @@ int main(int argc, char** argv) try {
   };
 
   vlm::Chat chat(model);
-  std::vector<vlm::Part> turn{image};
+  std::vector<vlm::Part> message{image};
   for (const char* question : std::span(argv + 3, argv + argc)) {
-    turn.emplace_back(question);
-    const vlm::Answer answer = chat.ask(turn, options);
-    turn.clear();
+    message.emplace_back(question);
+    const vlm::Answer answer = chat.ask(message, options);
+    message.clear();
 
     std::cout << '\n';
     std::cerr << answer.prompt_ids.size() << " prompt tokens, " << answer.reused_tokens << " from the cache; "

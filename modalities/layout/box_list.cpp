@@ -69,7 +69,7 @@ void add_entry(const Field& entry, Draft& draft) {
   draft.add(std::move(element), box ? Fate::kShown : Fate::kHidden, [&] { return entry.path(); });
 }
 
-/// Row by row, and from left to right. A row ends where the first of its boxes to end does.
+/// Row by row, and from left to right. A row ends at the highest bottom edge among its boxes.
 void sort_for_reading(std::vector<LayoutElement>& elements) {
   std::stable_sort(elements.begin(), elements.end(), [](const LayoutElement& a, const LayoutElement& b) {
     return a.box.centre().y < b.box.centre().y;

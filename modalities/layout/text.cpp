@@ -16,12 +16,12 @@ std::string decoded(std::string_view bytes) {
   const char* encoding = wide ? "UTF-16" : "UTF-8";
   std::string text(wide ? bytes.size() * 3 / 2 : bytes.size(), '\0');
   char *in = const_cast<char*>(bytes.data()), *out = text.data();
-  std::size_t unread = bytes.size(), room = text.size();
+  std::size_t unread = bytes.size(), unwritten = text.size();
   iconv_t converter = iconv_open("UTF-8", encoding);
   require(reinterpret_cast<std::intptr_t>(converter) != -1, "this system cannot decode {}", encoding);
-  iconv(converter, &in, &unread, &out, &room);
+  iconv(converter, &in, &unread, &out, &unwritten);
   iconv_close(converter);
-  text.resize(text.size() - room);
+  text.resize(text.size() - unwritten);
   if (unread > 0)
     fail("{}: this is not {} text; save the file as UTF-8", place_at(text, text.size()), encoding);
 

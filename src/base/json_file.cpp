@@ -7,7 +7,7 @@
 namespace polyrope {
 namespace {
 
-/// Copying and printing a value recurse.
+/// nlohmann-json copies and prints a value recursively, so the depth must be bounded.
 constexpr int kMaxJsonDepth = 64;
 /// A value takes 16 bytes or more in a tree. A web page of a million elements has 20 million.
 constexpr Index kMaxJsonValues = 50'000'000;

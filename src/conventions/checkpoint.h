@@ -10,7 +10,7 @@
 namespace polyrope {
 
 /// The convention of a config.json, unvalidated, with the family's released image settings.
-Convention read_config(const Field& document, Tower tower);
+Convention read_config(const Field& document, Tower part);
 
 /// Fills in the rotary tables and scalings from a language model's block.
 void read_language(const ModelConfig& config, const LanguageFacts& facts, Convention& convention);
@@ -25,6 +25,6 @@ std::string rope_type(const Field& block);
 /// Whether a checkpoint's folder says how to prepare images.
 bool has_image_processor(const std::filesystem::path& folder);
 /// Applies the settings of the image and video processors that lie in a checkpoint's folder.
-void read_processors(const std::filesystem::path& folder, const Family& family, PictureSettings& pictures);
+void read_processors(const std::filesystem::path& folder, const Family& family, PictureSettings& settings);
 
 }  // namespace polyrope

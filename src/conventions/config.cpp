@@ -6,16 +6,16 @@
 namespace polyrope {
 namespace {
 
-void read_patching(const Field& model, const Field& vision, PictureSettings& pictures) {
-  pictures.patch = vision["patch_size"].value_or(pictures.patch);
-  pictures.temporal_patch = vision["temporal_patch_size"].value_or(pictures.temporal_patch);
+void read_patching(const Field& model, const Field& vision, PictureSettings& settings) {
+  settings.patch = vision["patch_size"].value_or(settings.patch);
+  settings.temporal_patch = vision["temporal_patch_size"].value_or(settings.temporal_patch);
   const Field merge = vision["spatial_merge_size"] | vision["pooling_kernel_size"] |
                       model["spatial_merge_size"] | model["scale_factor"];
-  pictures.merge = merge.value_or(pictures.merge);
-  if (pictures.window > 0) pictures.window = vision["window_size"].value_or(pictures.window);
-  if (pictures.sizing == Sizing::kTiles && vision["image_size"]) {
-    pictures.tile = vision["image_size"].as<std::int16_t>();
-    pictures.longest_side = 4 * pictures.tile;
+  settings.merge = merge.value_or(settings.merge);
+  if (settings.window > 0) settings.window = vision["window_size"].value_or(settings.window);
+  if (settings.sizing == Sizing::kTiles && vision["image_size"]) {
+    settings.tile = vision["image_size"].as<std::int16_t>();
+    settings.longest_side = 4 * settings.tile;
   }
 }
 
@@ -48,19 +48,19 @@ void read_encoder(const Field& vision, const EncoderFacts& facts, Convention& co
 
 }  // namespace
 
-Convention read_config(const Field& document, Tower tower) {
+Convention read_config(const Field& document, Tower part) {
   const ModelConfig config(document);
   const auto& [type, family, model, text, vision] = config;
-  if (tower == Tower::kVision && !family.vision_type.empty()) {
+  if (part == Tower::kVision && !family.vision_type.empty()) {
     const Field named = vision["model_type"];
     named.expect(
         named.value_or<std::string>("") == family.vision_type,
         fmt::format("\"{}\", the only vision encoder of {} that is supported", family.vision_type, type));
   }
 
-  Convention convention{.name = type, .scaling = {.type = Scaling::kNone}, .pictures = family.pictures};
+  Convention convention{.name = type, .scaling = {.type = Scaling::kNone}, .pictures = family.images};
   if (family.encoder) read_patching(model, vision, convention.pictures);
-  if (tower == Tower::kVision || !family.has_language()) {
+  if (part == Tower::kVision || !family.has_language()) {
     require(family.encoder && family.encoder->rotates, "{} has no vision encoder with rotary positions",
             type);
     read_encoder(vision, *family.encoder, convention);

@@ -46,7 +46,7 @@ struct LanguageFacts {
   int head_dim = 0;  ///< 0: hidden_size / heads
   double base = 10000;
   double length = 32768;
-  /// Given only where layers differ.
+  /// The default of num_hidden_layers. Only families whose layers differ need it.
   int layers = 0;
   /// The share of a head that rotates. Unset: the family always rotates all of it.
   std::optional<double> partial;
@@ -90,15 +90,15 @@ struct Family {
   /// The values of model_type.
   std::vector<std::string_view> types;
   std::optional<LanguageFacts> language;
-  /// Without `language`: text_config names the language model's family, and this is the default.
+  /// For a wrapper, which has no `language`: the default of text_config's model_type.
   std::string_view text_type;
   /// Whether the language model's settings may stand at the top level instead.
   bool may_be_flat = false;
-  /// Where the model_type wraps any vision encoder: the one that `encoder` describes.
+  /// If the model_type can wrap several vision encoders: the model_type of the one that `encoder` describes.
   std::string_view vision_type;
   std::optional<EncoderFacts> encoder;
-  PictureSettings pictures = {.sizing = Sizing::kUnknown};
-  /// Whether the preprocessor's limits for an image count it once for each frame of a step.
+  PictureSettings images = {.sizing = Sizing::kUnknown};
+  /// Whether the preprocessor's pixel limits count a still image temporal_patch_size times, as GLM's do.
   bool limits_count_frames = false;
   Network network = Network::kNone;
 

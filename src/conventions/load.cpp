@@ -20,13 +20,13 @@ bool file_exists(const fs::path& path) {
   return fs::exists(path, unreadable);
 }
 
-Convention read_document(const Field& document, Tower tower) {
+Convention read_document(const Field& document, Tower part) {
   const bool own = static_cast<bool>(document[schema::kVersionKey]);
   require(own || document["model_type"],
           "this has neither a config.json's model_type nor a convention's \"{}\": {}", schema::kVersionKey,
           schema::kVersion);
-  Convention convention = own ? read_own_json(document) : read_config(document, tower);
-  require(tower != Tower::kVision || convention.placement.image.is_tower(),
+  Convention convention = own ? read_own_json(document) : read_config(document, part);
+  require(part != Tower::kVision || convention.placement.image.is_tower(),
           "this convention is not a vision encoder's");
   convention.validate();
   return convention;
@@ -41,11 +41,11 @@ std::string letters_and_digits(std::string_view name) {
   return kept;
 }
 
-Convention load_preset(const std::string& name, Tower tower) {
+Convention load_preset(const std::string& name, Tower part) {
   for (const Preset& preset : all_presets()) {
     if (letters_and_digits(preset.name) != letters_and_digits(name)) continue;
     const nlohmann::json document = parse_json(preset.json);
-    Convention convention = read_document(Field(document), tower);
+    Convention convention = read_document(Field(document), part);
     convention.name = preset.name;
     if (preset.finish != nullptr) preset.finish(convention);
     return convention;

@@ -17,7 +17,7 @@ StackSizes stack_sizes(const Field& block, int width, const Field& heads, int us
           .head_dim = block["head_dim"].value_or(usual_head_dim > 0 ? usual_head_dim : width / count)};
 }
 
-// If there is none, the result is named as transformers would name it.
+// text_config stands last too, so that an error about a missing block uses transformers' name for it.
 Field language_block(const Field& model) {
   return model["text_config"] | model["llm_config"] | model["language_config"] | model["llm_cfg"] |
          model["text_config"];

@@ -51,8 +51,8 @@ void read_into(const Field& field, T& value, schema::Names known = {}) {
   }
 }
 
-// Whether a key is written even at its default. Options that the scaling or the rule does not read are not,
-// nor are the few keys that decide no angle and that most models leave alone.
+// Whether a key is written even at its default. Most are. The exceptions are the options that the scaling or
+// the rule ignores, and a few rarely used keys that decide no angle.
 bool always_stated(const Scaling& scaling, std::string_view key) { return scaling_reads(scaling.type, key); }
 bool always_stated(const GridPlacement& rule, std::string_view key) { return rule_reads(rule, key); }
 bool always_stated(const auto& /*object*/, std::string_view key) {

@@ -7,7 +7,7 @@
 
 namespace polyrope {
 
-/// A document that Convention::load() could as well read from a file.
+/// A named convention. `json` is a config.json or a convention's own JSON, and is read as a file would be.
 struct Preset {
   std::string_view name;
   std::string_view json;

@@ -8,7 +8,7 @@
 namespace polyrope {
 namespace {
 
-// For Qwen and its kin the two "edges" are areas.
+// In Qwen-style processors, shortest_edge and longest_edge are areas in pixels, despite their names.
 PixelLimits read_limits(const Field& processor, const PixelLimits& usual) {
   const Field size = processor["size"];
   return {(processor["min_pixels"] | size["shortest_edge"] | size["min_pixels"]).value_or(usual.min),
@@ -24,47 +24,47 @@ bool prepares_as_usual(const Field& processor, Sizing sizing) {
          std::abs(255 * processor["rescale_factor"].value_or(1.0 / 255) - 1) < 1e-6;
 }
 
-// SmolVLM2's. Its video_sampling block wins over a video processor's own keys.
-void read_video_sampling(const Field& processor, PictureSettings& pictures) {
+// SmolVLM2's frame rate and frame limit. Its video_sampling block wins over a video processor's own keys.
+void read_video_sampling(const Field& processor, PictureSettings& settings) {
   const Field sampling = processor["video_sampling"];
-  pictures.video_fps = (sampling["fps"] | processor["fps"]).value_or(pictures.video_fps);
-  pictures.video_max_frames =
-      (sampling["max_frames"] | processor["num_frames"]).value_or(pictures.video_max_frames);
+  settings.video_fps = (sampling["fps"] | processor["fps"]).value_or(settings.video_fps);
+  settings.video_max_frames =
+      (sampling["max_frames"] | processor["num_frames"]).value_or(settings.video_max_frames);
 }
 
-// Its pixel limits serve video too, unless the video processor has its own.
-void read_image_processor(const Field& processor, const Family& family, PictureSettings& pictures) {
-  if (pictures.sizing == Sizing::kUnknown) return;
+// The image processor's pixel limits serve video too, unless the video processor has its own.
+void read_image_processor(const Field& processor, const Family& family, PictureSettings& settings) {
+  if (settings.sizing == Sizing::kUnknown) return;
   const auto agrees = [&](std::string_view key, int value) {
     processor[key].expect(processor[key].value_or(value) == value,
                           fmt::format("{}, as in config.json", value));
   };
-  agrees("patch_size", pictures.patch);
-  agrees("merge_size", pictures.merge);
-  if (processor["image_mean"]) pictures.mean = read_channels(processor["image_mean"]);
-  if (processor["image_std"]) pictures.std = read_channels(processor["image_std"]);
+  agrees("patch_size", settings.patch);
+  agrees("merge_size", settings.merge);
+  if (processor["image_mean"]) settings.mean = read_channels(processor["image_mean"]);
+  if (processor["image_std"]) settings.std = read_channels(processor["image_std"]);
   if (!processor["do_normalize"].value_or(true)) {
-    pictures.mean = {0, 0, 0};
-    pictures.std = {1, 1, 1};
+    settings.mean = {0, 0, 0};
+    settings.std = {1, 1, 1};
   }
-  if (pictures.sizing == Sizing::kTiles) {
-    pictures.tile = processor["max_image_size"]["longest_edge"].value_or(pictures.tile);
-    pictures.longest_side = processor["size"]["longest_edge"].value_or(pictures.longest_side);
-    pictures.split_into_tiles = processor["do_image_splitting"].value_or(true);
-    read_video_sampling(processor, pictures);
+  if (settings.sizing == Sizing::kTiles) {
+    settings.tile = processor["max_image_size"]["longest_edge"].value_or(settings.tile);
+    settings.longest_side = processor["size"]["longest_edge"].value_or(settings.longest_side);
+    settings.split_into_tiles = processor["do_image_splitting"].value_or(true);
+    read_video_sampling(processor, settings);
   } else {
-    const int frames = family.limits_count_frames ? pictures.temporal_patch : 1;
+    const int frames = family.limits_count_frames ? settings.temporal_patch : 1;
     const PixelLimits limits =
-        read_limits(processor, {pictures.image_pixels.min * frames, pictures.image_pixels.max * frames});
-    pictures.image_pixels = {limits.min / frames, limits.max / frames};
-    pictures.video_pixels = read_limits(processor, pictures.video_pixels);
+        read_limits(processor, {settings.image_pixels.min * frames, settings.image_pixels.max * frames});
+    settings.image_pixels = {limits.min / frames, limits.max / frames};
+    settings.video_pixels = read_limits(processor, settings.video_pixels);
   }
-  if (!prepares_as_usual(processor, pictures.sizing)) pictures.sizing = Sizing::kUnknown;
+  if (!prepares_as_usual(processor, settings.sizing)) settings.sizing = Sizing::kUnknown;
 }
 
-void read_video_processor(const Field& processor, PictureSettings& pictures) {
-  if (pictures.sizing == Sizing::kArea) pictures.video_pixels = read_limits(processor, pictures.video_pixels);
-  if (pictures.sizing == Sizing::kTiles) read_video_sampling(processor, pictures);
+void read_video_processor(const Field& processor, PictureSettings& settings) {
+  if (settings.sizing == Sizing::kArea) settings.video_pixels = read_limits(processor, settings.video_pixels);
+  if (settings.sizing == Sizing::kTiles) read_video_sampling(processor, settings);
 }
 
 // A processor has a file of its own or, in newer checkpoints, a block in processor_config.json, which wins.
@@ -92,15 +92,15 @@ bool has_image_processor(const std::filesystem::path& folder) {
   return found;
 }
 
-void read_processors(const std::filesystem::path& folder, const Family& family, PictureSettings& pictures) {
-  if (pictures.sizing == Sizing::kUnknown) return;
+void read_processors(const std::filesystem::path& folder, const Family& family, PictureSettings& settings) {
+  if (settings.sizing == Sizing::kUnknown) return;
   read_processor(folder, "image_processor", "preprocessor_config.json", [&](const Field& processor) {
-    read_image_processor(processor, family, pictures);
-    pictures.validate();
+    read_image_processor(processor, family, settings);
+    settings.validate();
   });
   read_processor(folder, "video_processor", "video_preprocessor_config.json", [&](const Field& processor) {
-    read_video_processor(processor, pictures);
-    pictures.validate();
+    read_video_processor(processor, settings);
+    settings.validate();
   });
 }
 

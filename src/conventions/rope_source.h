@@ -12,7 +12,7 @@ struct RopeSource {
   const LanguageFacts& facts;
   Field block;
 
-  /// A key that may stand in the RoPE block or beside it.
+  /// A key that may stand in the RoPE block or beside it. The one in the block wins.
   Field inner_first(std::string_view key) const { return block[key] | text[key]; }
   double longest() const {
     return (text["max_position_embeddings"] | text["n_positions"]).value_or(facts.length);

@@ -71,8 +71,7 @@ std::optional<std::string> Convention::sections_warning() const {
         given);
   }
   return "mrope_section cannot express this split. transformers reads it as three counts of pairs, for t, h "
-         "and w, "
-         "and gives every head the same blocks or the same interleaving";
+         "and w, and gives every head the same blocks or the same interleaving";
 }
 
 }  // namespace polyrope

@@ -1,4 +1,5 @@
-// A RoPE setting that the convention does not follow is refused by name: whoever wrote it meant it.
+// A RoPE setting that the convention does not follow is refused by name. Ignoring it would silently give
+// another table than the file's author asked for.
 #include <algorithm>
 #include <cmath>
 #include <span>

@@ -28,7 +28,7 @@ void Sequence::remove(Span span, Gap gap) {
   if (gap == Gap::kKeep) return prune({&span, 1});
   if (span.empty()) return;
   const Sequence closed = GapCloser(*this, span).close();
-  *this = closed;  // a move would give up the room that reserve() has made
+  *this = closed;  // a move would give up the capacity that reserve() has made
 }
 
 /// Whether the spans cut into tokens that the caller placed at the end of the sequence, or into branches that

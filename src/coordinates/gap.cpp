@@ -84,8 +84,8 @@ void GapCloser::move_token(Index slot, double distance) {
               moves_as_text(old_.convention().placement) ||
               lies_as_text(old_.coordinates().row(slot), token.start),
           "cannot close the gap: slot {} was given its coordinates, and under {} they do not tell where it "
-          "would lie in "
-          "the shortened prompt. Add images and videos as segments, or keep the gap and shift what follows",
+          "would lie in the shortened prompt. Add images and videos as segments, or keep the gap and shift "
+          "what follows",
           slot, old_.convention().name);
   token.start += distance;
   row_ = old_.coordinates().row(slot).array() + distance;
@@ -113,7 +113,7 @@ void GapCloser::follow_screenshot(Anchor& anchor) const {
 }
 
 Placed GapCloser::place_at(const PlacedSegment& record) const {
-  // The limit in a cache file, like its grids, may be any number.
+  // A cache file may state any token limit and any grid, so the memory that placing takes is bounded here.
   const Index limit = std::min(old_.token_limit_, std::max(kDefaultTokenLimit, old_.tokens()));
   return place({old_.convention().placement, axes_, record.cursor, limit}, record.segment);
 }
@@ -121,7 +121,7 @@ Placed GapCloser::place_at(const PlacedSegment& record) const {
 void GapCloser::place_again(Span slots, double distance) {
   const PlacedSegment& record = *old_.provenance_[slots.begin].segment;
   const Placed before = place_at(record);
-  // A file may hold any indices.
+  // The indices may come from a damaged cache file.
   require(old_.provenance_[slots.end - 1].index < before.coordinates.rows(),
           "cannot close the gap: slot {} lies outside its segment", slots.end - 1);
   const auto moved = std::make_shared<PlacedSegment>(PlacedSegment{record.segment, record.cursor + distance});
@@ -145,7 +145,7 @@ void GapCloser::place_again(Span slots, double distance) {
   for (Index slot = slots.begin; slot < slots.end; ++slot) {
     if (is_removed(slot)) continue;
     Provenance token = old_.provenance_[slot];
-    // What shift() has added to the token stays.
+    // Keep the offset that Sequence::shift() has added to the token.
     row_ = old_.coordinates().row(slot) - before.coordinates.row(token.index);
     if (token.index >= lost.end) token.index -= lost.size();
     row_ += after.coordinates.row(token.index);

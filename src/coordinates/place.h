@@ -20,7 +20,7 @@ struct PlacementContext {
   /// The columns of the row and column axes. Throws if the convention lacks them.
   Index row_axis() const;
   Index column_axis() const;
-  /// The first column that is neither.
+  /// The first column that is neither the row axis nor the column axis.
   Index time_axis() const;
   /// Throws if `tokens` is past the limit. It is a double so that a product of sizes cannot overflow.
   Index within_limit(double tokens) const;

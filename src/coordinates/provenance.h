@@ -7,8 +7,8 @@
 
 namespace polyrope {
 
-/// A whole segment, with none of its tokens dropped, and the cursor at which it was placed. A shift moves the
-/// tokens and their Provenance::start, but not this.
+/// A whole segment, with none of its tokens dropped, and the cursor at which it was placed. Sequence::shift()
+/// moves the tokens and their Provenance::start, but leaves `cursor` as it is.
 struct PlacedSegment {
   Segment segment;
   double cursor = 0;

@@ -76,10 +76,10 @@ void Sequence::require_slots(Span span) const {
 
 void Sequence::reserve(Index tokens) {
   require(tokens <= token_limit_, "a sequence of {} tokens is past the limit of {}", tokens, token_limit_);
-  const auto room = static_cast<Index>(
+  const auto capacity = static_cast<Index>(
       std::min({cursors_.capacity(), provenance_.capacity(), coordinates_.capacity() / axes_}));
-  if (tokens <= room) return;
-  const Index wanted = std::clamp(2 * room, tokens, token_limit_);
+  if (tokens <= capacity) return;
+  const Index wanted = std::clamp(2 * capacity, tokens, token_limit_);
   coordinates_.reserve(wanted * axes_);
   cursors_.reserve(wanted);
   provenance_.reserve(wanted);

@@ -9,7 +9,7 @@
 namespace polyrope::python {
 namespace {
 
-/// Owning, as another thread may empty the list that it came in.
+/// Shares ownership, since another thread may empty the Python list that the angles came in.
 using HeldAngles = std::shared_ptr<const Angles>;
 
 template <class T>
@@ -58,7 +58,7 @@ class KeysAndValues {
   std::optional<Borrowed> v_;
 };
 
-/// Every call takes its context first and then its caches by address, so no two wait for each other.
+/// Every call locks its context first and then its caches in the order of their addresses, so none deadlocks.
 void attend_cached(Cpu& cpu, const Qkv& in, std::span<const HeldAngles> angles,
                    std::span<const HeldLayer> layers, View out, const AttendOptions& options) {
   require(angles.size() == layers.size(), "there are {} angles for {} caches, but each cache needs its own",
@@ -73,9 +73,9 @@ void attend_cached(Cpu& cpu, const Qkv& in, std::span<const HeldAngles> angles,
   mutexes.erase(std::unique(mutexes.begin(), mutexes.end()), mutexes.end());
 
   cpu.with([&](Context& context) {
-    std::vector<std::unique_lock<std::mutex>> turns;
-    turns.reserve(mutexes.size());
-    for (std::mutex* mutex : mutexes) turns.emplace_back(*mutex);
+    std::vector<std::unique_lock<std::mutex>> locks;
+    locks.reserve(mutexes.size());
+    for (std::mutex* mutex : mutexes) locks.emplace_back(*mutex);
     attend(context, in, batch, out, options);
   });
 }

@@ -46,17 +46,17 @@ class ReleasedGil {
 
 using WithoutGil = nb::call_guard<ReleasedGil>;
 
-/// An object with one caller at a time, which Python's threads take turns at. The mutex is only ever taken
+/// An object that is not thread-safe, behind a mutex for Python's threads. The mutex is only ever taken
 /// and held without the GIL, so the two cannot deadlock.
 template <class T>
 struct Guarded {
   explicit Guarded(T value) : value(std::move(value)) {}
 
-  /// Returns a copy of `call(value)`: a reference would outlive the turn.
+  /// Returns a copy of `call(value)`: a reference would outlive the lock.
   template <class Call>
   auto with(const Call& call) {
     const ReleasedGil released;
-    const std::lock_guard turn(mutex);
+    const std::lock_guard lock(mutex);
     return call(value);
   }
 
@@ -64,22 +64,22 @@ struct Guarded {
   std::mutex mutex;
 };
 
-/// A method of T as one of Guarded<T>.
+/// Wraps a method of T into a function that calls it on a Guarded<T>, under the lock.
 template <class T, class Result, class... Args>
-auto in_turn(Result (T::*method)(Args...)) {
+auto locked(Result (T::*method)(Args...)) {
   return [method](Guarded<T>& self, Args... args) {
     return self.with([&](T& value) { return (value.*method)(args...); });
   };
 }
 
 template <class T, class Result>
-auto in_turn(Result (T::*method)() const) {
+auto locked(Result (T::*method)() const) {
   return [method](Guarded<T>& self) { return self.with([&](T& value) { return (value.*method)(); }); };
 }
 
 /// Sequence::shift() or KvCache::shift(), from a list of numbers.
 template <class T>
-void shift_in_turn(Guarded<T>& self, Index first, const std::vector<double>& by) {
+void locked_shift(Guarded<T>& self, Index first, const std::vector<double>& by) {
   self.with([&](T& value) { value.shift(first, Eigen::RowVectorXd::Map(by.data(), std::ssize(by))); });
 }
 

@@ -30,29 +30,28 @@ void bind_cache(nb::module_& module) {
             return HeldLayer{std::move(self), index};
           },
           "index"_a, nb::sig("def layer(self, index: int) -> CacheLayer"))
-      .def("__len__", in_turn(&KvCache::tokens))
-      .def_prop_ro("nbytes", in_turn(&KvCache::bytes),
-                   "The pages' memory, those shared with a fork included.")
+      .def("__len__", locked(&KvCache::tokens))
+      .def_prop_ro("nbytes", locked(&KvCache::bytes), "The pages' memory, those shared with a fork included.")
       .def(
-          "sequence", [](Self& self) { return guard(in_turn(&KvCache::sequence)(self)); },
+          "sequence", [](Self& self) { return guard(locked(&KvCache::sequence)(self)); },
           "A copy of the cached tokens' sequence, to carry on from after an edit or a load.")
       .def(
-          "fork", [](Self& self) { return guard(in_turn(&KvCache::fork)(self)); },
+          "fork", [](Self& self) { return guard(locked(&KvCache::fork)(self)); },
           "An independent cache with the same contents. The two share pages until one writes to them.")
-      .def("truncate", in_turn(&KvCache::truncate), "tokens"_a,
+      .def("truncate", locked(&KvCache::truncate), "tokens"_a,
            "Keeps the first `tokens` slots. This also abandons an unfinished forward pass.")
-      .def("rewind", in_turn(&KvCache::rewind), "tokens"_a,
+      .def("rewind", locked(&KvCache::rewind), "tokens"_a,
            "Truncates for prefix reuse. Returns False, and changes nothing, if an edit touched those tokens.")
-      .def("remove", in_turn(&KvCache::remove), "slots"_a, "gap"_a = Gap::kKeep)
+      .def("remove", locked(&KvCache::remove), "slots"_a, "gap"_a = Gap::kKeep)
       .def(
-          "prune", [](Self& self, const std::vector<Span>& spans) { in_turn (&KvCache::prune)(self, spans); },
+          "prune", [](Self& self, const std::vector<Span>& spans) { locked (&KvCache::prune)(self, spans); },
           "spans"_a, "Removes many spans, given in order. All that is left keeps its coordinates.")
-      .def("shift", &shift_in_turn<KvCache>, "first"_a, "by"_a,
+      .def("shift", &locked_shift<KvCache>, "first"_a, "by"_a,
            "Adds `by`, one number an axis, to the coordinates from slot `first` on.")
       .def(
           "slide",
           [](Self& self, Index recent, Index sinks) {
-            in_turn (&KvCache::slide)(self, {recent, sinks});
+            locked (&KvCache::slide)(self, {recent, sinks});
           },
           "recent"_a, nb::kw_only(), "sinks"_a = 0,
           "Removes all between the first `sinks` slots and the latest `recent`, and closes the gap.")

@@ -39,8 +39,8 @@ void bind_conventions(nb::module_& module) {
   nb::class_<Convention>(module, "Convention", "All that a model does with positions.")
       .def_static(
           "load",
-          [](const std::filesystem::path& source, Tower tower) {
-            return Convention::load(source, {.tower = tower});
+          [](const std::filesystem::path& source, Tower part) {
+            return Convention::load(source, {.tower = part});
           },
           "source"_a, nb::kw_only(), "tower"_a = Tower::kLanguage, WithoutGil(),
           "Reads a preset's name, a convention's own JSON file, a config.json or a checkpoint folder.")
@@ -95,7 +95,7 @@ void bind_conventions(nb::module_& module) {
           "coordinates"_a, nb::kw_only(), "layer"_a = nb::none(), "length"_a = nb::none(), WithoutGil(),
           "For your own [token, axis] coordinates. `length` is for the scalings that depend on it.")
       .def("warning_at", &Convention::warning_at, "length"_a,
-           "Says so if the tiered scaling is past the length that it can serve without fine-tuning.")
+           "A warning if `length` is more than the tiered scaling can serve without fine-tuning.")
       .def("__eq__", &Convention::operator==, nb::is_operator(),
            nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__hash__", &Convention::fingerprint)

@@ -28,8 +28,8 @@ void bind_vision_encoders(nb::module_& module) {
              "The coordinates of the patches behind a grid, in the order that a vision encoder reads them.");
   module.def(
       "tower_windows",
-      [](const Convention& tower, const Grid& grid) {
-        Windows windows = tower_windows(tower.pictures, grid);
+      [](const Convention& encoder, const Grid& grid) {
+        Windows windows = tower_windows(encoder.pictures, grid);
         return std::pair(std::move(windows.order), std::move(windows.boundaries));
       },
       "tower"_a, "grid"_a, "The grid's tokens window by window, and the windows' boundaries in patches.");

@@ -17,11 +17,11 @@ void bind_sequence(nb::module_& module) {
             new (self) Self(Sequence(convention, {.token_limit = token_limit}));
           },
           "convention"_a, nb::kw_only(), "token_limit"_a = kDefaultTokenLimit)
-      .def("add", in_turn(&Sequence::add), "segment"_a,
+      .def("add", locked(&Sequence::add), "segment"_a,
            "Places a segment at the cursor and returns its slots.")
-      .def("__len__", in_turn(&Sequence::tokens))
-      .def_prop_ro("convention", in_turn(&Sequence::convention), nb::rv_policy::move)
-      .def_prop_rw("cursor", in_turn(&Sequence::cursor), in_turn(&Sequence::set_cursor),
+      .def("__len__", locked(&Sequence::tokens))
+      .def_prop_ro("convention", locked(&Sequence::convention), nb::rv_policy::move)
+      .def_prop_rw("cursor", locked(&Sequence::cursor), locked(&Sequence::set_cursor),
                    "Where the next text token goes.")
       .def_prop_ro(
           "coordinates",
@@ -39,16 +39,16 @@ void bind_sequence(nb::module_& module) {
           "slots"_a = nb::none(), nb::kw_only(), "layer"_a = nb::none(),
           "Of these slots, or of all. `layer` is needed where layers differ.")
       .def("copy", [](Self& self) { return self.with(guard<Sequence>); })
-      .def("truncate", in_turn(&Sequence::truncate), "tokens"_a,
+      .def("truncate", locked(&Sequence::truncate), "tokens"_a,
            "Keeps the first `tokens`. The cursor goes back to where it was then.")
-      .def("remove", in_turn(&Sequence::remove), "slots"_a, "gap"_a = Gap::kKeep)
+      .def("remove", locked(&Sequence::remove), "slots"_a, "gap"_a = Gap::kKeep)
       .def(
           "prune",
           [](Self& self, const std::vector<Span>& spans) {
             self.with([&](Sequence& sequence) { sequence.prune(spans); });
           },
           "spans"_a, "Removes many spans, given in order. All that is left keeps its coordinates.")
-      .def("shift", &shift_in_turn<Sequence>, "first"_a, "by"_a,
+      .def("shift", &locked_shift<Sequence>, "first"_a, "by"_a,
            "Moves the tokens from slot `first` on, by one amount for each axis.");
 }
 

@@ -16,7 +16,7 @@ std::vector<PairRow> pair_rows(const Convention& convention, const RotaryTable& 
       if (frequencies[axis] != 0) row.axes.push_back(axes[axis]);
     }
     row.frequency = row.axes.size() == 1 ? frequencies.sum() : frequencies.norm();
-    row.full_turn = row.wavelength() <= convention.trained_length;
+    row.full_rotation = row.wavelength() <= convention.trained_length;
   }
   return rows;
 }

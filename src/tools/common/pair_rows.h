@@ -18,8 +18,8 @@ struct PairRow {
   ChannelPair channels;
   std::vector<std::string> axes;  // those that rotate it
   std::vector<double> frequencies;
-  double frequency = 0;    // along the direction in which it rotates fastest
-  bool full_turn = false;  // within the trained length
+  double frequency = 0;        // along the direction in which it rotates fastest
+  bool full_rotation = false;  // whether it completes one within the trained length
 
   std::string axis() const { return axes.empty() ? kNoAxis : fmt::to_string(fmt::join(axes, "+")); }
   double wavelength() const { return 2 * std::numbers::pi / std::abs(frequency); }

@@ -8,7 +8,7 @@
 
 namespace polyrope::cli {
 
-/// The flags of a command that turns one safetensors file into another.
+/// The flags of a command that reads one safetensors file and writes another.
 struct FileFlags {
   ModelFlags model;
   ContextOptions context;
@@ -24,7 +24,7 @@ struct FileFlags {
 /// A copy in f32, a row for each token.
 TokenMatrix<> as_floats(ConstView tensor);
 
-/// Throws, naming the first token that is not.
+/// Throws, naming the first token of the tensor that has a NaN or an infinity.
 void require_finite(const Safetensors& file, const std::string& name);
 
 /// An input file, checked against the model that it is meant for.

@@ -23,7 +23,7 @@ struct SizedMedium {
   std::vector<cv::Mat> frames;
   Grid grid;
   Segment segment;
-  /// Their slots are not filled in yet.
+  /// The panels, whose slots are not filled in yet.
   std::vector<Panel> panels;
 };
 
@@ -46,7 +46,7 @@ SizedMedium sized_image(const AttentionRequest& request, PictureSettings setting
     size = image_size(request.image.size(), settings);
   }
   const Grid grid = grid_of(size, settings);
-  return {{resample(request.image, size)}, grid, polyrope::image(grid), {{"picture", request.image}}};
+  return {{resample(request.image, size)}, grid, polyrope::image(grid), {{"image", request.image}}};
 }
 
 SizedMedium sized_medium(const AttentionRequest& request, const PictureSettings& settings) {
@@ -152,8 +152,8 @@ Attended attend_tensors(const AttentionRequest& request) {
   require_finite(input.file, "q");
   require_finite(input.file, "k");
   const SizedMedium medium = sized_medium(request, input.convention.pictures);
-  const bool tower = request.model.tower == Tower::kVision;
-  const int merge = tower ? input.convention.pictures.merge : 1;
+  const bool in_encoder = request.model.tower == Tower::kVision;
+  const int merge = in_encoder ? input.convention.pictures.merge : 1;
   const Index each = medium.grid.rows * medium.grid.columns * merge * merge;
 
   const std::vector<Index>& firsts = request.first_slots;
@@ -179,7 +179,7 @@ Attended attend_tensors(const AttentionRequest& request) {
   const Index query = attended.slot - (k.tokens() - q.tokens());
   require(query >= 0, "{}: slot {} has no query, since 'q' holds only the last {} tokens", *request.tensors,
           attended.slot, q.tokens());
-  const Index seen = request.causal.value_or(!tower) ? attended.slot + 1 : k.tokens();
+  const Index seen = request.causal.value_or(!in_encoder) ? attended.slot + 1 : k.tokens();
   Context cpu(request.loading.cpu);
   attended.weights = request.mean_of_heads(naming_file(*request.tensors, [&] {
     return attention_weights(cpu, q.tokens({query, query + 1}), k.tokens({0, seen}),

@@ -15,7 +15,7 @@ namespace {
 
 constexpr Index kMaxPlottedFrames = 128;
 constexpr std::size_t kListedElements = 5;
-/// So that the brightest colours still differ over a white screen.
+/// The image under the map is dimmed, so that the map's brightest colours still differ over a white screen.
 constexpr double kDimming = 0.75;
 constexpr const char* kOutline = "#56b4e9";
 

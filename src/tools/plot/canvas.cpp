@@ -75,10 +75,10 @@ std::string through(const std::vector<Point>& points) {
 
 std::string marker_outline(Point centre, const Marker& marker) {
   // Corners lie further out than a circle's edge, so that all shapes weigh about the same.
-  const auto corners = [&](int count, double first_turn, double reach) {
+  const auto corners = [&](int count, double start, double reach) {
     std::vector<Point> points;
     for (int corner = 0; corner < count; ++corner) {
-      const double angle = 2 * std::numbers::pi * (first_turn + 1.0 * corner / count);
+      const double angle = 2 * std::numbers::pi * (start + 1.0 * corner / count);
       points.push_back(centre + reach * marker.radius * Point(std::sin(angle), -std::cos(angle)));
     }
     return points;

@@ -27,7 +27,7 @@ void draw_series(Canvas& canvas, const Series& series, const Frame& frame) {
 }  // namespace
 
 Look Look::dots(std::size_t n, double radius) {
-  // Past the end of the palette, the shapes meet other colours.
+  // Once the palette wraps around, each colour is paired with another shape.
   const auto symbol = static_cast<Symbol>((n + n / kColours.size()) % kColours.size());
   return {.pen = {.colour = kColours[n % kColours.size()], .width = 1}, .marker = Marker{symbol, radius}};
 }

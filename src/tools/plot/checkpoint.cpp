@@ -14,31 +14,31 @@
 namespace polyrope::cli {
 namespace {
 
-/// The prompt's images: a video's steps, or an image's tiles, put together again, and then all of it.
+/// A panel for each step of a video. A tiled image gets one for its tiles together, and one for its overview.
 std::vector<Panel> panels_of(const vlm::Prompt& prompt, const AttentionRequest& request) {
   const PictureSettings& settings = prompt.sequence().convention().pictures;
   const auto slots_of = [&](const vlm::Picture& input) {
     return consecutive_slots(grid_of(input.frames[0].size(), settings), input.slots.begin);
   };
-  const std::vector<vlm::Picture>& pictures = prompt.pictures();
+  const std::vector<vlm::Picture>& inputs = prompt.pictures();
   std::vector<Panel> panels;
   if (request.video) {
     const VideoClip clip(*request.video, settings, request.sampling);
-    for (const vlm::Picture& step : pictures) {
+    for (const vlm::Picture& step : inputs) {
       panels.push_back({step_name(clip, std::ssize(panels)), step.frames[0], slots_of(step)});
     }
     return panels;
   }
-  if (pictures.size() > 1) {
-    const cv::Size tile = slots_of(pictures[0]).size();
-    const cv::Point last = pictures[pictures.size() - 2].tile;
+  if (inputs.size() > 1) {
+    const cv::Size tile = slots_of(inputs[0]).size();
+    const cv::Point last = inputs[inputs.size() - 2].tile;
     cv::Mat_<int> slots((last.y + 1) * tile.height, (last.x + 1) * tile.width);
-    for (const vlm::Picture& each : std::span(pictures).first(pictures.size() - 1)) {
+    for (const vlm::Picture& each : std::span(inputs).first(inputs.size() - 1)) {
       slots_of(each).copyTo(slots({{each.tile.x * tile.width, each.tile.y * tile.height}, tile}));
     }
-    panels.push_back({fmt::format("{} tiles", pictures.size() - 1), request.image, slots});
+    panels.push_back({fmt::format("{} tiles", inputs.size() - 1), request.image, slots});
   }
-  panels.push_back({panels.empty() ? "picture" : "overview", request.image, slots_of(pictures.back())});
+  panels.push_back({panels.empty() ? "image" : "overview", request.image, slots_of(inputs.back())});
   return panels;
 }
 

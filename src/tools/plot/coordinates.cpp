@@ -8,7 +8,7 @@
 namespace polyrope::cli {
 namespace {
 
-/// All of them are in the JSON and in memory several times over, and far fewer can be told apart on paper.
+/// Bounds memory, since every token is in the JSON too. Far fewer can be told apart on paper anyway.
 constexpr Index kMaxPlottedTokens = Index{1} << 20;
 
 /// What the legend calls each segment: "text", or the word itself while there are colours enough.

@@ -59,7 +59,7 @@ void add_coordinates(CLI::App& program);
 void add_decay(CLI::App& program);
 void add_lengths(CLI::App& program);
 void add_attention(CLI::App& program);
-void add_turning(CLI::App& program);
+void add_rotation(CLI::App& program);
 void add_encodings(CLI::App& program);
 
 }  // namespace polyrope::cli

@@ -11,7 +11,7 @@ void add_figures(CLI::App& plot) {
   add_decay(plot);
   add_lengths(plot);
   add_attention(plot);
-  add_turning(plot);
+  add_rotation(plot);
   add_encodings(plot);
 }
 

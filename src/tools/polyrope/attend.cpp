@@ -87,7 +87,7 @@ struct Attend {
     add_choice(command, "--mask", causal, {{"causal", true}, {"none", false}}, "Which keys a query sees")
         ->required();
     add_choice(command, "--precision", precision, kPrecisions,
-               "Of the matrix products. Default: bf16 if the inputs all are, else f32");
+               "The type of the matrix products. Default: bf16 if the inputs all are, else f32");
     auto* chunk_option = command.add_option("--chunk", chunk, "Feed a KV cache this many tokens at a time");
     add_choice(command, "--cache", cache, kPrecisions, "The cache's type. Default: f32")->needs(chunk_option);
   }

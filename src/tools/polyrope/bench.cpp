@@ -27,7 +27,7 @@ struct Bench {
         ->check(CLI::ExistingFile.description(""));
     command.add_option("--only", only, "The names to run")->delimiter(',');
     add_choice(command, "--precision", precision, kPrecisions,
-               "Of the products or, for decode, of the cache. Default: f32");
+               "The type of the matrix products or, for decode, of the cache. Default: f32");
     add_threads_option(command, context);
     command.add_flag("--always-onednn", context.always_onednn,
                      "Keep the products on oneDNN, even where Highway is faster");

@@ -42,7 +42,7 @@ void print_table_json(const Convention& convention, const RotaryTable& table) {
                      {"wavelength", row.wavelength()},
                      {"frequencies", row.frequencies}});
     if (table.heads() > 1) pairs.back()["head"] = row.head;
-    if (convention.trained_length > 0) pairs.back()["full_turn"] = row.full_turn;
+    if (convention.trained_length > 0) pairs.back()["full_turn"] = row.full_rotation;
   }
   fmt::print("{}\n", to_text({{"name", convention.name},
                               {"head_dim", table.head_dim},
@@ -62,18 +62,18 @@ void print_table(const Convention& convention, const RotaryTable& table) {
   fmt::print("{}\n", printable(axis_diagram(rows, convention.axes())));
   const bool trained = convention.trained_length > 0;
   if (trained) {
-    fmt::print("{} of {} pairs complete a full turn within the trained length of {}\n",
-               std::count_if(rows.begin(), rows.end(), [](const PairRow& row) { return row.full_turn; }),
+    fmt::print("{} of {} pairs complete a full rotation within the trained length of {}\n",
+               std::count_if(rows.begin(), rows.end(), [](const PairRow& row) { return row.full_rotation; }),
                rows.size(), convention.trained_length);
   }
   for (const PairRow& row : rows) {
     if (row.pair == 0) {
       if (table.heads() > 1) fmt::print("\nhead {}", row.head);
-      fmt::print("\npair  channels  axis       frequency   wavelength{}\n", trained ? "  full turn" : "");
+      fmt::print("\npair  channels  axis       frequency   wavelength{}\n", trained ? "  full rotation" : "");
     }
     fmt::print("{:>4}  {:>3}, {:>3}  {:<8} {:>11.6g} {:>12.6g}{}\n", row.pair, row.channels.first,
                row.channels.second, printable(row.axis()), row.frequency, row.wavelength(),
-               row.full_turn ? "  yes" : "");
+               row.full_rotation ? "  yes" : "");
   }
 }
 

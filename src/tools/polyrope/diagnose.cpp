@@ -30,11 +30,11 @@ bool has_name(const Explanation& explanation, const std::string& name) {
 }
 
 struct Diagnosis {
-  /// All of those with the fewest mistakes, the closest first.
+  /// Every explanation that has the fewest mistakes, the closest first.
   std::vector<Explanation> explanations;
   /// What the engine may get wrong besides, since it would not show on this input.
   std::vector<Mistake> not_ruled_out;
-  /// From the model's own rotation.
+  /// How far the evidence is from the model's own rotation.
   Departure departure;
 
   std::string_view verdict() const {
@@ -138,8 +138,7 @@ std::string advice_for(const Diagnosis& diagnosis, const Evidence& evidence) {
   const Coordinates& positions = evidence.positions();
   if (diagnosis.explanations.empty()) {
     return "Check --model, --tower and --layer, and that nothing but the rotation, such as a norm, lies "
-           "between "
-           "the two tensors.";
+           "between the two tensors.";
   }
   if (diagnosis.explanations.size() == 1 && diagnosis.not_ruled_out.empty()) return "";
   if (positions.isZero(0)) return "Every position is 0, where nothing rotates. Use later tokens.";

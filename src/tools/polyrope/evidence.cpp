@@ -34,7 +34,7 @@ struct Estimate {
   double value = 0;
   double slack = 0;
 
-  /// Rounding usually removes the doubt, but near a tie it may go either way.
+  /// Rounding usually makes the value exact, but near a tie it may go to either neighbour.
   Estimate rounded_if(bool condition, Type type) const {
     if (!condition) return *this;
     const double low = rounded(value - slack, type), high = rounded(value + slack, type);

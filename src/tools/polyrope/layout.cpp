@@ -55,7 +55,7 @@ struct ShowLayout {
         "The screenshot: fit the boxes to it, and select its tokens");
     command.add_option("--size", size, "The screenshot's WIDTHxHEIGHT")->excludes(image);
     command.add_option("--orientation", reading.orientation,
-                       "The EXIF orientation that turns the boxes upright");
+                       "The EXIF orientation that makes the boxes upright");
     command.add_option("--page", reading.page, "Only this page, counted from 1");
     command.add_option("--model", model, "Whose token grid to use")->capture_default_str()->needs(image);
     command.add_option("--keep", selecting.keep, "The share of tokens to keep. Default: those with content")

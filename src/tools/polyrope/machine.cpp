@@ -14,7 +14,7 @@ constexpr double kProbeSeconds = 0.15;
 constexpr Index kProbeChunk = 1 << 16;
 constexpr Index kProbeRows = 256, kProbeDepth = 384, kProbeColumns = 384;
 
-/// For the kernels that have no plain loop to spin: their product on operands that stay in the caches.
+/// The peak of a kernel that has no register-only probe: its GEMM on operands that fit in the CPU's caches.
 double multiply_tiles(Worker& worker, const kernels::GemmPlan& plan) {
   constexpr Index kRepeats = 16;
   kernels::Panels b = kernels::Panels::layout(Type::kBf16, kProbeDepth, kProbeColumns);

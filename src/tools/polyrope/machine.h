@@ -5,7 +5,7 @@
 
 namespace polyrope::cli {
 
-/// Operations a second in the type that products of this many rows and this precision use here.
+/// Peak operations a second of the kernel that runs products of this many rows and this precision.
 double peak_operations(Context& cpu, Index rows, Type precision);
 
 /// Bytes a second, read from far more memory than the caches hold.

@@ -17,8 +17,8 @@ void deal_by_list(Rotary& rotary, const std::vector<std::string>& pair_axes) {
   rotary.pair_axes = pair_axes;
 }
 
-/// As Qwen3-VL's reference does it: the first axis has every pair that no other takes in its turn. That is
-/// not Order::kInterleaved if the first axis has the smallest share.
+/// Interleaves as Qwen3-VL's reference does: the first axis gets every pair that no other axis takes. This
+/// differs from Order::kInterleaved if the first axis has the smallest share.
 void interleave_over_first_axis(Rotary& rotary) {
   const Index period = std::ssize(rotary.sections);
   if (period == 0) return;
@@ -78,7 +78,7 @@ class Catalogue {
   void add_splits() {
     if (model_.rotary.sections.size() < 2) return;
     const std::string blocked = "the axes take their pairs in blocks, but the model interleaves them";
-    const std::string interleaved = "the axes take their pairs in turn, but the model gives each a block";
+    const std::string interleaved = "the axes' pairs are interleaved, but the model gives each a block";
     if (model_.rotary.order == Order::kBlocked) {
       add(Mistake::kSplit, "interleaved_for_blocked", interleaved,
           [](Engine& engine) { interleave_over_first_axis(engine.rotary); });
@@ -167,7 +167,7 @@ class Catalogue {
       }
     }
     for (const double first : {evidence_.positions()(0, 0), 0.0}) {
-      // To a 1-D model's usual positions this does nothing, and from 0 it is a wrong offset.
+      // For a 1-D model, counting from the first position changes nothing, and counting from 0 is an offset.
       if (axes == 1 && counts_tokens()) break;
       add(Mistake::kAxes, "one_dimensional",
           fmt::format("the positions are 1-D: they count tokens from {}", first),
@@ -186,7 +186,7 @@ class Catalogue {
         [](Engine& engine) { engine.reading.truncated = true; });
   }
 
-  void add_turns() {
+  void add_angle_factors() {
     const auto add_angle_factor = [&](const char* name, const char* text, double times) {
       const double gain = std::pow(model_.table().value().gain, std::abs(times));
       add(Mistake::kAngle, name, text, [times, gain](Engine& engine) {
@@ -258,7 +258,7 @@ std::vector<Mistake> possible_mistakes(const Convention& convention, const Engin
   catalogue.add_gains();
   catalogue.add_axes();
   catalogue.add_offsets();
-  catalogue.add_turns();
+  catalogue.add_angle_factors();
   catalogue.add_roundings(Type::kBf16, 256);
   catalogue.add_roundings(Type::kF16, 2048);
   return catalogue.mistakes;

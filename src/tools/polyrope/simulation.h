@@ -6,7 +6,7 @@ namespace polyrope::cli {
 
 struct Balance {
   Index tasks = 0;
-  /// The time on one core over that on all of them.
+  /// The time on one core, divided by the time on all of them.
   double speed_up = 0;
 };
 

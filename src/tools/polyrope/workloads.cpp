@@ -204,8 +204,8 @@ Job decode_job(Context& cpu, const Workload& w, const std::shared_ptr<Inputs>& i
   Sequence prompt = cache->sequence();
   prompt.add(text(w.new_tokens));
   const Angles next = in->convention.angles(prompt.coordinates().bottomRows(w.new_tokens));
-  // The cache is cut back after each call, to just past an untimed first one that opens a page if one is
-  // due.
+  // An untimed first call allocates a page if one is due. After each timed call, the cache is truncated to
+  // where that first call left it.
   const auto step = [&cpu, in, cache, next, w] {
     const Qkv token{in->q.view(), in->k.view().tokens({0, w.new_tokens}),
                     in->v.view().tokens({0, w.new_tokens})};

@@ -44,7 +44,7 @@ struct Job {
   std::function<void()> call;
   double operations = 0;
   double bytes = 0;
-  /// Decode: the cache's memory over that of its keys and values.
+  /// Decode: the cache's memory, divided by the size of the keys and values in it.
   double cache_ratio = 0;
 };
 

@@ -102,7 +102,7 @@ class _Attention(threading.local):
                 Mask.dense(rows.contiguous()) for rows in _seen(attention_mask).expand(batch, queries, key.shape[2])
             ]
         elif queries > 1 and (getattr(module, "is_causal", True) if is_causal is None else is_causal):
-            # transformers leaves the mask out only if the queries come first. Further keys are a static cache's room.
+            # transformers leaves the mask out only if the queries come first. Later keys are a static cache's padding.
             key, value = key[:, :, :queries], value[:, :, :queries]
             masks = [Mask.causal()] * batch
         else:

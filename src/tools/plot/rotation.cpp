@@ -39,7 +39,7 @@ void draw_angle_between(Canvas& canvas, const Frame& frame, Point from, Point to
   canvas.line(arc);
 }
 
-struct TurningFigure {
+struct RotationFigure {
   void add_to(CLI::App& /*command*/) {}
 
   Json draw(Canvas& canvas) const {
@@ -110,9 +110,9 @@ struct TurningFigure {
 
 }  // namespace
 
-void add_turning(CLI::App& program) {
-  add_command<FigureCommand<TurningFigure>>(program, "turning",
-                                            "For teaching: a query and a key rotate in the plane");
+void add_rotation(CLI::App& program) {
+  add_command<FigureCommand<RotationFigure>>(program, "turning",
+                                             "For teaching: a query and a key rotate in the plane");
 }
 
 }  // namespace polyrope::cli
