@@ -32,7 +32,7 @@ foreach(area modalities/image modalities/layout modalities/text modalities/video
 endforeach()
 
 if(POLYROPE_PYTHON)
-  add_subdirectory(python)
+  add_subdirectory(bindings/python)
 endif()
 
 # See sanitizers.cmake. The core does the arithmetic, which takes minutes without optimisation.

@@ -1,6 +1,6 @@
 """Times a transformers model on polyrope's attention beside SDPA, and compares their greedy tokens.
 
-By default the model has two tower layers and two decoder layers of Qwen3-VL-2B's shape, with random weights.
+By default the model has two vision encoder layers and two decoder layers of Qwen3-VL-2B's shape, with random weights.
 Needs torch, transformers and Pillow.
 """
 
@@ -15,18 +15,18 @@ import transformers
 from PIL import Image
 from vlm import PICTURES, ROOT, config_of
 
-QUESTION = "Describe this picture in detail."
+QUESTION = "Describe this image in detail."
 
 
 def random_qwen(dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:
-    """With a picture of 1,000 tokens and 20 of text."""
+    """With an image of 1,000 tokens and 20 of text."""
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(**config_of(small=True))
     model = transformers.AutoModelForImageTextToText.from_config(config, dtype=dtype).eval()
-    picture = Image.open(ROOT / "examples/cat.jpg").resize((1280, 800))
+    image = Image.open(ROOT / "examples/cat.jpg").resize((1280, 800))
     ids = torch.tensor([[config.vision_start_token_id] + [config.image_token_id] * 1000 + list(range(19))])
     inputs = {"input_ids": ids, "mm_token_type_ids": (ids == config.image_token_id).long()}
-    return model, inputs | dict(transformers.Qwen2VLImageProcessor(**PICTURES)(picture, return_tensors="pt"))
+    return model, inputs | dict(transformers.Qwen2VLImageProcessor(**PICTURES)(image, return_tensors="pt"))
 
 
 def released(name: str, dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:

@@ -41,7 +41,7 @@ def convention(**keys: object) -> str:
     return positions("text:1", write(json.dumps({"polyrope_convention": 1, **keys})))
 
 
-def picture(width: int, height: int, rows: int | None = None) -> str:
+def image_segment(width: int, height: int, rows: int | None = None) -> str:
     """A black PNG, of which only `rows` are stored."""
     pixels = zlib.compressobj(1)
     data = b"".join(pixels.compress(bytes(1 + 3 * width)) for _ in range(rows or height)) + pixels.flush()
@@ -79,10 +79,10 @@ PROSE = "The cat thinks, and then it sleeps.\n"
 PAST_A_LIMIT: dict[str, Callable[[], str]] = {
     "tokens": lambda: positions("text:16777217"),
     "tokens of a grid": lambda: positions("video:100000x100000x100000@1"),
-    "pixels": lambda: picture(16001, 16000, rows=1),
+    "pixels": lambda: image_segment(16001, 16000, rows=1),
     "pixels of a frame": lambda: video(1, side=20000),
-    "a picture's file": lambda: positions("image:" + write("", 2048 * MIB)),
-    "ratio of sides": lambda: picture(20100, 100),
+    "an image's file": lambda: positions("image:" + write("", 2048 * MIB)),
+    "ratio of sides": lambda: image_segment(20100, 100),
     "a layout's file": lambda: layout("[", 512 * MIB + 1),
     "elements, JSON": lambda: layout("[" + "[1,2,3,4]," * 2_000_000 + "null]"),
     "elements, TSV": lambda: layout(layouts.tsv(1) + "\n5\t1\t1\t1\t1\t1\t1\t1\t1\t1\t1\ta" * 2_000_000),
@@ -105,7 +105,7 @@ GROWTH: dict[str, tuple[int, Callable[[int], str]]] = {
     "Tokens placed": (131_072, lambda count: positions(f"text:{count}")),
     "Tokens rotated, file to file": (8192, tensors),
     "Tensors in a safetensors file": (10_000, lambda count: tensors(1, others=count)),
-    "Pixels of a PNG": (12_000_000, lambda count: picture(4000, count // 4000)),
+    "Pixels of a PNG": (12_000_000, lambda count: image_segment(4000, count // 4000)),
     "Frames in a video file": (1800, video),
     "Elements of a web page": (10_000, lambda count: layout(layouts.snapshot(count))),
     "Bytes of text, tokenized": (500_000, lambda count: tokenize(PROSE * (count // len(PROSE)))),

@@ -17,7 +17,7 @@
 namespace polyrope::cli {
 namespace {
 
-/// About `tokens` tokens: a third each of text, pictures and video.
+/// About `tokens` tokens: a third each of text, images and video.
 Sequence mixed_prompt(const Convention& convention, Index tokens) {
   Sequence prompt(convention);
   while (prompt.tokens() < tokens) {
@@ -47,7 +47,7 @@ class Stages {
                "What to time")
         ->required();
     program.add_option("--model", model_, "A convention or a checkpoint, as the stage needs");
-    program.add_option("--file", file_, "A picture, a video or a text");
+    program.add_option("--file", file_, "An image, a video or a text");
     program.add_option("--count", count_, "Tokens, or frames");
     add_choice(program, "--precision", loading_.precision, polyrope::cli::kPrecisions, "The weights' type");
     program.add_option("--seconds", seconds_, "How long to repeat it");
@@ -87,12 +87,12 @@ class Stages {
     return best_of([&] { count_ == 1 ? to_patches(frames[0], convention) : to_patches(frames, convention); });
   }
 
-  /// Here and for a video file, patches are cut a tile or a step at a time, as a tower takes them.
+  /// Here and for a video file, patches are cut a tile or a step at a time, as a vision encoder takes them.
   double tiles() const {
     const PictureSettings settings = Convention::load(model_).pictures;
-    const cv::Mat picture = read_image(file_);
+    const cv::Mat image = read_image(file_);
     return best_of([&] {
-      const Tiles tiles = cut_tiles(picture, settings);
+      const Tiles tiles = cut_tiles(image, settings);
       cut_patches({&tiles.overview, 1}, settings);
       for (const std::vector<cv::Mat>& row : tiles.rows) {
         for (const cv::Mat& tile : row) cut_patches({&tile, 1}, settings);

@@ -1,6 +1,6 @@
 """Times polyrope-vlm beside transformers, on random weights of the released Qwen3-VL-2B shape.
 
-One picture of 1,000 tokens; time to the first token, decode speed against memory bandwidth, and peak memory.
+One image of 1,000 tokens; time to the first token, decode speed against memory bandwidth, and peak memory.
 Needs torch, transformers and Pillow, 4.3 GB in FOLDER, and 14 GB of memory for transformers in f32.
 """
 
@@ -77,7 +77,7 @@ def write_checkpoint(folder: Path, small: bool) -> int:
     (folder / "config.json").write_text(json.dumps(config_of(small)))
     (folder / "preprocessor_config.json").write_text(json.dumps(PICTURES))
     shutil.copyfile(TOKENIZER, folder / "tokenizer.json")
-    Image.open(ROOT / "examples/cat.jpg").resize((1280, 800)).save(folder / "picture.png")
+    Image.open(ROOT / "examples/cat.jpg").resize((1280, 800)).save(folder / "image.png")
     with torch.device("meta"):
         model = transformers.AutoModelForImageTextToText.from_config(transformers.AutoConfig.from_pretrained(folder))
     shapes = {name: tensor.shape for name, tensor in model.named_parameters()}
@@ -119,7 +119,7 @@ def time_transformers(folder: Path, prompt_ids: list[int], type_name: str, threa
     torch.set_grad_enabled(False)
     model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=getattr(torch, type_name))
     processor = transformers.Qwen2VLImageProcessor(**PICTURES)
-    picture = Image.open(folder / "picture.png").convert("RGB")
+    image = Image.open(folder / "image.png").convert("RGB")
     ids = torch.tensor([prompt_ids])
     times: list[float] = []
 
@@ -131,7 +131,7 @@ def time_transformers(folder: Path, prompt_ids: list[int], type_name: str, threa
     model.generate(
         input_ids=ids,
         mm_token_type_ids=(ids == model.config.image_token_id).long(),
-        **processor(picture, return_tensors="pt"),
+        **processor(image, return_tensors="pt"),
         max_new_tokens=tokens,
         do_sample=False,
         logits_processor=[note_time],
@@ -144,7 +144,7 @@ def time_transformers(folder: Path, prompt_ids: list[int], type_name: str, threa
 
 
 def time_polyrope(program: Path, folder: Path, precision: str, threads: int, tokens: int) -> Figures:
-    question = ["--image", str(folder / "picture.png"), "--prompt", "What is the cat saying?"]
+    question = ["--image", str(folder / "image.png"), "--prompt", "What is the cat saying?"]
     options = ["--max-tokens", str(tokens), "--precision", precision, "--threads", str(threads), "--json", "--quiet"]
     with subprocess.Popen([program, "--model", folder, *question, *options], stdout=subprocess.PIPE) as process:
         assert process.stdout is not None

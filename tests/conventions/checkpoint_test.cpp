@@ -159,21 +159,21 @@ TEST(Configs, ThatAreNotSupportedAreRefusedByName) {
 TEST(Checkpoints, TakeImageSettingsFromTheFilesBesideTheConfig) {
   const ScratchFolder folder;
   folder.write("config.json", R"({"model_type": "qwen3_vl"})");
-  const auto pictures = [&] { return Convention::load(folder.path()).pictures; };
-  EXPECT_EQ(pictures(), Convention::load("qwen3-vl").pictures);
+  const auto settings = [&] { return Convention::load(folder.path()).pictures; };
+  EXPECT_EQ(settings(), Convention::load("qwen3-vl").pictures);
 
   folder.write(
       "preprocessor_config.json",
       R"({"size": {"shortest_edge": 100, "longest_edge": 900}, "max_pixels": 800, "image_std": [1, 2, 3]})");
-  EXPECT_EQ(pictures().image_pixels, PixelLimits({100, 800}));
-  EXPECT_EQ(pictures().video_pixels, PixelLimits({100, 800}));
-  EXPECT_EQ(pictures().std[2], 3);
+  EXPECT_EQ(settings().image_pixels, PixelLimits({100, 800}));
+  EXPECT_EQ(settings().video_pixels, PixelLimits({100, 800}));
+  EXPECT_EQ(settings().std[2], 3);
   folder.write("video_preprocessor_config.json", R"({"size": {"shortest_edge": 5, "longest_edge": 6}})");
-  EXPECT_EQ(pictures().video_pixels, PixelLimits({5, 6}));
+  EXPECT_EQ(settings().video_pixels, PixelLimits({5, 6}));
   folder.write("processor_config.json",
                R"({"image_processor": {"min_pixels": 7, "max_pixels": 8, "resample": 2}})");
-  EXPECT_EQ(pictures().image_pixels, PixelLimits({7, 8}));
-  EXPECT_EQ(pictures().sizing, Sizing::kUnknown);
+  EXPECT_EQ(settings().image_pixels, PixelLimits({7, 8}));
+  EXPECT_EQ(settings().sizing, Sizing::kUnknown);
 }
 
 TEST(Checkpoints, MayCutImagesIntoTiles) {

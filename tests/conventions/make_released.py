@@ -63,8 +63,8 @@ def apply_to_identity(family: str, settings: Any, width: int, embedding: Any) ->
     module = modeling(family)
     x = torch.eye(width)[None, :, None, :].expand(1, width, 2, width).contiguous()
     if family == "gptj":
-        turned = module.apply_rotary_pos_emb(x.transpose(1, 2)[..., : settings.rotary_dim], *embedding)
-        return torch.cat([turned[0, 0], x[0, :, 0, settings.rotary_dim :]], dim=-1)
+        rotated = module.apply_rotary_pos_emb(x.transpose(1, 2)[..., : settings.rotary_dim], *embedding)
+        return torch.cat([rotated[0, 0], x[0, :, 0, settings.rotary_dim :]], dim=-1)
     if family == "llama4":
         return module.apply_rotary_emb(x.transpose(1, 2), x.transpose(1, 2), embedding)[0][0, 0]
     if family == "deepseek_v2":
@@ -75,8 +75,8 @@ def apply_to_identity(family: str, settings: Any, width: int, embedding: Any) ->
         return module.apply_rotary_pos_emb_interleave(x, x, *embedding)[0][0, :, 0]
     if family in {"stablelm", "phi", "persimmon"}:  # their attention cuts the rotated channels off itself
         part = x[..., : embedding[0].shape[-1]]
-        turned = module.apply_rotary_pos_emb(part, part, *embedding)[0]
-        return torch.cat([turned, x[..., part.shape[-1] :]], dim=-1)[0, :, 0]
+        rotated = module.apply_rotary_pos_emb(part, part, *embedding)[0]
+        return torch.cat([rotated, x[..., part.shape[-1] :]], dim=-1)[0, :, 0]
     return module.apply_rotary_pos_emb(x, x, *embedding)[0][0, :, 0]
 
 
@@ -122,10 +122,10 @@ def language(name: str, family: str, config: Case, axes: int = 1, length: int = 
         positions = torch.tensor([[[each, length - 1]] for each in place])
         rotary = embedding_class(modeling(family), vision=False)(settings)
         embedding = rotary(torch.zeros(1), positions if axes > 1 else positions[0], **layer_type)
-        turned = (
+        rotated = (
             apply_to_identity(family, settings, width, embedding) if rotates(family, attention) else torch.eye(width)
         )
-        return torch.block_diag(torch.eye(getattr(settings, "qk_nope_head_dim", 0)), turned)
+        return torch.block_diag(torch.eye(getattr(settings, "qk_nope_head_dim", 0)), rotated)
 
     case = {"name": name, "config": config, "length": length, "layer": layer, **probe(rotate, axes)}
     if len(config) == 1:
@@ -142,8 +142,8 @@ def language(name: str, family: str, config: Case, axes: int = 1, length: int = 
 
 def sampled(case: Case) -> Case:
     """Keeps the number of rotated pairs, but only three of them."""
-    turns = case["turns"]
-    return {**case, "turns": turns[:2] + turns[-1:], "rotated_pairs": len(turns)}
+    rotations = case["rotations"]
+    return {**case, "rotations": rotations[:2] + rotations[-1:], "rotated_pairs": len(rotations)}
 
 
 def encoder(family: str, config: Case, merge: int, listed_merge: int) -> Case:
@@ -171,12 +171,12 @@ def encoder(family: str, config: Case, merge: int, listed_merge: int) -> Case:
 def llama4_encoder() -> Case:
     config = {"model_type": "llama4", "vision_config": {**ENCODER, "image_size": 28, "patch_size": 14}}
     module = modeling("llama4")
-    turns = module.Llama4VisionRotaryEmbedding(loaded(config).vision_config).freqs_ci
+    rotations = module.Llama4VisionRotaryEmbedding(loaded(config).vision_config).freqs_ci
     x = torch.eye(16).expand(1, 5, 16, 16).contiguous()
-    turned = module.vision_apply_rotary_emb(x, x, turns)[0][0]
-    # The fastest pair of each axis turns by the coordinate itself. The class token comes last.
-    positions = turns.angle().reshape(5, -1)[:, [4, 0]].T.round()
-    table = probe(lambda place: turned[2 * place[0] + place[1]], 2)
+    rotated = module.vision_apply_rotary_emb(x, x, rotations)[0][0]
+    # The fastest pair of each axis rotates by the coordinate itself. The class token comes last.
+    positions = rotations.angle().reshape(5, -1)[:, [4, 0]].T.round()
+    table = probe(lambda place: rotated[2 * place[0] + place[1]], 2)
     placement = {"segments": [["image", 1, 1], ["text", 1]], "positions": rows_of(positions)}
     return {"name": "llama4_encoder", "config": config, "vision": True, **table, **placement}
 
@@ -186,8 +186,8 @@ def dinov3() -> Case:
     module, side = modeling("dinov3_vit"), 8
     rotary = module.DINOv3ViTRotaryEmbedding(loaded(config)).eval()
     x = torch.eye(16)[None, :, None, :].expand(1, 16, side * side, 16)
-    turned = module.apply_rotary_pos_emb(x, x, *rotary(torch.zeros(1, 3, 16 * side, 16 * side)))[0][0]
-    table = probe(lambda place: turned[:, side * place[0] + place[1]], 2, step=2 / side)
+    rotated = module.apply_rotary_pos_emb(x, x, *rotary(torch.zeros(1, 3, 16 * side, 16 * side)))[0][0]
+    table = probe(lambda place: rotated[:, side * place[0] + place[1]], 2, step=2 / side)
     centres = module.get_patches_center_coordinates(2, 3, dtype=torch.float32, device=torch.device("cpu"))
     return {"name": "dinov3", "config": config, **table, "segments": [["image", 2, 3]], "positions": rows_of(centres.T)}
 

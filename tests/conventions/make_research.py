@@ -64,14 +64,14 @@ def angles_at(place: list[int], base: float) -> torch.Tensor:
     return torch.tensor(place).view(-1, 1, 1, 1) * base ** (-torch.arange(64, dtype=torch.float64) / 64)
 
 
-def turned_by_halves(angles: torch.Tensor) -> torch.Tensor:
+def rotated_by_halves(angles: torch.Tensor) -> torch.Tensor:
     cos, sin = angles.flatten().cos().diag(), angles.flatten().sin().diag()
     return torch.cat([torch.cat([cos, sin], dim=1), torch.cat([-sin, cos], dim=1)])
 
 
 def each_head(rotate: Callable[[int, list[int]], torch.Tensor], heads: int, axes: int) -> Case:
     tables = [probe(lambda place, head=head: rotate(head, place), axes, head=head) for head in range(heads)]  # type: ignore[misc]
-    return {**tables[0], "turns": [turn for table in tables for turn in table["turns"]]}
+    return {**tables[0], "rotations": [rotation for table in tables for rotation in table["rotations"]]}
 
 
 def diagonal(name: str, apply: Any, positions: torch.Tensor) -> Case:
@@ -101,7 +101,7 @@ def vrope() -> Case:
     by_pair = rope().T
     # The code gives each pair a position. The first four pairs hold the axes, and the rest repeat them.
     axis_of = [next(axis for axis in range(4) if torch.equal(row, by_pair[axis])) for row in by_pair]
-    table = probe(lambda place: turned_by_halves(angles_at(place, 1e4)[axis_of, 0, 0, range(64)]), 4)
+    table = probe(lambda place: rotated_by_halves(angles_at(place, 1e4)[axis_of, 0, 0, range(64)]), 4)
     return {"name": "vrope", "preset": "vrope", **table, "segments": PROMPT, "positions": rows_of(by_pair[:4])}
 
 
@@ -113,13 +113,13 @@ def spatial_resets() -> Iterator[Case]:
     placement = {"segments": FRAMES, "positions": rows_of(positions)}
 
     interleave = functions(f"{folder}/freq_allocation/mrope_i.py").apply_transformation
-    table = probe(lambda place: turned_by_halves(interleave(None, angles_at(place, 5e6), [24, 20, 20])), 3)
+    table = probe(lambda place: rotated_by_halves(interleave(None, angles_at(place, 5e6), [24, 20, 20])), 3)
     yield {"name": "mrope_interleave", "preset": "mrope-interleave", **table, **placement}
 
     by_head = functions(f"{folder}/freq_allocation/mhrope.py").apply_transformation
     owner = SimpleNamespace(extra_config=options)
     table = each_head(
-        lambda head, place: turned_by_halves(by_head(owner, angles_at(place, 5e6), [2, 3, 3])[0, head]), 8, 3
+        lambda head, place: rotated_by_halves(by_head(owner, angles_at(place, 5e6), [2, 3, 3])[0, head]), 8, 3
     )
     yield {"name": "mhrope", "preset": "mhrope", **table, **placement}
 
@@ -154,11 +154,11 @@ def mixed() -> Case:
         frequencies = code.init_2d_freqs(64, heads).view(2, -1)
 
     def rotate(head: int, place: list[int]) -> torch.Tensor:
-        turns = code.compute_mixed_cis(
+        rotations = code.compute_mixed_cis(
             frequencies, torch.tensor([1.0 * place[1]]), torch.tensor([1.0 * place[0]]), heads
         )
         x = torch.eye(64)[None, :, None]
-        return code.apply_rotary_emb(x, x, turns[head])[0][0, :, 0]
+        return code.apply_rotary_emb(x, x, rotations[head])[0][0, :, 0]
 
     x, y = code.init_t_xy(3, 2)
     placement = {"segments": [["image", 2, 3]], "positions": rows_of(torch.stack([y, x]))}

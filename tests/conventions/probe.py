@@ -23,15 +23,15 @@ def rounded(value: float) -> float:
 def probe(rotate: Callable[[list[int]], torch.Tensor], axes: int, step: float = 1, head: int = 0) -> Case:
     """`rotate` rotates the rows of the identity, as a token so many steps along each axis from some start."""
     start = rotate([0] * axes).double()
-    turns = []
+    rotations = []
     for axis in range(axes):
         # Dividing by the start also undoes any reordering of the channels, which no score can see.
-        turn = rotate([int(each == axis) for each in range(axes)]).double() @ torch.linalg.inv(start)
-        for first, second in (turn.triu(1).abs() > 1e-12).nonzero().tolist():
-            angle = math.atan2(turn[first, second], turn[first, first])
-            turns.append([head, first, second, axis, rounded(angle / step)])
+        rotation = rotate([int(each == axis) for each in range(axes)]).double() @ torch.linalg.inv(start)
+        for first, second in (rotation.triu(1).abs() > 1e-12).nonzero().tolist():
+            angle = math.atan2(rotation[first, second], rotation[first, first])
+            rotations.append([head, first, second, axis, rounded(angle / step)])
     gains = start.norm(dim=1)
-    return {"head_dim": len(start), "gain": rounded(float(gains[(gains - 1).abs().argmax()])), "turns": turns}
+    return {"head_dim": len(start), "gain": rounded(float(gains[(gains - 1).abs().argmax()])), "rotations": rotations}
 
 
 def rows_of(positions: torch.Tensor) -> list[list[float]]:

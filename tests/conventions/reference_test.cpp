@@ -30,15 +30,18 @@ void expect_table(const Convention& convention, const Json& reference) {
   EXPECT_EQ(table.scores.cap, reference.value("score_cap", 0.0));
   EXPECT_EQ(!table.scores.unsupported.empty(), reference.value("sinks", false)) << table.scores.unsupported;
   EXPECT_EQ((table.frequencies.array().abs() > 1e-12).count(),
-            reference.value("rotated_pairs", std::ssize(reference["turns"])));
+            reference.value("rotated_pairs", std::ssize(reference["rotations"])));
   EXPECT_EQ(convention.trained_length, reference.value("trained_length", convention.trained_length));
-  for (const Json& turn : reference["turns"]) {  // head, first channel, second channel, axis, frequency
-    const auto pair = std::find(table.pairs.begin(), table.pairs.end(), ChannelPair{turn[1], turn[2]});
-    ASSERT_NE(pair, table.pairs.end()) << turn;
-    const Index column = turn[0].get<Index>() * std::ssize(table.pairs) + (pair - table.pairs.begin());
+  for (const Json& rotation :
+       reference["rotations"]) {  // head, first channel, second channel, axis, frequency
+    const auto pair =
+        std::find(table.pairs.begin(), table.pairs.end(), ChannelPair{rotation[1], rotation[2]});
+    ASSERT_NE(pair, table.pairs.end()) << rotation;
+    const Index column = rotation[0].get<Index>() * std::ssize(table.pairs) + (pair - table.pairs.begin());
     ASSERT_LT(column, table.frequencies.cols());
     // The references work in f32.
-    EXPECT_NEAR(table.frequencies(turn[3].get<Index>(), column) / turn[4].get<double>(), 1, 5e-6) << turn;
+    EXPECT_NEAR(table.frequencies(rotation[3].get<Index>(), column) / rotation[4].get<double>(), 1, 5e-6)
+        << rotation;
   }
 }
 
@@ -72,7 +75,7 @@ void expect_agreement_with(const std::string& file) {
   for (const Json& reference : cases) {
     SCOPED_TRACE(reference["name"].get<std::string>());
     const Convention convention = convention_of(reference);
-    if (reference.contains("turns")) expect_table(convention, reference);
+    if (reference.contains("rotations")) expect_table(convention, reference);
     if (reference.contains("positions")) expect_positions(convention, reference);
     if (reference.contains("query_gains")) {
       expect_query_gains(convention.table().query_gain, reference["query_gains"][0],

@@ -66,7 +66,7 @@ TEST(Videos, AreFollowedByTextPastTheirLastTime) {
             Values({0, 1, 7.5, 14, 20.5, 21.5, 22.5}));
 }
 
-TEST(Videos, MayPlaceEachStepAsAImage) {
+TEST(Videos, MayPlaceEachStepAsAnImage) {
   expect_same(sequence_of("qwen3-vl", {video({1, 3, 2}, 1)}),
               sequence_of("qwen3-vl", {image({1, 3}), image({1, 3})}));
 }
@@ -141,11 +141,11 @@ TEST(PlacedTokens, GoWhereTheCallerSays) {
 }
 
 TEST(VisionEncoders, ListPatchesTokenByTokenAndRepeatThemForEachStep) {
-  const Convention tower = Convention::load("qwen2.5-vl", {.tower = Tower::kVision});
+  const Convention encoder = Convention::load("qwen2.5-vl", {.tower = Tower::kVision});
   const Coordinates step{{0, 0}, {0, 1}, {1, 0}, {1, 1}, {0, 2}, {0, 3}, {1, 2}, {1, 3}};
-  EXPECT_EQ(patch_coordinates(tower, {1, 2}), step);
-  EXPECT_EQ(patch_coordinates(tower, {1, 2, 3}), step.replicate(3, 1));
-  EXPECT_EQ(patch_coordinates(tower, {3, 2}).row(21), Eigen::RowVector2d(4, 3));
+  EXPECT_EQ(patch_coordinates(encoder, {1, 2}), step);
+  EXPECT_EQ(patch_coordinates(encoder, {1, 2, 3}), step.replicate(3, 1));
+  EXPECT_EQ(patch_coordinates(encoder, {3, 2}).row(21), Eigen::RowVector2d(4, 3));
   EXPECT_THAT([] { patch_coordinates(Convention::load("qwen2.5-vl"), {1, 2}); }, Refuses("Tower::kVision"));
 }
 

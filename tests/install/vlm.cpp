@@ -1,4 +1,4 @@
-// Built against the installed package alone. Takes a checkpoint and a picture.
+// Built against the installed package alone. Takes a checkpoint and an image.
 
 #include <polyrope/image.h>
 #include <polyrope/vlm/model.h>

@@ -51,8 +51,8 @@ MROPE_TEXT = TEXT | {
     "num_key_value_heads": 1,
     "rope_scaling": {"rope_type": "default", "mrope_section": [4, 2, 2]},
 }
-TOWER = {"depth": 3, "num_heads": 2, "patch_size": 4, "spatial_merge_size": 2, "temporal_patch_size": 2}
-SIZED_TOWER = TOWER | {"hidden_size": 16, "intermediate_size": 22, "out_hidden_size": 32}
+ENCODER = {"depth": 3, "num_heads": 2, "patch_size": 4, "spatial_merge_size": 2, "temporal_patch_size": 2}
+SIZED_ENCODER = ENCODER | {"hidden_size": 16, "intermediate_size": 22, "out_hidden_size": 32}
 QWEN_IDS = {
     "image_token_id": TOKENIZER.token_to_id("<|image_pad|>"),
     "video_token_id": TOKENIZER.token_to_id("<|video_pad|>"),
@@ -63,16 +63,16 @@ CONFIGS: dict[str, Json] = {
     "llama": TEXT | {"attention_bias": True, "mlp_bias": True},
     "qwen2": TEXT | {"tie_word_embeddings": True},
     "qwen3": TEXT | {"head_dim": 12},
-    "qwen2_vl": MROPE_TEXT | QWEN_IDS | {"vision_config": TOWER | {"embed_dim": 16, "hidden_size": 32, "mlp_ratio": 2}},
+    "qwen2_vl": MROPE_TEXT | QWEN_IDS | {"vision_config": ENCODER | {"embed_dim": 16, "hidden_size": 32, "mlp_ratio": 2}},
     "qwen2_5_vl": QWEN_IDS
     | {
         "text_config": MROPE_TEXT,
-        "vision_config": SIZED_TOWER | {"window_size": 16, "fullatt_block_indexes": [1], "tokens_per_second": 2},
+        "vision_config": SIZED_ENCODER | {"window_size": 16, "fullatt_block_indexes": [1], "tokens_per_second": 2},
     },
     "qwen3_vl": QWEN_IDS
     | {
         "text_config": MROPE_TEXT | {"head_dim": 16},
-        "vision_config": SIZED_TOWER | {"num_position_embeddings": 25, "deepstack_visual_indexes": [0, 1]},
+        "vision_config": SIZED_ENCODER | {"num_position_embeddings": 25, "deepstack_visual_indexes": [0, 1]},
         "tie_word_embeddings": True,
     },
     "idefics3": {
@@ -91,8 +91,8 @@ CONFIGS: dict[str, Json] = {
     },
 }
 COLOURS = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.25, 0.3]}
-QWEN_PICTURES = COLOURS | {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 4000}}
-TILED_PICTURES = COLOURS | {"size": {"longest_edge": 48}, "max_image_size": {"longest_edge": 24}}
+QWEN_IMAGES = COLOURS | {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 4000}}
+TILED_IMAGES = COLOURS | {"size": {"longest_edge": 48}, "max_image_size": {"longest_edge": 24}}
 LLAMA_TEMPLATE = (
     "<|begin_of_text|>{% for m in messages %}<|start_header_id|>{{ m.role }}<|end_header_id|>\n\n"
     "{{ m.content | trim }}<|eot_id|>{% endfor %}{{ '<|start_header_id|>assistant<|end_header_id|>\\n\\n' }}"
@@ -142,7 +142,7 @@ def write_checkpoint(family: str) -> Any:
         write_json(folder / "model.safetensors.index.json", {"weight_map": shard_of})
         write_json(folder / "tokenizer_config.json", {"chat_template": LLAMA_TEMPLATE})
     if sees:
-        write_json(folder / "preprocessor_config.json", TILED_PICTURES if family == "idefics3" else QWEN_PICTURES)
+        write_json(folder / "preprocessor_config.json", TILED_IMAGES if family == "idefics3" else QWEN_IMAGES)
     if family == "qwen3_vl":
         write_json(folder / "video_preprocessor_config.json", {"size": {"shortest_edge": 64, "longest_edge": 40000}})
     (folder / "tokenizer.json").unlink(missing_ok=True)
@@ -166,17 +166,17 @@ def block(pad: str, patches: Any) -> str:
 
 def image_inputs(family: str, images: list[Image.Image]) -> tuple[str, Json]:
     if family != "idefics3":
-        inputs = Qwen2VLImageProcessorPil(**QWEN_PICTURES)(images, return_tensors="pt")
+        inputs = Qwen2VLImageProcessorPil(**QWEN_IMAGES)(images, return_tensors="pt")
         return "".join(block("<|image_pad|>", grid.prod()) for grid in inputs["image_grid_thw"]), dict(inputs)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(DATA / "tokenizer.json"))
-    processor = transformers.Idefics3Processor(Idefics3ImageProcessorPil(**TILED_PICTURES), tokenizer, image_seq_len=4)
+    processor = transformers.Idefics3Processor(Idefics3ImageProcessorPil(**TILED_IMAGES), tokenizer, image_seq_len=4)
     inputs = processor(text="<image>" * len(images), images=images, return_tensors="pt")
     return tokenizer.decode(inputs["input_ids"][0]), {"pixel_values": inputs["pixel_values"]}
 
 
 def video_inputs(family: str, frames: list[Image.Image]) -> tuple[str, Json]:
     """Four frames, half a second apart, that need no resizing."""
-    processor = transformers.Qwen2VLVideoProcessor(**QWEN_PICTURES, do_resize=False, do_sample_frames=False)
+    processor = transformers.Qwen2VLVideoProcessor(**QWEN_IMAGES, do_resize=False, do_sample_frames=False)
     inputs = dict(processor(videos=[np.stack(frames)], return_tensors="pt"))
     patches = inputs["video_grid_thw"].prod()
     if family == "qwen3_vl":

@@ -9,12 +9,12 @@ namespace {
 
 /// Noise, so that no token is flat.
 cv::Mat speckled(cv::Size size, int seed) {
-  cv::Mat picture(size, CV_8UC3);
-  cv::RNG(seed).fill(picture, cv::RNG::UNIFORM, 0, 256);
-  return picture;
+  cv::Mat pixels(size, CV_8UC3);
+  cv::RNG(seed).fill(pixels, cv::RNG::UNIFORM, 0, 256);
+  return pixels;
 }
 
-/// Checks that `some` is `all` less the tokens of its pictures that are not in `kept`, one list a picture.
+/// Checks that `some` is `all` less the tokens of its images that are not in `kept`, one list an image.
 void expect_filtered(const vlm::Prompt& some, const vlm::Prompt& all,
                      const std::vector<std::vector<Index>>& kept) {
   ASSERT_EQ(all.pictures().size(), kept.size());
@@ -32,7 +32,7 @@ void expect_filtered(const vlm::Prompt& some, const vlm::Prompt& all,
   }
 }
 
-TEST(SelectedVideo, KeepsEveryTimestampAndPositionAndThePictureAfterItStaysPut) {
+TEST(SelectedVideo, KeepsEveryTimestampAndPositionAndTheImageAfterItStaysPut) {
   // Three steps of 2 x 2 tokens: all are new, then none, then the last.
   const ScratchFolder frames;
   cv::Mat frame = speckled({16, 16}, 1);

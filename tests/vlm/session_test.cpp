@@ -13,11 +13,11 @@ cv::Mat noise(cv::Size size, int seed) {
   return pixels;
 }
 
-/// Two tokens, a picture, and two more.
-vlm::Prompt around(const vlm::Model& model, const cv::Mat& picture) {
+/// Two tokens, an image, and two more.
+vlm::Prompt around(const vlm::Model& model, const cv::Mat& pixels) {
   vlm::Prompt prompt(model.convention());
   prompt.add_tokens(Ids{1, 2});
-  prompt.add_image(kPlaceholder, picture);
+  prompt.add_image(kPlaceholder, pixels);
   prompt.add_tokens(Ids{3, 4});
   return prompt;
 }
@@ -34,16 +34,16 @@ void expect_as_if_fresh(const vlm::Model& model, const vlm::Session& session) {
   EXPECT_THAT(session.logits(), AllNear(fresh.logits(), 1e-4));
 }
 
-TEST(Session, NeverMistakesOnePictureForAnother) {
+TEST(Session, NeverMistakesOneImageForAnother) {
   const vlm::Model model = tiny_model("qwen3_vl");
-  const cv::Mat picture = noise({24, 16}, 1);
-  cv::Mat one_level_off = picture.clone();
+  const cv::Mat pixels = noise({24, 16}, 1);
+  cv::Mat one_level_off = pixels.clone();
   one_level_off.at<cv::Vec3b>(15, 23)[2] ^= 1;
-  const cv::Mat same_bytes_upright = picture.reshape(3, 24), smaller = resample(picture, {16, 8});
+  const cv::Mat same_bytes_upright = pixels.reshape(3, 24), smaller = resample(pixels, {16, 8});
 
   for (const cv::Mat& other : {one_level_off, same_bytes_upright, smaller}) {
     vlm::Session session(model);
-    session.read(around(model, picture));
+    session.read(around(model, pixels));
     const vlm::Reading reading = session.read(around(model, other));
     EXPECT_EQ(reading.reused_tokens, 2);
     EXPECT_EQ(reading.encoded_pictures, 1);
@@ -51,7 +51,7 @@ TEST(Session, NeverMistakesOnePictureForAnother) {
   }
 }
 
-TEST(Session, AddingAPictureRedoesNothingBeforeIt) {
+TEST(Session, AddingAnImageRedoesNothingBeforeIt) {
   const vlm::Model model = tiny_model("qwen2_5_vl");
   vlm::Session session(model);
   vlm::Prompt prompt = around(model, noise({24, 16}, 1));
@@ -65,7 +65,7 @@ TEST(Session, AddingAPictureRedoesNothingBeforeIt) {
 
   prompt.add_image(kPlaceholder, noise({24, 16}, 1));
   EXPECT_EQ(session.read(prompt).encoded_pictures, 0);
-  EXPECT_EQ(session.read(prompt).reused_tokens, prompt.tokens() - 1);  // which cuts into a picture
+  EXPECT_EQ(session.read(prompt).reused_tokens, prompt.tokens() - 1);  // which cuts into an image
   expect_as_if_fresh(model, session);
 }
 

@@ -13,23 +13,23 @@ const PictureSettings kSmallTokens{.patch = 4, .temporal_patch = 1, .image_pixel
 
 /// Two rows of three tokens, grey, with a dot of this level in the middle of some.
 cv::Mat dotted(const std::vector<std::pair<int, uchar>>& dots) {
-  cv::Mat1b picture(16, 24, uchar{100});
-  for (const auto& [token, level] : dots) picture(token / 3 * 8 + 4, token % 3 * 8 + 4) = level;
-  return picture;
+  cv::Mat1b pixels(16, 24, uchar{100});
+  for (const auto& [token, level] : dots) pixels(token / 3 * 8 + 4, token % 3 * 8 + 4) = level;
+  return pixels;
 }
 
 TEST(Selection, DropsWhatIsFlatWithinTheTolerance) {
-  const cv::Mat picture = dotted({{1, 109}, {2, 108}, {5, 0}});
-  EXPECT_THAT(select_tokens(picture, kSmallTokens), ElementsAre(1, 5));
-  EXPECT_THAT(select_tokens(picture, kSmallTokens, {.tolerance = 0}), ElementsAre(1, 2, 5));
-  EXPECT_EQ(select_tokens(picture, kSmallTokens, {.drop_flat = false}).size(), 6);
+  const cv::Mat pixels = dotted({{1, 109}, {2, 108}, {5, 0}});
+  EXPECT_THAT(select_tokens(pixels, kSmallTokens), ElementsAre(1, 5));
+  EXPECT_THAT(select_tokens(pixels, kSmallTokens, {.tolerance = 0}), ElementsAre(1, 2, 5));
+  EXPECT_EQ(select_tokens(pixels, kSmallTokens, {.drop_flat = false}).size(), 6);
   EXPECT_THAT(select_tokens(dotted({}), kSmallTokens), ElementsAre(0));
 }
 
 TEST(Selection, SeesAnEdgeBetweenTwoTokens) {
-  const cv::Mat picture = dotted({});
-  picture.colRange(0, 8).setTo(0);
-  EXPECT_THAT(select_tokens(picture, kSmallTokens), ElementsAre(0, 1, 3, 4));
+  const cv::Mat pixels = dotted({});
+  pixels.colRange(0, 8).setTo(0);
+  EXPECT_THAT(select_tokens(pixels, kSmallTokens), ElementsAre(0, 1, 3, 4));
 }
 
 TEST(Selection, DropsWhatIsOutsideEveryElementButMereContainers) {
@@ -40,14 +40,14 @@ TEST(Selection, DropsWhatIsOutsideEveryElementButMereContainers) {
 }
 
 TEST(Selection, FillsAShareWithTheBestFirst) {
-  const cv::Mat picture = dotted({{1, 120}, {3, 255}, {5, 150}});
+  const cv::Mat pixels = dotted({{1, 120}, {3, 255}, {5, 150}});
   const Layout page = parse_page(R"({"width": 24, "height": 16, "elements": [[8, 0, 24, 16]]})");
-  EXPECT_THAT(select_tokens(picture, kSmallTokens, {.keep = 0.3}), ElementsAre(3, 5));
-  EXPECT_THAT(select_tokens(picture, kSmallTokens, {.keep = 0.1, .layout = &page}), ElementsAre(5));
-  EXPECT_THAT(select_tokens(picture, kSmallTokens, {.keep = 0.5, .layout = &page}), ElementsAre(1, 3, 5));
-  EXPECT_EQ(select_tokens(picture, kSmallTokens, {.keep = 1}).size(), 6);
+  EXPECT_THAT(select_tokens(pixels, kSmallTokens, {.keep = 0.3}), ElementsAre(3, 5));
+  EXPECT_THAT(select_tokens(pixels, kSmallTokens, {.keep = 0.1, .layout = &page}), ElementsAre(5));
+  EXPECT_THAT(select_tokens(pixels, kSmallTokens, {.keep = 0.5, .layout = &page}), ElementsAre(1, 3, 5));
+  EXPECT_EQ(select_tokens(pixels, kSmallTokens, {.keep = 1}).size(), 6);
   for (const double share : {0.0, 50.0, std::nan("")}) {
-    EXPECT_THAT([&] { select_tokens(picture, kSmallTokens, {.keep = share}); }, Refuses("keep is"));
+    EXPECT_THAT([&] { select_tokens(pixels, kSmallTokens, {.keep = share}); }, Refuses("keep is"));
   }
 }
 

@@ -7,9 +7,9 @@ namespace polyrope::testing {
 namespace {
 
 /// Around the pixels of exactly this colour.
-Box box_of_colour(const cv::Mat3b& picture, const cv::Vec3b& colour) {
+Box box_of_colour(const cv::Mat3b& pixels, const cv::Vec3b& colour) {
   cv::Rect found;
-  for (auto pixel = picture.begin(); pixel != picture.end(); ++pixel) {
+  for (auto pixel = pixels.begin(); pixel != pixels.end(); ++pixel) {
     if (*pixel == colour) found |= cv::Rect(pixel.pos(), cv::Size(1, 1));
   }
   return {1.0 * found.x, 1.0 * found.y, 1.0 * found.br().x, 1.0 * found.br().y};

@@ -8,18 +8,18 @@ namespace {
 TEST(AnchoredElements, WithEqualContentAttendMostToThePatchesUnderThem) {
   const Layout page = read_layout(layout_sample("orders.json"));
   const Grid grid{.rows = 9, .columns = 16};  // of 120 pixels
-  // Qwen2.5-VL is left out: it turns so slowly along a row that f32 gives neighbouring columns one score.
+  // Qwen2.5-VL is left out: it rotates so slowly along a row that f32 gives neighbouring columns one score.
   for (const char* model : {"qwen3-vl", "mrope-interleave", "layout"}) {
     Sequence prompt(Convention::load(model));
     prompt.add(text(3));
     const Anchor anchor{grid, prompt.cursor()};
-    const Span picture = prompt.add(image(grid));
+    const Span patches = prompt.add(image(grid));
     const Span elements = prompt.add(boxes(text_boxes(page), anchor));
 
     // Each patch has a channel of the values to itself, so the output is the attention that it gets.
     const TokenMatrix<> equal = TokenMatrix<>::Ones(prompt.tokens(), prompt.convention().rotary.head_dim);
     TokenMatrix<> values = TokenMatrix<>::Zero(prompt.tokens(), grid.tokens()), out = values;
-    values.middleRows(picture.begin, picture.size()).setIdentity();
+    values.middleRows(patches.begin, patches.size()).setIdentity();
     Context cpu;
     attend(cpu, {{equal, 1}, {equal, 1}, {values, 1}}, prompt.angles(), {out, 1}, {.mask = Mask::causal()});
 
@@ -55,11 +55,11 @@ TEST(Ruler, SharesPositionsWithRowsAndColumnsAndMovesNothing) {
     prompt.add(text(3));
     const Span marks = prompt.add(ruler(prompt, {grid, prompt.cursor()}, {.every = 4}));
     EXPECT_EQ(prompt.cursor(), 3);
-    const Span picture = prompt.add(image(grid));
+    const Span patches = prompt.add(image(grid));
     const CoordinatesView at = prompt.coordinates();
     ASSERT_EQ(marks.size(), 3);
-    EXPECT_EQ(at(marks.begin + 1, 1), at(picture.begin + 4 * grid.columns, 1)) << model;
-    EXPECT_EQ(at(marks.begin + 2, 2), at(picture.begin + 8, 2)) << model;
+    EXPECT_EQ(at(marks.begin + 1, 1), at(patches.begin + 4 * grid.columns, 1)) << model;
+    EXPECT_EQ(at(marks.begin + 2, 2), at(patches.begin + 8, 2)) << model;
   }
   EXPECT_THAT([&] { ruler(Sequence(Convention::load("llama")), {grid}); }, Refuses("a ruler needs"));
 }

@@ -22,7 +22,7 @@ class PlotAttention : public PlotCommand {
     return cells;
   }
 
-  Words over_picture(const Words& words) const {
+  Words over_image(const Words& words) const {
     return Words{"attention", "--image", data("wide.png")} + words;
   }
 
@@ -51,7 +51,7 @@ class PlotAttention : public PlotCommand {
     for (const Segment& segment : {text(2), image({2, 3}), text(2)}) prompt.add(segment);
     const Numbers all = write_tensors(prompt.convention(), prompt.coordinates(), 8, 9);
     if (expected != nullptr) expected->assign(all.begin() + 2, all.begin() + 8);
-    return over_picture({"--model", "qwen3-vl", "--tensors", folder / "in", "--grid", "2x3"});
+    return over_image({"--model", "qwen3-vl", "--tensors", folder / "in", "--grid", "2x3"});
   }
 
   /// See make_attention.py.
@@ -68,11 +68,11 @@ TEST_F(PlotAttention, DrawsTheOraclesWeightsForTensors) {
   EXPECT_THAT(cells_of(figure), near(expected, 1e-4));
 }
 
-TEST_F(PlotAttention, PutsATowersPatchesBackInTheirPlaces) {
+TEST_F(PlotAttention, PutsAVisionEncodersPatchesBackInTheirPlaces) {
   const Coordinates patches{{0, 0}, {0, 1}, {1, 0}, {1, 1}, {0, 2}, {0, 3}, {1, 2}, {1, 3}};
   const Numbers w = write_tensors(Convention::load("qwen2-vl", {.tower = Tower::kVision}), patches, 4, 8);
-  const Json figure = json_from(plot(over_picture({"--model", "qwen2-vl", "--tower", "vision", "--tensors",
-                                                   folder / "in", "--grid", "1x2", "--at", "0.6,0.1"})));
+  const Json figure = json_from(plot(over_image({"--model", "qwen2-vl", "--tower", "vision", "--tensors",
+                                                 folder / "in", "--grid", "1x2", "--at", "0.6,0.1"})));
   EXPECT_THAT(cells_of(figure), near({w[0], w[1], w[4], w[5], w[2], w[3], w[6], w[7]}, 1e-4));
 }
 
@@ -86,27 +86,27 @@ TEST_F(PlotAttention, AgreesWithTransformersOverAVideo) {
 
 TEST_F(PlotAttention, AgreesWithTransformersOverTilesAndTheirOverview) {
   const Numbers in_prompt = transformers["idefics3"]["mean"];
-  Numbers in_picture;  // 2 x 2 tiles of 2 x 2 tokens, then the overview
+  Numbers in_image;  // 2 x 2 tiles of 2 x 2 tokens, then the overview
   for (const int token : {0, 1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11, 14, 15, 16, 17, 18, 19}) {
-    in_picture.push_back(in_prompt.at(token));
+    in_image.push_back(in_prompt.at(token));
   }
-  EXPECT_THAT(cells_of(json_from(plot(over_picture({"--model", data("idefics3")}) + asking))),
-              near(in_picture, 1e-4));
+  EXPECT_THAT(cells_of(json_from(plot(over_image({"--model", data("idefics3")}) + asking))),
+              near(in_image, 1e-4));
 }
 
 TEST_F(PlotAttention, FindsTheTokenThatEndsAWord) {
-  const Words words = over_picture({"--model", data("qwen2_vl")}) + asking;
+  const Words words = over_image({"--model", data("qwen2_vl")}) + asking;
   EXPECT_THAT(json_from(plot(words + Words{"--word", "cat"}))["token"], ::testing::EndsWith("at"));
   expect_no_figure(words + Words{"--word", "zebra"}, "neither the question nor the answer");
   expect_no_figure(words + Words{"--layer", "40"}, "--layer is 40");
 }
 
 TEST_F(PlotAttention, SharesTheAttentionAmongElementsAndKeepsTheirTextAndTheFilesNameText) {
-  const std::filesystem::path picture = folder / "<i>\xFF\n.png";
-  std::filesystem::copy(data("wide.png"), picture);
+  const std::filesystem::path image_file = folder / "<i>\xFF\n.png";
+  std::filesystem::copy(data("wide.png"), image_file);
   const auto layout = folder.write("boxes.json", R"([{"box": [0, 0, 21.5, 25], "text": "</text><script>&é"},
                                                      {"box": [21.5, 0, 43, 25], "text": "Привет"}])");
-  const Json figure = json_from(plot({"attention", "--model", "qwen3-vl", "--image", picture, "--layout",
+  const Json figure = json_from(plot({"attention", "--model", "qwen3-vl", "--image", image_file, "--layout",
                                       layout, "--grid", "2x3", "--at", "1,0"}));
   const Numbers cells = cells_of(figure);
   EXPECT_EQ(figure["slot"], 2);

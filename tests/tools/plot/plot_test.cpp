@@ -87,7 +87,7 @@ TEST_F(PlotCommand, DrawsTheLengthExperimentAndKeepsItsNamesText) {
   EXPECT_THAT(texts(), IsSupersetOf({"keys found, of 2", "<b>&\\x1b[2J\uFFFD 日本語"}));
 }
 
-TEST_F(PlotCommand, TurnsAQueryAndAKeyWithoutChangingTheirProduct) {
+TEST_F(PlotCommand, RotatesAQueryAndAKeyWithoutChangingTheirProduct) {
   const Json numbers = json_from(plot({"turning"}));
   ASSERT_EQ(numbers["planes"].size(), 3);
   for (const Json& plane : numbers["planes"]) {

@@ -31,19 +31,20 @@ TEST(Layers, ThatDifferAreDescribedButNotRotatedWithoutTheFlag) {
   expect_refusal({"attend", "--model", "llama4", "--mask", "none", "in", "out"}, "--layer N");
 }
 
-TEST(Describe, PrintsATowerForAPerson) {
+TEST(Describe, PrintsAVisionEncoderForAPerson) {
   const Outcome outcome = run_polyrope({"describe", "--model", "qwen2-vl", "--tower", "vision"});
   EXPECT_THAT(outcome.out, ::testing::HasSubstr("\n" + std::string(20, 'h') + std::string(20, 'w') + "\n"));
   EXPECT_THAT(outcome.out, ::testing::ContainsRegex("\n +20 +20, +60 +w +1 +6.28319\n"));
 }
 
-TEST(Describe, MarksThePairsThatTurnFullyWithinTheTrainedLength) {
+TEST(Describe, MarksThePairsThatRotateFullyWithinTheTrainedLength) {
   // 2 pi 10000^(k/64) is 4080 for pair 45 and 4712 for pair 46.
   const Json pairs = json_from({"describe", "--model", "llama"})["pairs"];
   EXPECT_EQ(pairs[45]["full_turn"], true);
   EXPECT_EQ(pairs[46]["full_turn"], false);
-  EXPECT_THAT(run_polyrope({"describe", "--model", "llama"}).out,
-              ::testing::HasSubstr("46 of 64 pairs complete a full turn within the trained length of 4096"));
+  EXPECT_THAT(
+      run_polyrope({"describe", "--model", "llama"}).out,
+      ::testing::HasSubstr("46 of 64 pairs complete a full rotation within the trained length of 4096"));
 }
 
 TEST(Describe, StretchesByLengthAndWarnsPastEightTimes) {

@@ -50,9 +50,9 @@ struct OtherEngine {
         for (Index first = 0; first < x.cols(); first += x.cols() / heads) {
           double& a = x(token, first + (adjacent ? 2 * pair : pair));
           double& b = x(token, first + (adjacent ? 2 * pair + 1 : pair + pairs));
-          const double turned = arithmetic(a * cos) - arithmetic(b * sin);
+          const double new_a = arithmetic(a * cos) - arithmetic(b * sin);
           b = arithmetic(b * cos) + arithmetic(a * sin);
-          a = turned;
+          a = new_a;
         }
       }
     }
@@ -219,23 +219,23 @@ TEST_F(DiagnoseCommand, KnowsLayersAndPartlyRotatedHeads) {
 }
 
 TEST_F(DiagnoseCommand, AcceptsTheOracleForPresetsOfEveryKindAndRefusesItsInverse) {
-  for (const auto& [preset, tower] : {std::pair("qwen2.5-vl", "vision"),
-                                      {"deepseek-v3", "language"},
-                                      {"mhrope", "language"},
-                                      {"rope-mixed", "language"},
-                                      {"hope", "language"},
-                                      {"layout", "language"}}) {
-    model = {preset, "--tower", tower};
+  for (const auto& [preset, part] : {std::pair("qwen2.5-vl", "vision"),
+                                     {"deepseek-v3", "language"},
+                                     {"mhrope", "language"},
+                                     {"rope-mixed", "language"},
+                                     {"hope", "language"},
+                                     {"layout", "language"}}) {
+    model = {preset, "--tower", part};
     const RotaryTable table =
         Convention::load(preset, {.tower = model[2] == "vision" ? Tower::kVision : Tower::kLanguage}).table();
     positions = Coordinates::NullaryExpr(12, table.axes(), [&] { return 1.0 * (random() % 50); });
     const Tensor before = queries(table.head_dim, table.heads());
-    const auto turned = [&](double sign) {
+    const auto verdict_on = [&](double sign) {
       const Tensor after(reference::rotated(before.values(), table, sign * positions), table.heads());
       return json_from(command(before, after));
     };
-    EXPECT_EQ(turned(1)["verdict"], "match") << preset;
-    EXPECT_THAT(names_in(turned(-1)["explanations"][0]), ElementsAre("reversed")) << preset;
+    EXPECT_EQ(verdict_on(1)["verdict"], "match") << preset;
+    EXPECT_THAT(names_in(verdict_on(-1)["explanations"][0]), ElementsAre("reversed")) << preset;
   }
 }
 

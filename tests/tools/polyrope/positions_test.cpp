@@ -5,7 +5,7 @@ namespace {
 
 const Words kPositions{"positions", "--model", "qwen2.5-vl"};
 
-TEST(Positions, PlacesTextPicturesAndVideo) {
+TEST(Positions, PlacesTextImagesAndVideo) {
   EXPECT_EQ(json_from(kPositions + Words{"text:1", "image:1x2", "video:3x2x1@0.75", "audio:1"}),
             Json::parse(R"({
     "axes": ["t", "h", "w"],
@@ -13,8 +13,8 @@ TEST(Positions, PlacesTextPicturesAndVideo) {
     "next": 8})"));
 }
 
-TEST(Positions, SizesAFileAfterTurningItUpright) {
-  // 12x8 pixels turned a quarter, and enlarged to the model's least area: 3 rows of 2 tokens.
+TEST(Positions, SizesAFileAfterRotatingItUpright) {
+  // 12x8 pixels rotated by 90 degrees, and enlarged to the model's least area: 3 rows of 2 tokens.
   const Json result = json_from(kPositions + Words{"image:" POLYROPE_TEST_DATA "/image/colour.jpg"});
   EXPECT_EQ(result["positions"].size(), 6);
   EXPECT_EQ(result["positions"].back(), Json({0, 2, 1}));
@@ -49,11 +49,11 @@ TEST(Positions, RefusesBadSegments) {
   for (const auto& [segment, cause] : cases) expect_refusal(kPositions + Words{"text:1", segment}, cause);
 }
 
-TEST(Positions, WeavesSoundIntoAVideo) {
+TEST(Positions, InterleavesAudioWithAVideo) {
   const Json placed = json_from({"positions", "--model", "qwen3-omni", "video:2x1x1@0.5,audio:2"});
   EXPECT_EQ(placed["positions"], Json::parse("[[0, 0, 0], [0, 0, 0], [1, 1, 1], [6.5, 0, 0]]"));
   EXPECT_EQ(placed["next"], 7.5);
-  expect_refusal({"positions", "--model", "qwen2.5-vl", "video:2x1x1@0.5,audio:2"}, "sound");
+  expect_refusal({"positions", "--model", "qwen2.5-vl", "video:2x1x1@0.5,audio:2"}, "no rule for audio");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The commands that turn one safetensors file into another: rotate and attend.
+// The commands that read one safetensors file and write another: rotate and attend.
 
 #include <cmath>
 #include <complex>
@@ -23,8 +23,6 @@ class TensorCommand : public ::testing::Test {
 
   /// Writes the input file, and gives the command's words.
   Words command(const Words& start) const {
-    const Convention convention{
-        .rotary = {.head_dim = 6, .base = 1000, .sections = {{"t", 1}, {"h", 1}, {"w", 1}}}};
     write_safetensors(folder / "in", inputs);
     return start +
            Words{"--model", folder.write("own.json", convention.to_json()), folder / "in", folder / "out"};
@@ -75,6 +73,7 @@ class TensorCommand : public ::testing::Test {
   }
 
   const ScratchFolder folder;
+  Convention convention{.rotary = {.head_dim = 6, .base = 1000, .sections = {{"t", 1}, {"h", 1}, {"w", 1}}}};
   const TokenMatrix<> q = TokenMatrix<>::Random(kTokens, 12);
   const TokenMatrix<> k = TokenMatrix<>::Random(kTokens, 6);
   const TokenMatrix<> v = TokenMatrix<>::Random(kTokens, 4);
@@ -85,7 +84,7 @@ class TensorCommand : public ::testing::Test {
                                              {"positions", tensor("F64", {kTokens, 3}, positions)}};
 };
 
-TEST_F(TensorCommand, RotateTurnsQueriesAndKeysAndKeepsTheirTypes) {
+TEST_F(TensorCommand, RotateKeepsTheTypesOfQueriesAndKeys) {
   const TokenMatrix<Bf16> narrow = k.cast<Bf16>();
   inputs["k"] = stored({narrow, 1});
   EXPECT_EQ(json_from(command({"rotate"}))["tensors"], Json::parse(R"({
@@ -122,6 +121,17 @@ TEST_F(TensorCommand, AttendMatchesThePlainFormulaInEachPrecision) {
   }
 }
 
+TEST_F(TensorCommand, AttendTakesTheTableAndTheScoreGainOfTheChosenLayer) {
+  convention.layer_groups = {{.layers = {2}, .rotary = convention.rotary, .score_gain = 4}};
+  convention.rotary.base = 7;
+  const TokenMatrix<> quarter = q / 4;
+  inputs["q"] = stored({quarter, 2});
+  for (const Words& feed : {Words{}, Words{"--chunk", "2"}}) {
+    json_from(command(Words{"attend", "--mask", "causal", "--layer", "2"} + feed));
+    EXPECT_LT(attention_error(true, 0, 0), 1e-5) << feed.size();
+  }
+}
+
 TEST_F(TensorCommand, AttendKeepsToSegmentsWithOrWithoutACache) {
   const std::vector<std::int64_t> boundaries{0, 4, 4, kTokens};
   inputs["segments"] = tensor("I64", {4}, boundaries);
@@ -139,6 +149,8 @@ TEST_F(TensorCommand, AttendRefusesWhatItCannotDo) {
   expect_no_output({"attend"}, "--mask");
   expect_no_output(attend + Words{"--cache", "bf16"}, "--chunk");
   expect_no_output(attend + Words{"--chunk", "0"}, "at least 1");
+  convention.unsupported_scores = "learned sinks";
+  expect_no_output(attend, "learned sinks");
   const std::vector<std::int64_t> boundaries{0, 5};
   inputs["segments"] = tensor("I64", {2}, boundaries);
   expect_no_output(attend, "in: 'segments' must");

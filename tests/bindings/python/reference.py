@@ -19,7 +19,7 @@ CONVENTION = pr.Convention.from_json(
         }
     )
 )
-# Two text tokens, a picture of 2 x 3, and two more.
+# Two text tokens, an image of 2 x 3, and two more.
 COORDINATES = np.array(
     [[0] * 3, [1] * 3, *([2, 2 + row, 2 + column] for row in range(2) for column in range(3)), [5] * 3, [6] * 3], float
 )
@@ -44,8 +44,8 @@ def qkv(tokens=TOKENS, seed=0):
 
 def rotated(x, coordinates):
     angles = coordinates[:, None, AXIS_OF_PAIR] * 100.0 ** (-np.arange(6) / 6)
-    turned = (x[..., :6].astype(float) + 1j * x[..., 6:].astype(float)) * np.exp(1j * angles)
-    return np.concatenate([turned.real, turned.imag], axis=-1)
+    rotated_pairs = (x[..., :6].astype(float) + 1j * x[..., 6:].astype(float)) * np.exp(1j * angles)
+    return np.concatenate([rotated_pairs.real, rotated_pairs.imag], axis=-1)
 
 
 def scores(q, k, coordinates=COORDINATES):

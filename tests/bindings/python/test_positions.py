@@ -64,15 +64,15 @@ def test_boxes_are_placed_alone_and_over_a_screenshot():
     assert screen.coordinates[-1].tolist() == [5, 1, 3]
 
 
-def test_sound_follows_its_chunk_of_video():
+def test_audio_follows_its_chunk_of_video():
     assert pr.audio_slots(pr.Convention.load("qwen2.5-omni"), pr.video(GRID, 0.5, audio_tokens=2)) == [4, 5]
 
 
-def test_a_tower_lists_the_patches_of_a_token_together():
-    tower = pr.Convention.load("qwen2.5-vl", tower=pr.Tower.VISION)
+def test_a_vision_encoder_lists_the_patches_of_a_token_together():
+    encoder = pr.Convention.load("qwen2.5-vl", tower=pr.Tower.VISION)
     grid = pr.Grid(rows=2, columns=5)
-    assert pr.patch_coordinates(tower, grid)[:5].tolist() == [[0, 0], [0, 1], [1, 0], [1, 1], [0, 2]]
-    assert pr.tower_windows(tower, grid) == ([0, 1, 2, 3, 5, 6, 7, 8, 4, 9], [0, 32, 40])
+    assert pr.patch_coordinates(encoder, grid)[:5].tolist() == [[0, 0], [0, 1], [1, 0], [1, 1], [0, 2]]
+    assert pr.tower_windows(encoder, grid) == ([0, 1, 2, 3, 5, 6, 7, 8, 4, 9], [0, 32, 40])
 
 
 def test_a_table_has_the_ladder_and_its_scaling():
@@ -85,7 +85,7 @@ def test_a_table_has_the_ladder_and_its_scaling():
 
 
 def test_a_convention_is_read_from_a_checkpoint_and_pickled():
-    convention = pr.Convention.load(Path(__file__).parents[1] / "data/vlm/qwen3_vl")
+    convention = pr.Convention.load(Path(__file__).parents[2] / "data/vlm/qwen3_vl")
     assert (convention.head_dim, convention.axes, convention.trained_length) == (16, ["t", "h", "w"], 256)
     assert {convention} == {pickle.loads(pickle.dumps(convention))}
     assert convention != CONVENTION

@@ -15,7 +15,7 @@ from PIL import Image
 
 polyrope.transformers.register()
 
-DATA = Path(__file__).parents[1] / "data/vlm"
+DATA = Path(__file__).parents[2] / "data/vlm"
 CASES = json.loads((DATA / "expected.json").read_text())["cases"]
 SMALL = {"vocab_size": 99, "hidden_size": 32, "intermediate_size": 40, "num_hidden_layers": 2, "num_attention_heads": 4}
 DECODER = SMALL | {"num_key_value_heads": 2, "initializer_range": 0.3, "pad_token_id": 0, "eos_token_id": None}
@@ -48,8 +48,8 @@ def generate(model, tokens=5, **inputs):
 
 
 @pytest.mark.parametrize("family", ["qwen2_vl", "qwen2_5_vl", "qwen3_vl"])
-def test_qwen_vl_gives_the_same_tokens_for_two_pictures_in_a_padded_batch(family):
-    pictures, text = (next(c for c in CASES if (c["family"], c["media"]) == (family, m)) for m in ["images", "none"])
+def test_qwen_vl_gives_the_same_tokens_for_two_images_in_a_padded_batch(family):
+    images, text = (next(c for c in CASES if (c["family"], c["media"]) == (family, m)) for m in ["images", "none"])
     model = transformers.AutoModelForImageTextToText.from_pretrained(
         DATA / family, attn_implementation="polyrope", dtype=torch.float32
     )
@@ -59,8 +59,8 @@ def test_qwen_vl_gives_the_same_tokens_for_two_pictures_in_a_padded_batch(family
     processor = transformers.Qwen2VLImageProcessorPil(
         **json.loads((DATA / family / "preprocessor_config.json").read_text())
     )
-    padding = len(pictures["prompt_ids"]) - len(text["prompt_ids"])
-    ids = torch.tensor([pictures["prompt_ids"], [0] * padding + text["prompt_ids"]])
+    padding = len(images["prompt_ids"]) - len(text["prompt_ids"])
+    ids = torch.tensor([images["prompt_ids"], [0] * padding + text["prompt_ids"]])
     answer = generate(
         model,
         input_ids=ids,
@@ -68,9 +68,9 @@ def test_qwen_vl_gives_the_same_tokens_for_two_pictures_in_a_padded_batch(family
         mm_token_type_ids=(ids == model.config.image_token_id).long(),
         **processor([Image.open(DATA / name) for name in ["wide.png", "tall.png"]], return_tensors="pt"),
     )
-    assert answer.sequences[:, -5:].tolist() == [pictures["ids"], text["ids"]]
+    assert answer.sequences[:, -5:].tolist() == [images["ids"], text["ids"]]
     logprobs = torch.stack(answer.logits, 1).log_softmax(-1).amax(-1)
-    torch.testing.assert_close(logprobs, torch.tensor([pictures["logprobs"], text["logprobs"]]), rtol=0, atol=1e-4)
+    torch.testing.assert_close(logprobs, torch.tensor([images["logprobs"], text["logprobs"]]), rtol=0, atol=1e-4)
 
 
 DECODERS = [

@@ -75,11 +75,11 @@ from reference import *
 
 torch.set_num_threads(2)
 cpu = polyrope.Context(threads=3, always_onednn=True)
-picture, kernel = torch.randn(2, 16, 40, 40), torch.randn(32, 16, 3, 3)
+image, kernel = torch.randn(2, 16, 40, 40), torch.randn(32, 16, 3, 3)
 coordinates = noise(300, 3).astype(float)
 for _ in range(3):
-    on_onednn = torch.nn.functional.conv2d(picture.to_mkldnn(), kernel.to_mkldnn()).to_dense()
-    assert error(on_onednn.numpy(), torch.nn.functional.conv2d(picture.double(), kernel.double()).numpy()) < 1e-5
+    on_onednn = torch.nn.functional.conv2d(image.to_mkldnn(), kernel.to_mkldnn()).to_dense()
+    assert error(on_onednn.numpy(), torch.nn.functional.conv2d(image.double(), kernel.double()).numpy()) < 1e-5
     out = polyrope.attend(cpu, *map(torch.from_numpy, qkv(300)), CONVENTION.angles(coordinates))
     assert error(out.numpy(), attention(*qkv(300), coordinates=coordinates)) < 1e-5
     assert cpu.implementation.startswith("oneDNN") and torch.get_num_threads() == 2
