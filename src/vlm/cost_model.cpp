@@ -50,9 +50,9 @@ Operations CostModel::count(Span slots, std::span<const Picture* const> images) 
   Operations work{.projections = layer_tokens * projection_operations(decoder),
                   .decoder_attention = layer_tokens * mean_keys * attention_operations(decoder)};
 
-  const StackShape& vision = architecture.tower;
+  const StackShape& vision = architecture.encoder;
   const PictureSettings& settings = model_.convention().pictures;
-  const std::size_t mlp_matrices = architecture.family.tower.block.mlp_inputs.size() + 1;
+  const std::size_t mlp_matrices = architecture.family.encoder.block.mlp_inputs.size() + 1;
   const Index full_blocks =
       settings.window > 0 ? std::ssize(architecture.full_attention_blocks) : vision.depth;
   for (const Picture* image : images) {
@@ -103,7 +103,7 @@ std::optional<double> CostModel::seconds(Context& cpu, Span slots, std::span<con
       work.projections / per_second_.projections + work.decoder_attention / per_second_.decoder_attention;
   if (images.empty()) return without_vision_attention;
   if (per_second_.vision_attention == 0)
-    per_second_.vision_attention = attention_speed(cpu, architecture.tower);
+    per_second_.vision_attention = attention_speed(cpu, architecture.encoder);
   return without_vision_attention + work.vision_attention / per_second_.vision_attention;
 }
 

@@ -17,14 +17,14 @@ struct Operations {
   double total() const { return projections + decoder_attention + vision_attention; }
 };
 
-/// Turns a prefill into seconds. It counts the operations, and times a small sample of each kind the first
-/// time that it needs that speed.
+/// Estimates the seconds of a prefill. It counts the operations, and times a small sample of each kind the
+/// first time that it needs that speed.
 class CostModel {
  public:
   CostModel(const Model& model, Type attention_type) : model_(model), attention_type_(attention_type) {}
 
-  /// To encode `images` and run `slots` through the language model. Nothing if that is too little work to
-  /// be worth the samples.
+  /// The time to encode `images` and run `slots` through the language model. Nothing if that is too little
+  /// work to be worth timing samples.
   std::optional<double> seconds(Context& cpu, Span slots, std::span<const Picture* const> images);
 
  private:

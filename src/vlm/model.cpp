@@ -17,14 +17,14 @@ void require_markers(const Family& family, const Tokenizer& tokenizer, const std
   }
 }
 
-Convention tower_convention(const std::filesystem::path& folder, const Architecture& architecture,
-                            const PictureSettings& pictures) {
+Convention encoder_convention(const std::filesystem::path& folder, const Architecture& architecture,
+                              const PictureSettings& settings) {
   if (architecture.encoder_rotates) return Convention::load(folder, {.tower = Tower::kVision});
-  const GridPlacement patches{.rule = Rule::kPatches, .merge = pictures.merge};
+  const GridPlacement patches{.rule = Rule::kPatches, .merge = settings.merge};
   return {
-      .rotary = {.head_dim = static_cast<int>(architecture.tower.head_dim), .width = 0, .axes = {"h", "w"}},
+      .rotary = {.head_dim = static_cast<int>(architecture.encoder.head_dim), .width = 0, .axes = {"h", "w"}},
       .placement = {.image = patches, .video = patches},
-      .pictures = pictures};
+      .pictures = settings};
 }
 
 void require_fitting(const Convention& convention, const Architecture& architecture) {
@@ -49,8 +49,7 @@ Settings read_settings(const std::filesystem::path& folder, const ModelOptions& 
   require_fitting(settings.convention, settings.architecture);
   require(!settings.architecture.family.sees() || options.default_processor || has_image_processor(folder),
           "{} has no preprocessor_config.json, which says how its images are sized. Copy it from the base "
-          "model, or use "
-          "the family's settings with --default-processor (ModelOptions::default_processor)",
+          "model, or use the family's settings with --default-processor (ModelOptions::default_processor)",
           folder.string());
   require_markers(settings.architecture.family, settings.tokenizer, folder / "tokenizer.json");
   return settings;
@@ -84,7 +83,8 @@ Model Model::load(const std::string& name, const ModelOptions& options) {
                                              .decoder = Decoder(weights, architecture),
                                              .cpu = options.cpu});
   if (family.sees())
-    parts->tower.emplace(weights, architecture, tower_convention(folder, architecture, convention.pictures));
+    parts->encoder.emplace(weights, architecture,
+                           encoder_convention(folder, architecture, convention.pictures));
   parts->precision = weights.type();
   parts->weight_bytes = weights.packed_bytes();
   weights.finish();

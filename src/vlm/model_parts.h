@@ -6,7 +6,7 @@
 #include "polyrope/vlm/model.h"
 #include "vlm/chat/template_files.h"
 #include "vlm/layers/decoder.h"
-#include "vlm/layers/vision_tower.h"
+#include "vlm/layers/vision_encoder.h"
 
 namespace polyrope::vlm {
 
@@ -16,12 +16,12 @@ struct Model::Parts {
   Tokenizer tokenizer;
   TemplateFiles template_files;
   Decoder decoder;
-  std::optional<VisionTower> tower;
+  std::optional<VisionEncoder> encoder;
   Type precision = Type::kF32;
   std::size_t weight_bytes = 0;
   ContextOptions cpu;
 
-  /// Of attention and the cache, unless a session chooses.
+  /// The default type of attention and of the KV cache.
   Type usual_type() const { return precision == Type::kF32 ? Type::kF32 : Type::kBf16; }
 };
 

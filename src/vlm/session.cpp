@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "base/arithmetic.h"
 #include "base/require.h"
 #include "polyrope/patches.h"
 #include "vlm/cost_model.h"
@@ -52,7 +53,7 @@ struct Session::State {
   KvCache cache;
   /// The prompt's tokens that the cache holds in every layer: fewer than all only after a failed call.
   Index cached = 0;
-  std::map<std::string, Features> features;  // of the prompt's pictures, by digest
+  std::map<std::string, Features> features;  // of the prompt's images, by digest
 
   Angles angles;
   Workspace work;
@@ -78,36 +79,37 @@ struct Session::State {
   /// How many of the cached tokens `next` can keep. Its last token and the `scored` before that must run.
   Index reusable(const Prompt& next, Index scored) const {
     const Index common = std::min({prompt.common_prefix(next), cached, next.tokens() - 1 - scored});
-    // Under frequencies that follow the length, what a longer prompt left in the cache would change this one.
+    // Where frequencies depend on the length, a longer prompt has left other hidden states than this one's.
     return model.convention().depends_on_length() && common < cached ? 0 : common;
   }
 
-  /// Returns how many pictures were new.
-  Index encode_pictures(const Progress& progress) {
+  /// Returns how many images were new.
+  Index encode_images(const Progress& progress) {
     std::map<std::string, const Picture*> wanted;
-    for (const Picture& picture : prompt.pictures()) wanted.emplace(picture.digest, &picture);
+    for (const Picture& image : prompt.pictures()) wanted.emplace(image.digest, &image);
     std::erase_if(features, [&](const auto& entry) { return wanted.erase(entry.first) == 0; });
     if (wanted.empty()) return 0;
 
-    Ticker tick(progress, "encoding pictures", std::ssize(wanted) * parts.tower->depth());
-    for (const auto& [digest, picture] : wanted) {
-      const Patches patches = cut_patches(picture->frames, model.convention().pictures);
+    Ticker tick(progress, "encoding images", std::ssize(wanted) * parts.encoder->depth());
+    for (const auto& [digest, image] : wanted) {
+      const Patches patches = cut_patches(image->frames, model.convention().pictures);
       features.emplace(
-          digest, parts.tower->encode(cpu, patches.values, patches.grid, attention_type, std::ref(tick)));
+          digest, parts.encoder->encode(cpu, patches.values, patches.grid, attention_type, std::ref(tick)));
     }
     return std::ssize(wanted);
   }
 
-  /// Brings one level of the pictures' features into the rows that stand for `slots`.
+  /// Adds one level of the images' Features to the hidden states of `slots`. Level 0 replaces the
+  /// placeholders.
   void inject(Span slots, std::size_t level) {
-    for (const Picture& picture : prompt.pictures()) {
-      const Span shared{std::max(slots.begin, picture.slots.begin), std::min(slots.end, picture.slots.end)};
-      if (shared.empty() || level >= features.at(picture.digest).size()) continue;
+    for (const Picture& image : prompt.pictures()) {
+      const Span shared = clamp(image.slots, slots);
+      if (shared.empty() || level >= features.at(image.digest).size()) continue;
       Rows rows = hidden.middleRows(shared.begin - slots.begin, shared.size());
       if (level == 0) rows.setZero();
       const auto tokens =
-          Eigen::VectorX<Index>::Map(&picture.tokens[shared.begin - picture.slots.begin], shared.size());
-      add_rows(cpu, rows, features.at(picture.digest)[level](tokens, Eigen::all));
+          Eigen::VectorX<Index>::Map(&image.tokens[shared.begin - image.slots.begin], shared.size());
+      add_rows(cpu, rows, features.at(image.digest)[level](tokens, Eigen::all));
     }
   }
 
@@ -124,9 +126,7 @@ struct Session::State {
     inject(slots, 0);
 
     prompt.sequence().angles(slots, angles);
-    const AttendOptions causal{.mask = Mask::causal(),
-                               .scale = model.convention().score_gain / std::sqrt(shape.head_dim),
-                               .precision = attention_type};
+    const AttendOptions causal{.mask = Mask::causal(), .precision = attention_type};
     const Index unwanted = std::clamp<Index>(first_wanted - slots.begin, 0, slots.size());
     Index layer = 0;
     const Block::Attention attention = [&](const Qkv& qkv, View out) {
@@ -169,10 +169,9 @@ struct Session::State {
   std::vector<TokenScore> catch_up(const ReadOptions& options) {
     cache.truncate(cached);
     const Index fresh = prompt.tokens() - cached;
-    // Frequencies that follow the length must be the same for all of a prompt.
-    const Index passes =
-        model.convention().depends_on_length() ? 1 : (fresh + kMaxPassTokens - 1) / kMaxPassTokens;
-    const Index pass_tokens = (fresh + passes - 1) / passes;
+    // Frequencies that depend on the length must be the same for all of a prompt.
+    const Index passes = model.convention().depends_on_length() ? 1 : divide_up(fresh, kMaxPassTokens);
+    const Index pass_tokens = divide_up(fresh, passes);
     Ticker tick(options.progress, "reading the prompt", passes * parts.architecture.decoder.depth);
     std::vector<TokenScore> scores;
     while (cached < prompt.tokens()) {
@@ -200,14 +199,14 @@ Reading Session::read(const Prompt& prompt, const ReadOptions& options) {
           options.scored, prompt.tokens() - 1);
   require(prompt.sequence().fingerprint() == state.prompt.sequence().fingerprint(),
           "the prompt was placed under another convention than the model's");
-  require(prompt.pictures().empty() || state.parts.tower, "this model reads only text, not pictures");
+  require(prompt.pictures().empty() || state.parts.encoder, "this model reads only text, not images");
   for (const TokenId id : prompt.ids()) state.require_known(id);
 
   const Index reused = options.observe ? 0 : state.reusable(prompt, options.scored);
   state.cached = reused;
   state.prompt = prompt;
 
-  Reading reading{.reused_tokens = reused, .encoded_pictures = state.encode_pictures(options.progress)};
+  Reading reading{.reused_tokens = reused, .encoded_pictures = state.encode_images(options.progress)};
   const auto began = std::chrono::steady_clock::now();
   reading.scores = state.catch_up(options);
   reading.decoder_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
@@ -216,7 +215,7 @@ Reading Session::read(const Prompt& prompt, const ReadOptions& options) {
 
 Forecast Session::forecast(const Prompt& prompt) {
   require(prompt.tokens() > 0, "the prompt is empty");
-  require(prompt.pictures().empty() || state_->parts.tower, "this model reads only text, not images");
+  require(prompt.pictures().empty() || state_->parts.encoder, "this model reads only text, not images");
   const Span slots{state_->reusable(prompt, 0), prompt.tokens()};
   Forecast forecast{.tokens = slots.size()};
   std::set<std::string_view> seen;

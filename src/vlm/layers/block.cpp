@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+
 namespace polyrope::vlm {
 namespace {
 
@@ -20,7 +22,7 @@ void for_each_row(Context& cpu, Index rows, const std::function<void(Index)>& ta
     for (Index row = part * kRowsPerTask; row < std::min(rows, (part + 1) * kRowsPerTask); ++row) task(row);
   };
   if (rows <= kRowsPerTask) return run(0);
-  cpu.for_each((rows + kRowsPerTask - 1) / kRowsPerTask, run);
+  cpu.for_each(divide_up(rows, kRowsPerTask), run);
 }
 
 void add_rows(Context& cpu, Rows to, const Eigen::Ref<const TokenMatrix<>>& addend) {
@@ -73,8 +75,8 @@ Block::Block(Weights& weights, const std::string& prefix, const BlockNames& name
 void Block::apply(Context& cpu, Rows hidden, const Attention& attention, Workspace& work,
                   Index first_wanted) const {
   const Index tokens = hidden.rows();
-  const Index batches = (tokens + kMaxBatchRows - 1) / kMaxBatchRows;
-  const Index batch = (tokens + batches - 1) / batches;
+  const Index batches = divide_up(tokens, kMaxBatchRows);
+  const Index batch = divide_up(tokens, batches);
   work.qkv.resize(tokens, qkv_.outputs());
   work.attended.resize(tokens, attention_output_.inputs());
   work.narrow.resize(batch, shape_.width);

@@ -24,7 +24,7 @@ class Norm {
   Norm() = default;
   Norm(Weights& weights, const std::string& module, Index width, const StackShape& shape);
 
-  /// Each row of `x` holds one or more runs of the norm's width. `out` may be `x`.
+  /// Each row of `x` holds one or more vectors of the norm's width, such as heads. `out` may be `x`.
   void apply(Context& cpu, const Eigen::Ref<const TokenMatrix<>>& x, Rows out) const;
 
  private:
@@ -37,11 +37,11 @@ class Norm {
 struct Workspace {
   TokenMatrix<> qkv;
   TokenMatrix<> attended;
-  TokenMatrix<> narrow;
-  TokenMatrix<> wide;
+  TokenMatrix<> narrow;  // as wide as the hidden state
+  TokenMatrix<> wide;    // as wide as the MLP's first projection
 };
 
-/// A pre-norm transformer block, for the decoder and the tower alike: they differ in how they attend.
+/// A pre-norm transformer block, for the decoder and the vision encoder alike. The caller supplies attention.
 class Block {
  public:
   using Attention = std::function<void(const Qkv&, View out)>;

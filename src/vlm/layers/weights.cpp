@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/arithmetic.h"
 #include "base/json_file.h"
 #include "base/require.h"
 
@@ -59,7 +60,7 @@ void Weights::finish() const {
 }
 
 TokenMatrix<> Weights::matrix(const std::string& name, Index rows, Index columns) {
-  const Safetensors& shard = shard_with(name, rows, columns);  // before memory is taken on the config's word
+  const Safetensors& shard = shard_with(name, rows, columns);  // checks the shape before it is allocated
   TokenMatrix<> values(rows, columns);
   shard.read_rows(name, 0, {values, 1});
   return values;
@@ -91,10 +92,9 @@ Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool 
 
   const auto read = [&](Span wanted, View rows) {
     for (const auto& [shard, name, own] : sources) {
-      const Span shared{std::max(wanted.begin, own.begin), std::min(wanted.end, own.end)};
+      const Span shared = clamp(own, wanted);
       if (shared.empty()) continue;
-      shard->read_rows(name, shared.begin - own.begin,
-                       rows.tokens({shared.begin - wanted.begin, shared.end - wanted.begin}));
+      shard->read_rows(name, shared.begin - own.begin, rows.tokens(moved(shared, -wanted.begin)));
     }
   };
   Linear packed(cpu_, {.outputs = outputs, .inputs = inputs, .type = stored, .read = read}, options);

@@ -73,9 +73,9 @@ StackShape decoder_shape(const ModelConfig& config, const Family& family) {
   return shape;
 }
 
-StackShape encoder_shape(const ModelConfig& config, const TowerLayout& layout) {
+StackShape encoder_shape(const ModelConfig& config, const EncoderLayout& layout) {
   const Field& vision = config.vision;
-  const TowerDefaults& usual = layout.defaults;
+  const EncoderDefaults& usual = layout.defaults;
   StackSizes sizes = encoder_sizes(vision, *config.family.encoder);
   if (sizes.layers == 0) sizes.layers = usual.depth;
   StackShape shape = shape_of(sizes);
@@ -92,15 +92,15 @@ StackShape encoder_shape(const ModelConfig& config, const TowerLayout& layout) {
 
 void read_vision(const ModelConfig& config, Architecture& model) {
   const Field& vision = config.vision;
-  const TowerDefaults& usual = model.family.tower.defaults;
-  model.tower = encoder_shape(config, model.family.tower);
+  const EncoderDefaults& usual = model.family.encoder.defaults;
+  model.encoder = encoder_shape(config, model.family.encoder);
   model.encoder_rotates = config.family.encoder->rotates;
   if (usual.positions > 0) model.position_rows = size_in(vision["num_position_embeddings"], usual.positions);
   model.full_attention_blocks = list_in(vision["fullatt_block_indexes"], usual.full_attention_blocks);
   model.deepstack_blocks = list_in(vision["deepstack_visual_indexes"], usual.deepstack_blocks);
   for (const int block : model.deepstack_blocks) {
-    require(block >= 0 && block < model.tower.depth, "deepstack_visual_indexes names block {} of {}", block,
-            model.tower.depth);
+    require(block >= 0 && block < model.encoder.depth, "deepstack_visual_indexes names block {} of {}", block,
+            model.encoder.depth);
   }
   // Some versions of transformers save these under text_config.
   const auto token = [&](std::string_view key) {

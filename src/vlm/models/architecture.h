@@ -9,7 +9,7 @@
 
 namespace polyrope::vlm {
 
-/// A stack of transformer blocks: the decoder's or the tower's.
+/// A stack of transformer blocks: the decoder's or the vision encoder's.
 struct StackShape {
   Index depth = 0;
   Index width = 0;
@@ -20,7 +20,7 @@ struct StackShape {
   Activation activation = Activation::kSilu;
   bool rms_norms = true;
   float epsilon = 0;
-  bool head_norms = false;
+  bool head_norms = false;  ///< QK-norm: each head of the queries and keys is normalized
   bool qkv_bias = true;
   bool output_bias = true;
   bool mlp_bias = true;
@@ -36,10 +36,10 @@ struct Architecture {
   std::vector<TokenId> stop_tokens;
   Sampling sampling;
 
-  StackShape tower;
+  StackShape encoder;
   bool encoder_rotates = false;
   Index position_rows = 0;
-  /// In a tower with windows, the blocks that see the whole picture.
+  /// In an encoder with window attention, the blocks that attend over the whole image.
   std::vector<int> full_attention_blocks;
   /// The blocks whose outputs are also added after the decoder's first layers.
   std::vector<int> deepstack_blocks;

@@ -29,7 +29,7 @@ struct MergerNames {
 
 /// The values of the vision_config keys that a published file may leave out. The width and the heads are in
 /// conventions/families.cpp.
-struct TowerDefaults {
+struct EncoderDefaults {
   int depth = 0;
   int mlp_width = 0;  ///< 0: mlp_ratio times the width
   int positions = 0;  ///< rows of the learned table; 0 if there is none
@@ -38,8 +38,8 @@ struct TowerDefaults {
   std::vector<int> deepstack_blocks;
 };
 
-struct TowerLayout {
-  /// Where the tower may be stored; the other names follow this.
+struct EncoderLayout {
+  /// The prefixes under which the vision encoder may be stored. The other names are relative to it.
   std::vector<std::string> prefixes;
   std::string patch_projection;
   bool patch_bias = false;
@@ -48,14 +48,14 @@ struct TowerLayout {
   BlockNames block;
   bool rms_norms = false;
   MergerNames merger;
-  TowerDefaults defaults;
+  EncoderDefaults defaults;
 };
 
 /// The markup around visual tokens.
 struct VisualMarkup {
   std::string open;
   std::string close;
-  /// A tiled picture: each tile's label, formatted with its row and column, and that of the whole picture.
+  /// For a tiled image: each tile's label, formatted with its row and column, and the overview's label.
   std::string tile_label;
   std::string overview_label;
   /// Text before each step of a video, formatted with its seconds. Empty: the steps share one pair of
@@ -66,27 +66,37 @@ struct VisualMarkup {
   bool tiled() const { return !tile_label.empty(); }
 };
 
-/// All that sets one Network apart. The decoder and the tower know only this, never a model's name.
+/// All that sets one Network apart. The layers know only this, never a model's name. The defaults are
+/// Llama's.
 struct Family {
   std::string model_type;
-  /// Where the decoder may be stored.
+  /// The prefixes under which the decoder's tensors may be stored.
   std::vector<std::string> prefixes = {"model."};
   bool qkv_bias = false;
   bool head_norms = false;
   /// The default of the config's key: the layers from this one on may slide. Unset: the network has no
   /// window.
   std::optional<int> max_window_layers;
-  /// Of the decoder's norms, if the config gives none.
+  /// The default of rms_norm_eps.
   float epsilon = 1e-6F;
   /// Stands in for a chat template that the checkpoint lacks. Empty: nothing can be assumed.
   std::string usual_template;
-  /// No prefixes: a text model.
-  TowerLayout tower;
+  /// In a text model, it has no prefixes.
+  EncoderLayout encoder;
   VisualMarkup markup;
   MarkUnits mark_units = MarkUnits::kNone;
 
-  bool sees() const { return !tower.prefixes.empty(); }
+  bool sees() const { return !encoder.prefixes.empty(); }
 };
+
+/// Each family has a file of its name. A new one also needs a Network, in conventions/families.h.
+Family llama_family();
+Family qwen2_family();
+Family qwen3_family();
+Family qwen2_vl_family();
+Family qwen2_5_vl_family();
+Family qwen3_vl_family();
+Family idefics3_family();
 
 /// Refuses a model_type whose network cannot be run here.
 Family family_of(const std::string& model_type);

@@ -10,11 +10,11 @@
 
 namespace polyrope::vlm {
 
-/// What a picture gives the decoder, a row a token: first its input, then what is added after each of the
-/// decoder's first layers (deepstack).
+/// An image's embeddings, with a row for each token. The first matrix is the decoder's input. Each further
+/// one is added after one of the decoder's first layers (DeepStack).
 using Features = std::vector<TokenMatrix<>>;
 
-/// Turns the patches of each token into one vector of the decoder's width.
+/// The patch merger, or projector: maps the patches of each token to one vector of the decoder's width.
 class Merger {
  public:
   /// The norm covers `norm_width` channels: those of a patch, or of all the patches of a token.
@@ -30,14 +30,14 @@ class Merger {
 };
 
 /// A vision transformer. It is immutable, and shareable between threads.
-class VisionTower {
+class VisionEncoder {
  public:
-  /// `convention` is the tower's own.
-  VisionTower(Weights& weights, const Architecture& architecture, Convention convention);
+  /// `convention` is the encoder's own.
+  VisionEncoder(Weights& weights, const Architecture& architecture, Convention convention);
 
   Index depth() const { return std::ssize(blocks_); }
 
-  /// Encodes one picture, tile or step of a video. `patches` has a row a patch, in merge order.
+  /// Encodes one image, tile or step of a video. `patches` has a row a patch, in merge order.
   Features encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid, Type precision,
                   const std::function<void()>& after_block) const;
 

@@ -1,4 +1,4 @@
-#include "vlm/layers/vision_tower.h"
+#include "vlm/layers/vision_encoder.h"
 
 #include <fmt/core.h>
 
@@ -41,7 +41,7 @@ TokenMatrix<> project(Context& cpu, const Linear& linear, const TokenMatrix<>& x
 
 Merger::Merger(Weights& weights, const std::string& prefix, const MergerNames& names,
                const Architecture& architecture, Index joined_width, Index norm_width)
-    : norm_(weights, prefix + names.norm, norm_width, architecture.tower) {
+    : norm_(weights, prefix + names.norm, norm_width, architecture.encoder) {
   // A merger that is a whole MLP has biases; a lone projection has none.
   const bool mlp = !names.hidden.empty();
   if (mlp) hidden_ = weights.linear({{prefix + names.hidden, joined_width}}, joined_width, true);
@@ -59,21 +59,21 @@ TokenMatrix<> Merger::apply(Context& cpu, const TokenMatrix<>& patches) const {
   return project(cpu, output_, joined);
 }
 
-VisionTower::VisionTower(Weights& weights, const Architecture& architecture, Convention convention)
+VisionEncoder::VisionEncoder(Weights& weights, const Architecture& architecture, Convention convention)
     : convention_(std::move(convention)),
-      shape_(architecture.tower),
+      shape_(architecture.encoder),
       full_attention_blocks_(architecture.full_attention_blocks),
       deepstack_blocks_(architecture.deepstack_blocks) {
-  const TowerLayout& layout = architecture.family.tower;
-  const PictureSettings& pictures = convention_.pictures;
+  const EncoderLayout& layout = architecture.family.encoder;
+  const PictureSettings& settings = convention_.pictures;
   const std::string prefix = weights.prefix_of(layout.patch_projection + ".weight", layout.prefixes);
 
   patch_projection_ =
       weights.linear({{prefix + layout.patch_projection, shape_.width}},
-                     kColours * pictures.temporal_patch * pictures.patch * pictures.patch, layout.patch_bias);
+                     kColours * settings.temporal_patch * settings.patch * settings.patch, layout.patch_bias);
   if (!layout.position_table.empty()) {
-    const Index tile_side = pictures.tile / pictures.patch;
-    const Index rows = pictures.sizing == Sizing::kTiles ? tile_side * tile_side : architecture.position_rows;
+    const Index tile_side = settings.tile / settings.patch;
+    const Index rows = settings.sizing == Sizing::kTiles ? tile_side * tile_side : architecture.position_rows;
     positions_ = weights.matrix(prefix + layout.position_table + ".weight", rows, shape_.width);
     positions_side_ = std::lround(std::sqrt(rows));
     require(positions_side_ * positions_side_ == rows,
@@ -83,7 +83,7 @@ VisionTower::VisionTower(Weights& weights, const Architecture& architecture, Con
     blocks_.emplace_back(weights, fmt::format("{}{}{}.", prefix, layout.blocks, block), layout.block, shape_);
   }
 
-  const Index joined = shape_.width * pictures.merge * pictures.merge;
+  const Index joined = shape_.width * settings.merge * settings.merge;
   mergers_.emplace_back(weights, prefix, layout.merger, architecture, joined, shape_.width);
   for (std::size_t level = 0; level < deepstack_blocks_.size(); ++level) {
     mergers_.emplace_back(weights, fmt::format("{}deepstack_merger_list.{}.", prefix, level),
@@ -91,8 +91,8 @@ VisionTower::VisionTower(Weights& weights, const Architecture& architecture, Con
   }
 }
 
-Features VisionTower::encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid, Type precision,
-                             const std::function<void()>& after_block) const {
+Features VisionEncoder::encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid, Type precision,
+                               const std::function<void()>& after_block) const {
   // Patches go through the blocks window by window, which makes each window a run of slots.
   const Windows windows = tower_windows(convention_.pictures, grid);
   const std::vector<Index> reading_order = inverse_of(windows.order);

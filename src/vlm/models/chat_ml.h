@@ -1,10 +1,9 @@
+// The Qwen families' chat template, for checkpoints that come with none.
 #pragma once
 
 #include <string>
 
 namespace polyrope::vlm {
-
-/// Chat templates for checkpoints that come with none.
 
 /// ChatML, with the Qwen-VL placeholders.
 inline constexpr const char* kChatMl = R"(
@@ -26,16 +25,5 @@ inline std::string helpful_chat_ml() {
   return R"({{ '<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n' if messages[0].role != 'system' }})" +
          std::string(kChatMl);
 }
-
-inline constexpr const char* kSmolVlmChat = R"(<|im_start|>
-{%- for message in messages %}
-  {%- set parts = [{'type': 'text', 'text': message.content}] if message.content is string else message.content %}
-  {{- message.role | capitalize + (':' if parts[0].type == 'image' else ': ') }}
-  {%- for part in parts %}
-    {{- part.text if part.type == 'text' else '<' + part.type + '>' }}
-  {%- endfor %}
-  {{- '<end_of_utterance>\n' }}
-{%- endfor %}
-{{- 'Assistant:' if add_generation_prompt }})";
 
 }  // namespace polyrope::vlm

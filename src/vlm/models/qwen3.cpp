@@ -1,0 +1,9 @@
+// Qwen3: Llama with QK-norm.
+#include "vlm/models/chat_ml.h"
+#include "vlm/models/family.h"
+
+namespace polyrope::vlm {
+
+Family qwen3_family() { return {.head_norms = true, .max_window_layers = 28, .usual_template = kChatMl}; }
+
+}  // namespace polyrope::vlm
