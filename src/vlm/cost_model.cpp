@@ -43,7 +43,7 @@ TokenMatrix<> sample_values(Index rows, Index columns) {
 }  // namespace
 
 Operations CostModel::count(Span slots, std::span<const Picture* const> images) const {
-  const Architecture& architecture = model_.parts().architecture;
+  const Architecture& architecture = Model::Parts::of(model_).architecture;
   const StackShape& decoder = architecture.decoder;
   const double layer_tokens = 1.0 * decoder.depth * slots.size();
   const double mean_keys = (slots.begin + slots.end) / 2.0;
@@ -67,7 +67,7 @@ Operations CostModel::count(Span slots, std::span<const Picture* const> images) 
 }
 
 double CostModel::projection_speed(Context& cpu) const {
-  const Model::Parts& parts = model_.parts();
+  const Model::Parts& parts = Model::Parts::of(model_);
   TokenMatrix<> hidden = sample_values(kSampleRows, parts.architecture.decoder.width);
   const Block::Attention pass_queries = [](const Qkv& qkv, View out) { copy(qkv.q, out); };
   Workspace work;
@@ -88,7 +88,7 @@ double CostModel::attention_speed(Context& cpu, const StackShape& shape) const {
 }
 
 std::optional<double> CostModel::seconds(Context& cpu, Span slots, std::span<const Picture* const> images) {
-  const Architecture& architecture = model_.parts().architecture;
+  const Architecture& architecture = Model::Parts::of(model_).architecture;
   const Operations work = count(slots, images);
   const double sample = kSampleRows * projection_operations(architecture.decoder);
   if (slots.size() < kManyTokens && work.total() < std::max(kManyOperations, kFewestSamples * sample)) {

@@ -47,10 +47,11 @@ Settings read_settings(const std::filesystem::path& folder, const ModelOptions& 
   Settings settings{read_architecture(folder), Convention::load(folder),
                     Tokenizer::load(folder / "tokenizer.json")};
   require_fitting(settings.convention, settings.architecture);
-  require(!settings.architecture.family.sees() || options.default_processor || has_image_processor(folder),
-          "{} has no preprocessor_config.json, which says how its images are sized. Copy it from the base "
-          "model, or use the family's settings with --default-processor (ModelOptions::default_processor)",
-          folder.string());
+  require(
+      !settings.architecture.family.has_vision() || options.default_processor || has_image_processor(folder),
+      "{} has no preprocessor_config.json, which says how its images are sized. Copy it from the base "
+      "model, or use the family's settings with --default-processor (ModelOptions::default_processor)",
+      folder.string());
   require_markers(settings.architecture.family, settings.tokenizer, folder / "tokenizer.json");
   return settings;
 }
@@ -76,13 +77,14 @@ Model Model::load(const std::string& name, const ModelOptions& options) {
 
   Context cpu(options.cpu);
   Weights weights(folder, cpu, options.precision, options.progress);
-  auto parts = std::make_shared<Parts>(Parts{.folder = folder,
-                                             .architecture = architecture,
-                                             .tokenizer = tokenizer,
-                                             .template_files = read_template_files(folder, family.sees()),
-                                             .decoder = Decoder(weights, architecture),
-                                             .cpu = options.cpu});
-  if (family.sees())
+  auto parts =
+      std::make_shared<Parts>(Parts{.folder = folder,
+                                    .architecture = architecture,
+                                    .tokenizer = tokenizer,
+                                    .template_files = read_template_files(folder, family.has_vision()),
+                                    .decoder = Decoder(weights, architecture),
+                                    .cpu = options.cpu});
+  if (family.has_vision())
     parts->encoder.emplace(weights, architecture,
                            encoder_convention(folder, architecture, convention.pictures));
   parts->precision = weights.type();

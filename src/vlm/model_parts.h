@@ -10,7 +10,10 @@
 
 namespace polyrope::vlm {
 
+/// The weights and settings that copies of a Model share.
 struct Model::Parts {
+  static const Parts& of(const Model& model) { return *model.parts_; }
+
   std::filesystem::path folder;
   Architecture architecture;
   Tokenizer tokenizer;

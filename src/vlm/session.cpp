@@ -62,7 +62,7 @@ struct Session::State {
 
   State(const Model& source, const SessionOptions& options)
       : model(source),
-        parts(model.parts()),
+        parts(Model::Parts::of(model)),
         attention_type(options.attention_type.value_or(parts.usual_type())),
         cpu(parts.cpu),
         prompt(model.convention()),

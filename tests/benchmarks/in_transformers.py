@@ -13,7 +13,7 @@ import polyrope.transformers
 import torch
 import transformers
 from PIL import Image
-from vlm import PICTURES, ROOT, config_of
+from vlm import IMAGE_PROCESSOR, ROOT, config_of
 
 QUESTION = "Describe this image in detail."
 
@@ -26,7 +26,7 @@ def random_qwen(dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:
     image = Image.open(ROOT / "examples/cat.jpg").resize((1280, 800))
     ids = torch.tensor([[config.vision_start_token_id] + [config.image_token_id] * 1000 + list(range(19))])
     inputs = {"input_ids": ids, "mm_token_type_ids": (ids == config.image_token_id).long()}
-    return model, inputs | dict(transformers.Qwen2VLImageProcessor(**PICTURES)(image, return_tensors="pt"))
+    return model, inputs | dict(transformers.Qwen2VLImageProcessor(**IMAGE_PROCESSOR)(image, return_tensors="pt"))
 
 
 def released(name: str, dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times what surrounds attention, beside transformers and tokenizers: positions, pictures, text, loading, start-up.
+"""Times what surrounds attention, beside transformers and tokenizers: positions, images, text, loading, start-up.
 
 Needs: pip install torch torchvision transformers Pillow av
 
@@ -24,11 +24,11 @@ import transformers
 from PIL import Image
 from transformers.models.qwen3_vl.modeling_qwen3_vl import Qwen3VLTextRotaryEmbedding
 from transformers.video_utils import load_video
-from vlm import PICTURES, ROOT, config_of
+from vlm import IMAGE_PROCESSOR, ROOT, config_of
 
 MILLION = 1_000_000
 LONG_SECONDS = 10  # a call that takes this long is not repeated
-GROUPS = ["positions", "pictures", "videos", "video-files", "text", "loading", "start-up"]
+GROUPS = ["positions", "images", "videos", "video-files", "text", "loading", "start-up"]
 QWEN = ["--model", "qwen3-vl"]
 VIDEO_PIXELS = {"shortest_edge": 4096, "longest_edge": 25165824}  # Qwen3-VL's, for all frames together
 
@@ -76,12 +76,12 @@ def saved_photo(scratch: Path, width: int, height: int) -> tuple[Path, torch.Ten
     return file, torch.from_numpy(np.array(Image.open(file))).permute(2, 0, 1)
 
 
-def pictures(scratch: Path) -> Iterator[Row]:
-    prepare = partial(transformers.Qwen2VLImageProcessor(**PICTURES), return_tensors="pt")
+def images(scratch: Path) -> Iterator[Row]:
+    prepare = partial(transformers.Qwen2VLImageProcessor(**IMAGE_PROCESSOR), return_tensors="pt")
     for width, height in (100, 100), (640, 427), (1920, 1080), (4000, 3000):
         file, pixels = saved_photo(scratch, width, height)
         yield Row(
-            f"A {width}x{height} picture to patches", ["patches", *QWEN, "--file", file], partial(prepare, pixels)
+            f"A {width}x{height} image to patches", ["patches", *QWEN, "--file", file], partial(prepare, pixels)
         )
     yield Row("The last, from its JPEG file", ["read", *QWEN, "--file", file], lambda: prepare(Image.open(file)))
 
@@ -179,7 +179,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         rows = {
             "positions": positions(),
-            "pictures": pictures(Path(scratch)),
+            "images": images(Path(scratch)),
             "videos": videos(Path(scratch)),
             "video-files": video_files(Path(scratch)),
             "text": text(Path(scratch), model, options.text),

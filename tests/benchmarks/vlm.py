@@ -21,7 +21,7 @@ from typing import Any
 
 ROOT = Path(__file__).parents[2]
 TOKENIZER = ROOT / "tests/data/vlm/tokenizer.json"
-PICTURES = {
+IMAGE_PROCESSOR = {
     "size": {"shortest_edge": 65536, "longest_edge": 16777216},
     "patch_size": 16,
     "merge_size": 2,
@@ -75,7 +75,7 @@ def write_checkpoint(folder: Path, small: bool) -> int:
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(config_of(small)))
-    (folder / "preprocessor_config.json").write_text(json.dumps(PICTURES))
+    (folder / "preprocessor_config.json").write_text(json.dumps(IMAGE_PROCESSOR))
     shutil.copyfile(TOKENIZER, folder / "tokenizer.json")
     Image.open(ROOT / "examples/cat.jpg").resize((1280, 800)).save(folder / "image.png")
     with torch.device("meta"):
@@ -118,7 +118,7 @@ def time_transformers(folder: Path, prompt_ids: list[int], type_name: str, threa
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
     model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=getattr(torch, type_name))
-    processor = transformers.Qwen2VLImageProcessor(**PICTURES)
+    processor = transformers.Qwen2VLImageProcessor(**IMAGE_PROCESSOR)
     image = Image.open(folder / "image.png").convert("RGB")
     ids = torch.tensor([prompt_ids])
     times: list[float] = []

@@ -247,9 +247,9 @@ void read_checkpoint(std::string_view input) {
   }
   write_settings(folder, input.substr(1));
   const vlm::Model model = vlm::Model::load(folder.path(), {.cpu = {.threads = 1}});
-  const cv::Mat picture(20, 30, CV_8UC3, cv::Scalar(1, 2, 3));
+  const cv::Mat pixels(20, 30, CV_8UC3, cv::Scalar(1, 2, 3));
   const vlm::AnswerOptions briefly{.max_tokens = 2, .sampling = model.sampling(), .max_pixels = 4096};
-  if (!attempt([&] { model.generate({picture, "a"}, briefly); })) model.generate({"a"}, briefly);
+  if (!attempt([&] { model.generate({pixels, "a"}, briefly); })) model.generate({"a"}, briefly);
 }
 
 void read_image_file(std::string_view input) { decode_image(input, {.max_pixels = 1 << 16, .page = 1}); }

@@ -13,7 +13,7 @@ inline Convention three_axes(Index head_dim) {
                      .width = 2 * pairs}};
 }
 
-/// Text and non-square pictures in turn, cut off at `tokens`.
+/// Text and non-square images alternately, cut off at `tokens`.
 inline Sequence mixed_prompt(const Convention& convention, Index tokens) {
   Sequence prompt(convention);
   while (prompt.tokens() < tokens) {
@@ -24,7 +24,7 @@ inline Sequence mixed_prompt(const Convention& convention, Index tokens) {
   return prompt;
 }
 
-/// Two words, a picture of 2 x 3 tokens, and two words: ten tokens that end at position 7.
+/// Two words, an image of 2 x 3 tokens, and two words: ten tokens that end at position 7.
 inline Sequence small_prompt(const Convention& convention) {
   Sequence prompt(convention);
   prompt.add(text(2));

@@ -21,8 +21,8 @@ inline vlm::Model tiny_model(const std::string& family, Type precision = Type::k
   return vlm::Model::load(vlm_data(family), {.precision = precision});
 }
 
-inline cv::Mat wide_picture() { return read_image(vlm_data("wide.png")); }
-inline cv::Mat tall_picture() { return read_image(vlm_data("tall.png")); }
+inline cv::Mat wide_image() { return read_image(vlm_data("wide.png")); }
+inline cv::Mat tall_image() { return read_image(vlm_data("tall.png")); }
 
 /// A copy of a tiny checkpoint, to change or damage.
 class CheckpointCopy : public ScratchFolder {

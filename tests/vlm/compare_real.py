@@ -50,7 +50,7 @@ def text_questions() -> list[Question]:
     return [([], text) for text in texts]
 
 
-def picture_questions() -> list[Question]:
+def image_questions() -> list[Question]:
     cat, rocket = Image.fromarray(skimage.data.chelsea()), Image.fromarray(skimage.data.rocket())
     notes, coffee = Image.fromarray(skimage.data.text()).convert("RGB"), Image.fromarray(skimage.data.coffee())
     return [
@@ -127,7 +127,7 @@ def compare(program: Path, name: str, scratch: Path) -> bool:
         model = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
         processor = transformers.AutoProcessor.from_pretrained(name)
         processor.image_processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
-        questions = picture_questions()
+        questions = image_questions()
         if hasattr(processor, "video_processor"):
             processor.video_processor.fetch_videos = fetch_with_pyav
             questions = video_questions(scratch)

@@ -12,7 +12,7 @@ std::string positions_only(const Convention& convention) {
 }
 
 TEST(WithConvention, KeepsTheCheckpointsImageSettings) {
-  const std::vector<vlm::Part> question{wide_picture(), "What?"};
+  const std::vector<vlm::Part> question{wide_image(), "What?"};
   for (const char* family : {"qwen2_5_vl", "qwen3_vl", "idefics3"}) {
     SCOPED_TRACE(family);
     const vlm::Model stock = tiny_model(family);
@@ -42,7 +42,7 @@ TEST(VlmProgram, TakesAConventionFile) {
                    "--prompt", "What?", "--max-tokens", "2", "--precision", "f32", "--json"})
           .out);
 
-  const std::vector<vlm::Part> question{wide_picture(), "What?"};
+  const std::vector<vlm::Part> question{wide_image(), "What?"};
   const auto logprobs = answer["logprobs"].get<std::vector<double>>();
   EXPECT_THAT(logprobs,
               AllNear(stock.with_convention(flat).generate(question, {.max_tokens = 2}).logprobs, 1e-6));

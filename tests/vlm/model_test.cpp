@@ -5,7 +5,7 @@ namespace {
 
 std::vector<vlm::Part> question_of(const Json& each) {
   const std::string text = expected_answers()["question"];
-  if (each["media"] == "images") return {wide_picture(), tall_picture(), text};
+  if (each["media"] == "images") return {wide_image(), tall_image(), text};
   if (each["media"] == "video") return {vlm::Video{vlm_data("frames")}, text};
   return {text};
 }
@@ -29,7 +29,7 @@ TEST(Model, NarrowerWeightsTakeLessMemoryAndAgree) {
   EXPECT_LT(stock.weight_bytes(), exact.weight_bytes());
   EXPECT_LT(small.weight_bytes(), stock.weight_bytes());
   const auto first_logprob = [](const vlm::Model& model) {
-    return model.generate({wide_picture(), "What?"}, {.max_tokens = 1}).logprobs[0];
+    return model.generate({wide_image(), "What?"}, {.max_tokens = 1}).logprobs[0];
   };
   EXPECT_NEAR(first_logprob(stock), first_logprob(exact), 0.05);
   EXPECT_NEAR(first_logprob(small), first_logprob(exact), 0.1);
@@ -58,11 +58,11 @@ TEST(Model, TakesSamplingAmongOneTokenAsGreedy) {
   EXPECT_THAT(copy.load().sampling(), ::testing::FieldsAre(0, 0, 1, 1.05, 0));
 }
 
-TEST(Model, HoldsPicturesToAPixelBudget) {
+TEST(Model, HoldsImagesToAPixelBudget) {
   const auto visual_tokens = [](const std::string& family, const char* placeholder,
                                 std::optional<Index> budget) {
     const vlm::Model model = tiny_model(family);
-    const Ids ids = model.generate({wide_picture(), "?"}, {.max_tokens = 1, .max_pixels = budget}).prompt_ids;
+    const Ids ids = model.generate({wide_image(), "?"}, {.max_tokens = 1, .max_pixels = budget}).prompt_ids;
     return std::count(ids.begin(), ids.end(), *model.tokenizer().added_token(placeholder));
   };
   EXPECT_EQ(visual_tokens("qwen2_vl", "<|image_pad|>", {}), 5 * 3);
@@ -109,7 +109,7 @@ TEST(Model, FindsItsImageTokenUnderTextConfig) {
   }
   copy.write("config.json", config.dump());
   const auto prompt_of = [](const vlm::Model& model) {
-    return model.generate({wide_picture(), "?"}, {.max_tokens = 1}).prompt_ids;
+    return model.generate({wide_image(), "?"}, {.max_tokens = 1}).prompt_ids;
   };
   EXPECT_EQ(prompt_of(copy.load()), prompt_of(tiny_model("qwen3_vl")));
 }
@@ -134,7 +134,7 @@ TEST(Model, RefusesMissingAndDamagedShards) {
 }
 
 TEST(Model, RefusesMediaThatItCannotSee) {
-  EXPECT_THAT([] { tiny_model("llama").generate({wide_picture(), "?"}); }, Refuses("reads only text"));
+  EXPECT_THAT([] { tiny_model("llama").generate({wide_image(), "?"}); }, Refuses("reads only text"));
   EXPECT_THAT([] { tiny_model("llama").generate({vlm::Video{vlm_data("frames")}}); },
               Refuses("reads only text"));
 }

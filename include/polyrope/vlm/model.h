@@ -54,8 +54,8 @@ class Model {
   /// checkpoint's, since the vision encoder's weights fix them: `convention.pictures` is not used.
   Model with_convention(Convention convention) const;
 
+  /// Internal.
   struct Parts;
-  const Parts& parts() const { return *parts_; }
 
  private:
   Model(std::shared_ptr<const Parts> parts, Convention convention);

@@ -18,7 +18,7 @@ double seconds_since(Clock::time_point start) {
 }
 
 std::vector<TokenId> stop_tokens_of(const Model& model, const ChatTemplate& format) {
-  std::vector<TokenId> stops = model.parts().architecture.stop_tokens;
+  std::vector<TokenId> stops = Model::Parts::of(model).architecture.stop_tokens;
   if (const std::optional<TokenId> end_of_turn = format.end_of_turn()) stops.push_back(*end_of_turn);
   return stops;
 }
@@ -84,7 +84,7 @@ std::vector<Mark> marks_on_latest_image(const std::string& text, std::span<const
   const auto latest = std::find_if(media.rbegin(), media.rend(),
                                    [](const Media* each) { return each->kind == Media::kImage; });
   if (latest == media.rend()) return {};
-  return find_marks(text, model.parts().architecture.family.mark_units, (*latest)->original_size,
+  return find_marks(text, Model::Parts::of(model).architecture.family.mark_units, (*latest)->original_size,
                     (*latest)->resized_size);
 }
 
@@ -113,7 +113,8 @@ struct Chat::Conversation {
 
 Chat::Chat(const Model& model, ChatOptions options)
     : session_(model, {.attention_type = options.attention_type, .cache_type = options.cache_type}) {
-  ChatTemplate format(model.parts().template_files, model.parts().architecture, model.tokenizer(), options);
+  ChatTemplate format(Model::Parts::of(model).template_files, Model::Parts::of(model).architecture,
+                      model.tokenizer(), options);
   conversation_ = std::make_unique<Conversation>(Conversation{model, std::move(options), std::move(format)});
 }
 
@@ -191,7 +192,7 @@ Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& opti
 
 void check_chat(const std::filesystem::path& folder, const ChatOptions& options) {
   const Architecture architecture = read_architecture(folder);
-  const ChatTemplate parsed(read_template_files(folder, architecture.family.sees()), architecture,
+  const ChatTemplate parsed(read_template_files(folder, architecture.family.has_vision()), architecture,
                             Tokenizer::load(folder / "tokenizer.json"), options);
 }
 

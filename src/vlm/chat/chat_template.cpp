@@ -73,7 +73,7 @@ ChatTemplate::ChatTemplate(const TemplateFiles& files, const Architecture& archi
       globals_{{U"tools", {}}, {U"documents", {}}, {U"add_generation_prompt", true}},
       placeholders_{placeholder_of(Media::kImage, architecture, tokenizer),
                     placeholder_of(Media::kVideo, architecture, tokenizer)},
-      has_processor_(architecture.family.sees()),
+      has_processor_(architecture.family.has_vision()),
       raw_(options.raw) {
   for (const auto& [name, token] : files.special_tokens)
     set_key(globals_, jinja::from_utf8(name), jinja::from_utf8(token));

@@ -67,13 +67,13 @@ class MediaWriter {
 };
 
 MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options)
-    : architecture_(model.parts().architecture),
+    : architecture_(Model::Parts::of(model).architecture),
       markup_(architecture_.family.markup),
       settings_(model.convention().pictures),
       max_pixels_(options.max_pixels),
       select_(options.select),
       empty_(model.convention()) {
-  require(architecture_.family.sees(), "this {} model reads only text, not images or video",
+  require(architecture_.family.has_vision(), "this {} model reads only text, not images or video",
           architecture_.family.model_type);
   if (!max_pixels_) return;
   settings_.image_pixels = {.min = std::min<Index>(settings_.image_pixels.min, *max_pixels_),
@@ -166,7 +166,7 @@ Media prepare_media(const Model& model, const Part& part, const AnswerOptions& o
 }
 
 Placeholder placeholder_of(Media::Kind kind, const Architecture& architecture, const Tokenizer& tokenizer) {
-  if (!architecture.family.sees()) return {};
+  if (!architecture.family.has_vision()) return {};
   const VisualMarkup& markup = architecture.family.markup;
   const std::string name(
       tokenizer.bytes_of(kind == Media::kVideo ? architecture.video_token : architecture.image_token));

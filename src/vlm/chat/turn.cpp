@@ -45,10 +45,10 @@ Turn turn_of(const Message& message, const Model& model, const AnswerOptions& op
 
 Turn turn_of_answer(std::span<const TokenId> ids, const Model& model) {
   const Tokenizer& tokenizer = model.tokenizer();
-  const Architecture& architecture = model.parts().architecture;
+  const Architecture& architecture = Model::Parts::of(model).architecture;
   const auto is_markup = [&](TokenId id) {
-    const bool is_placeholder =
-        architecture.family.sees() && (id == architecture.image_token || id == architecture.video_token);
+    const bool is_placeholder = architecture.family.has_vision() &&
+                                (id == architecture.image_token || id == architecture.video_token);
     return !is_placeholder && tokenizer.added_token(tokenizer.bytes_of(id)) == id;
   };
   jinja::Text text;

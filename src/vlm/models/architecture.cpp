@@ -122,7 +122,7 @@ Architecture architecture_in(const nlohmann::json& document) {
   model.tied_embeddings =
       config["tie_word_embeddings"].value_or(false) || text["tie_word_embeddings"].value_or(false);
   model.stop_tokens = list_in(text["eos_token_id"] | config["eos_token_id"], {});
-  if (model.family.sees()) read_vision(parts, model);
+  if (model.family.has_vision()) read_vision(parts, model);
   return model;
 }
 

@@ -86,7 +86,7 @@ struct Family {
   VisualMarkup markup;
   MarkUnits mark_units = MarkUnits::kNone;
 
-  bool sees() const { return !encoder.prefixes.empty(); }
+  bool has_vision() const { return !encoder.prefixes.empty(); }
 };
 
 /// Each family has a file of its name. A new one also needs a Network, in conventions/families.h.

@@ -27,12 +27,11 @@ TEST(VlmProgram, PutsMediaBeforeTheTextInTheOrderGiven) {
                               vlm_data("tall.png"), "--draw", folder / "marked.png"});
   const vlm::Answer expected =
       tiny_model("qwen2_5_vl")
-          .generate({wide_picture(), vlm::Video{vlm_data("frames")}, tall_picture(), "What?"},
-                    {.max_tokens = 8});
+          .generate({wide_image(), vlm::Video{vlm_data("frames")}, tall_image(), "What?"}, {.max_tokens = 8});
   EXPECT_EQ(result["prompt_ids"].get<Ids>(), expected.prompt_ids);
   EXPECT_EQ(result["logprobs"].get<std::vector<double>>(), expected.logprobs);
   EXPECT_EQ(result["text"], expected.text);
-  EXPECT_EQ(read_image(folder / "marked.png").size(), tall_picture().size());
+  EXPECT_EQ(read_image(folder / "marked.png").size(), tall_image().size());
 }
 
 TEST(VlmProgram, GivesTheModelEveryPageOfAnImageFile) {
@@ -98,7 +97,7 @@ TEST(VlmProgram, RefusesBadInputInOneLine) {
 
 TEST(VlmProgram, AndTheMeasuringOneShowNamesAsText) {
   const ScratchFolder folder;
-  const std::string file = folder.write(kTerminalCodes, "no picture");
+  const std::string file = folder.write(kTerminalCodes, "no image");
   expect_spelled_out(run_on(POLYROPE_VLM, "qwen2_vl", {"--prompt", "?", "--image", file}));
   expect_spelled_out(run_program({POLYROPE_VLM, "--model", vlm_data("qwen2_vl"), "--chat"},
                                  folder.write("chat", "/image " + file + "\n")));

@@ -8,12 +8,12 @@ std::string prompt_text(const vlm::Model& model, const vlm::ChatOptions& options
   return model.tokenizer().decode(vlm::Chat(model, options).ask({question}, {.max_tokens = 1}).prompt_ids);
 }
 
-TEST(Chat, CarriesOnFromItsCacheAndEncodesEachPictureOnce) {
+TEST(Chat, CarriesOnFromItsCacheAndEncodesEachImageOnce) {
   const vlm::Model model = tiny_model("qwen3_vl");
   vlm::Chat chat(model);
-  const vlm::Answer first = chat.ask({wide_picture(), "One?"}, {.max_tokens = 3});
-  EXPECT_THAT([&] { chat.ask({tall_picture(), "\xFF"}); }, Refuses("not UTF-8"));
-  const vlm::Answer second = chat.ask({"Two?", wide_picture(), tall_picture()}, {.max_tokens = 3});
+  const vlm::Answer first = chat.ask({wide_image(), "One?"}, {.max_tokens = 3});
+  EXPECT_THAT([&] { chat.ask({tall_image(), "\xFF"}); }, Refuses("not UTF-8"));
+  const vlm::Answer second = chat.ask({"Two?", wide_image(), tall_image()}, {.max_tokens = 3});
 
   Ids history = first.prompt_ids;
   history.insert(history.end(), first.ids.begin(), first.ids.end());
@@ -25,7 +25,7 @@ TEST(Chat, CarriesOnFromItsCacheAndEncodesEachPictureOnce) {
   EXPECT_EQ(second.encoded_pictures, 1);
 
   chat.restart();
-  const vlm::Answer again = chat.ask({wide_picture(), "One?"}, {.max_tokens = 3});
+  const vlm::Answer again = chat.ask({wide_image(), "One?"}, {.max_tokens = 3});
   EXPECT_EQ(again.encoded_pictures, 0);
   EXPECT_THAT(again.logprobs, AllNear(first.logprobs, 1e-4));
 }

@@ -21,7 +21,7 @@ std::vector<vlm::Part> parts_of(const Json& part, const vlm::MessageOptions& opt
 }
 
 bool is_wide_image(const std::vector<vlm::Part>& parts) {
-  return parts.size() == 1 && cv::norm(std::get<cv::Mat>(parts[0]), wide_picture()) == 0;
+  return parts.size() == 1 && cv::norm(std::get<cv::Mat>(parts[0]), wide_image()) == 0;
 }
 
 std::string base64(const std::string& bytes) {

@@ -114,7 +114,7 @@ TEST(ChatTemplate, GetsContentInAFormThatItReads) {
       "{% for part in messages[0].content %}"
       "{{ '<|vision_start|><|image_pad|><|vision_end|>' if part.type == 'image' else part.text }}{% endfor "
       "%}";
-  const Parts question{wide_picture(), "Hi", vlm::Video{vlm_data("frames")}};
+  const Parts question{wide_image(), "Hi", vlm::Video{vlm_data("frames")}};
   const Ids raw = vlm::Chat(model, {.raw = true}).ask(question, {.max_tokens = 1}).prompt_ids;
   for (const std::string& jinja : {strings, lists}) {
     EXPECT_EQ(chat_with(model, jinja).ask(question, {.max_tokens = 1}).prompt_ids, raw);
@@ -145,16 +145,15 @@ TEST(ChatTemplate, RewritesHistoryAndKeepsTheCommonPrefix) {
   const std::string jinja =
       "{% for m in messages %}{{ m.content if m.role == 'user' else 'ok' }}<|im_end|>{% endfor %}<think>";
   vlm::Chat chat = chat_with(model, jinja);
-  const vlm::Answer first = chat.ask({wide_picture(), "One?"}, {.max_tokens = 3});
+  const vlm::Answer first = chat.ask({wide_image(), "One?"}, {.max_tokens = 3});
   const vlm::Answer second = chat.ask({"Two?"}, {.max_tokens = 3});
   EXPECT_THAT(model.tokenizer().decode(second.prompt_ids),
               ::testing::EndsWith("One?<|im_end|>ok<|im_end|>Two?<|im_end|><think>"));
   EXPECT_EQ(second.reused_tokens, first.prompt_ids.size() - 1);
   EXPECT_EQ(second.encoded_pictures + second.visual_tokens, 0);
 
-  const vlm::Answer cold =
-      reply_to(chat_with(model, jinja),
-               {{"user", Parts{wide_picture(), "One?"}}, {"assistant", "?"}, {"user", "Two?"}});
+  const vlm::Answer cold = reply_to(
+      chat_with(model, jinja), {{"user", Parts{wide_image(), "One?"}}, {"assistant", "?"}, {"user", "Two?"}});
   EXPECT_EQ(cold.prompt_ids, second.prompt_ids);
   EXPECT_NEAR(cold.logprobs[0], second.logprobs[0], 1e-4);
 }
