@@ -222,7 +222,7 @@ void read_segments(std::string_view input) {
     attempt([&] { cli::add_segments({std::string(word)}, prompt); });
   }
   promise(prompt.coordinates().allFinite() && std::isfinite(prompt.cursor()), "coordinates are finite");
-  prompt.angles({std::max<Index>(prompt.tokens() - 4, 0), prompt.tokens()});
+  prompt.angles({std::max<Index>(prompt.tokens() - 4, 0), prompt.tokens()}, {.layer = 0});
 }
 
 /// A Jinja template, which gets the variables of its seeds.
