@@ -1,6 +1,8 @@
 #include "video/demuxer.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <span>
 #include <tuple>
 
@@ -13,6 +15,8 @@ namespace {
 constexpr int kInputBufferBytes = 1 << 16;
 /// A demuxer that fails this often in a row has nothing more to give.
 constexpr int kMaxReadFailures = 1000;
+/// Other streams' times are noted in slots that are long enough to hold an audio packet.
+constexpr double kSlotSeconds = 0.25;
 
 /// What a player would choose: moving pictures, then the stream marked as the default, then the largest.
 const AVStream* main_video_stream(std::span<AVStream*> streams) {
@@ -43,8 +47,8 @@ Demuxer::Demuxer(const Descriptor& file) : file_(file), holes_(find_mp4_holes(fi
   container->protocol_whitelist = libav::allocated(av_strdup("none"));
   // With no file name, the format is told by the contents alone.
   require(avformat_open_input(&container, "", nullptr, nullptr) >= 0,
-          "this is not a video that can be decoded. It may be a playlist, which is never followed, or a "
-          "recording that was cut off before its index was written");
+          "this is not a video that can be decoded. Its header may be damaged, or it may be a recording that "
+          "was cut off before its index was written, or a playlist, which is never followed");
   container_.reset(container);
 
   const libav::QuietLog watching(*container, error_offsets_);
@@ -62,13 +66,42 @@ libav::Packet Demuxer::next() {
     if (status < 0) {
       error_offsets_.push_back(avio_tell(input_.get()));
       ++failures;
-    } else if (packet->stream_index == stream_->index && packet->size > 0) {
-      return packet;
-    } else if ((packet->flags & AV_PKT_FLAG_CORRUPT) != 0) {  // a file may be cut within its audio
+      continue;
+    }
+    unwrap_clock(*packet);
+    packets_end_ = std::max(packets_end_, packet->pos + packet->size);
+    if (packet->stream_index == stream_->index && packet->size > 0) return packet;
+    if ((packet->flags & AV_PKT_FLAG_CORRUPT) != 0) {  // a file may be cut within its audio
       error_offsets_.push_back(avio_tell(input_.get()));
+    } else if (packet->pts != AV_NOPTS_VALUE) {
+      const double seconds = packet->pts * av_q2d(container_->streams[packet->stream_index]->time_base);
+      other_streams_slots_.insert(std::floor(seconds / kSlotSeconds));
     }
   }
   return nullptr;
+}
+
+bool Demuxer::other_stream_runs_at(double seconds) const {
+  return other_streams_slots_.contains(std::floor(seconds / kSlotSeconds));
+}
+
+bool Demuxer::ends_in_zeros() const {
+  std::array<char, 1024> tail{};
+  const std::int64_t from = avio_size(input_.get()) - std::ssize(tail);
+  return from >= packets_end_ && pread(file_.number(), tail.data(), tail.size(), from) > 0 &&
+         std::ranges::all_of(tail, [](char byte) { return byte == 0; });
+}
+
+/// The clock of MPEG-TS has 33 bits. FFmpeg takes every time well before the first for a wrap, which is wrong
+/// in joined recordings. The reading that is nearest to the one before is right in both cases.
+void Demuxer::unwrap_clock(AVPacket& packet) {
+  if (format() != "mpegts") return;
+  constexpr std::int64_t kPeriod = std::int64_t{1} << 33;
+  for (std::int64_t* ticks : {&packet.pts, &packet.dts}) {
+    if (*ticks == AV_NOPTS_VALUE) continue;
+    *ticks += kPeriod * std::llround(static_cast<double>(clock_.value_or(*ticks) - *ticks) / kPeriod);
+    clock_ = *ticks;
+  }
 }
 
 int Demuxer::read_bytes(void* self, std::uint8_t* bytes, int count) {

@@ -2,6 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <set>
+#include <string_view>
 #include <vector>
 
 #include "base/descriptor.h"
@@ -19,15 +22,22 @@ class Demuxer {
   Demuxer(const Demuxer&) = delete;
   Demuxer& operator=(const Demuxer&) = delete;
 
-  /// Null at the end. It carries on past damage.
+  /// Null at the end. It carries on past damage, and its timestamps never wrap.
   libav::Packet next();
 
   const AVFormatContext& container() const { return *container_; }
   const AVStream& stream() const { return *stream_; }
+  /// FFmpeg's name for the container's format.
+  std::string_view format() const { return container_->iformat->name; }
+  /// Whether audio or another stream has had a packet at about this time.
+  bool other_stream_runs_at(double seconds) const;
+  /// Whether zeros follow the last packet, as in a download that got its full size at the start.
+  bool ends_in_zeros() const;
   /// The byte offsets at which the container was found damaged so far.
   const std::vector<std::int64_t>& error_offsets() const { return error_offsets_; }
 
  private:
+  void unwrap_clock(AVPacket& packet);
   static int read_bytes(void* self, std::uint8_t* bytes, int count);
   static std::int64_t seek(void* self, std::int64_t offset, int whence);
   static void free_input(AVIOContext** input);
@@ -36,6 +46,9 @@ class Demuxer {
   std::vector<Span> holes_;
   std::int64_t offset_ = 0;
   int read_errno_ = 0;
+  std::int64_t packets_end_ = 0;
+  std::optional<std::int64_t> clock_;  // the latest timestamp
+  std::set<double> other_streams_slots_;
   std::vector<std::int64_t> error_offsets_;
   std::unique_ptr<AVIOContext, libav::Deleter<free_input>> input_;
   std::unique_ptr<AVFormatContext, libav::Deleter<avformat_close_input>> container_;

@@ -1,5 +1,5 @@
 // Each box of an MP4 file is found by the size of the one before. In a fragmented file, as screen recorders
-// write, one lost header would end the video in silence, although the later fragments are whole.
+// write, one lost header would end the video in silence, and one damaged table would lose all of it.
 
 #pragma once
 
@@ -12,7 +12,8 @@
 
 namespace polyrope {
 
-/// The bytes from each lost header to the next fragment. There are none in a file of another format.
+/// The bytes from each lost header or damaged table to the next fragment, if any. There are none in a file of
+/// another format.
 std::vector<Span> find_mp4_holes(const Descriptor& file);
 
 /// Makes each hole a `free` box, which demuxers skip, in `bytes` that were read from `offset`.

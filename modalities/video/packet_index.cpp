@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <string_view>
 #include <utility>
 
 #include "base/require.h"
@@ -17,6 +16,12 @@ constexpr double kUnstatedFps = 25;
 /// Containers round their timestamps, and cameras jitter. Within this many seconds, a rate counts as
 /// constant.
 constexpr double kMaxJitter = 0.02;
+/// Where timestamps may start again, the ffmpeg program takes a longer step forward for such a start.
+constexpr double kMaxStepSeconds = 10;
+/// How far apart a file's streams are stored, at most. A shorter hole may miss the audio of its own time.
+constexpr double kMaxInterleaveSeconds = 2;
+/// How near to its stated length a whole file ends.
+constexpr double kEndToleranceSeconds = 0.25;
 
 /// What the container says of a packet. Times are in seconds.
 struct Stamp {
@@ -24,9 +29,12 @@ struct Stamp {
   std::optional<double> dts;
   double duration = 0;
   std::int64_t offset = 0;
+  int size = 0;
   bool cut_by_edit_list = false;
   /// Bytes are missing from it, or between it and the one before.
   bool loss = false;
+  /// Its time leaps forward because another recording begins here.
+  bool joined = false;
 };
 
 Stamp stamp_of(const AVPacket& packet, const AVStream& stream) {
@@ -37,6 +45,7 @@ Stamp stamp_of(const AVPacket& packet, const AVStream& stream) {
           .dts = seconds(packet.dts),
           .duration = seconds(packet.duration).value_or(0),
           .offset = packet.pos,
+          .size = packet.size,
           .cut_by_edit_list = (packet.flags & AV_PKT_FLAG_DISCARD) != 0,
           .loss = (packet.flags & AV_PKT_FLAG_CORRUPT) != 0};
 }
@@ -58,9 +67,9 @@ bool may_restart(const Demuxer& demuxer) {
 double stated_stream_seconds(const Demuxer& demuxer) {
   const AVStream& stream = demuxer.stream();
   // Of a cut AVI, FFmpeg scales the duration down, but leaves the count.
-  if (std::string_view(demuxer.container().iformat->name) == "avi") {
-    return stream.nb_frames * av_q2d(stream.time_base);
-  }
+  if (demuxer.format() == "avi") return stream.nb_frames * av_q2d(stream.time_base);
+  // A stream whose header does not count its frames may have been given the length of the whole file.
+  if (stream.nb_frames == 0 && (demuxer.format() != "asf" || demuxer.container().nb_streams > 1)) return 0;
   const bool stated = demuxer.container().duration_estimation_method == AVFMT_DURATION_FROM_STREAM;
   return stated && stream.duration > 0 ? stream.duration * av_q2d(stream.time_base) : 0;
 }
@@ -78,6 +87,7 @@ class Indexer {
   void run() {
     read_packets();
     mark_losses();
+    if (demuxer_.format() == "mpegts" || demuxer_.format() == "mpeg") explain_gaps();
     time_packets();
     order_frames();
     make_timeline();
@@ -92,8 +102,10 @@ class Indexer {
     Decoder decoder(codec, 0, 1, [&](libav::Frame frame) {
       if (!first) first = std::move(frame);
     });
+    const std::vector<double> rates = stated_rates(demuxer_.stream());
     while (const libav::Packet packet = demuxer_.next()) {
-      stamps_.push_back(stamp_of(*packet, demuxer_.stream()));
+      Stamp& stamp = stamps_.emplace_back(stamp_of(*packet, demuxer_.stream()));
+      if (stamp.duration <= 0) stamp.duration = 1 / (rates.empty() ? kUnstatedFps : rates[0]);
       packets_.push_back({packet_traits(*packet, codec)});
       if (!first && !packets_.back().broken) decoder.send(*packet, std::ssize(packets_) - 1);
     }
@@ -120,10 +132,54 @@ class Indexer {
       if (has_stray_dts(at)) packets_[at] = {{.broken = true}};
       stamps_[at].loss |= packets_[at].broken;
     }
-    const bool all_there = demuxer_.stream().nb_frames == std::ssize(packets_);
-    cut_short_ = stamps_.back().loss || (error != errors.end() && !all_there);
+    const bool bad_end =
+        error != errors.end() || (demuxer_.stream().nb_frames == 0 && demuxer_.ends_in_zeros());
+    cut_short_ = stamps_.back().loss || (bad_end && !has_all_that_header_states());
     if (stamps_.back().loss && std::ssize(packets_) > first_packet_ + 1) packets_.back() = {{.broken = true}};
     stamps_.back().loss = cut_short_;
+  }
+
+  /// If so, whatever follows the last packet is only junk.
+  bool has_all_that_header_states() const {
+    // A GIF states nothing: FFmpeg counts its frames up to the first damage.
+    if (demuxer_.format() != "gif" && demuxer_.stream().nb_frames == std::ssize(packets_)) return true;
+    if (demuxer_.format() != "flv" && demuxer_.format() != "matroska,webm") return false;
+    const Stamp& last = *std::ranges::max_element(stamps_, {}, &Stamp::pts);
+    const double stated = stated_file_seconds(demuxer_.container());
+    const double short_by = stated - last.pts.value_or(0) - last.duration;
+    return stated > 0 && short_by > -kEndToleranceSeconds &&
+           (short_by < kEndToleranceSeconds || demuxer_.other_stream_runs_at(stated - kEndToleranceSeconds));
+  }
+
+  /// In MPEG-TS and MPEG-PS, a gap in time is a pause if the audio runs through it, and a hole if the file
+  /// has the bytes for it. A long one that is neither is a join.
+  void explain_gaps() {
+    double bytes = 0, seconds = 0;
+    for (const Stamp& stamp : stamps_) {
+      bytes += stamp.size;
+      seconds += stamp.duration;
+    }
+    // MPEG-PS has no counter to tell of a loss, but these codecs leave out no frame of their own accord.
+    const AVCodecID codec = demuxer_.stream().codecpar->codec_id;
+    const bool gapless =
+        demuxer_.format() == "mpeg" && (codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO);
+
+    std::optional<double> due;
+    std::int64_t next_offset = 0;
+    for (std::size_t at = 0; at < stamps_.size(); ++at) {
+      if (packets_[at].broken) continue;
+      Stamp& stamp = stamps_[at];
+      const double gap = stamp.dts && due ? *stamp.dts - *due : 0;
+      const bool pause = gap > kMaxInterleaveSeconds && demuxer_.other_stream_runs_at(*due + gap / 2);
+      if (!pause && gap > (gapless ? 0.75 * stamp.duration : kMaxStepSeconds)) {
+        // The bit rate varies, so a quarter of the mean is enough.
+        const bool hole = stamp.offset - next_offset > gap * bytes / seconds / 4;
+        stamp.loss |= hole;
+        stamp.joined = !hole && gap > kMaxStepSeconds;
+      }
+      if (stamp.dts || due) due = (stamp.dts ? *stamp.dts : *due) + stamp.duration;
+      next_offset = (stamp.offset < 0 ? next_offset : stamp.offset) + stamp.size;
+    }
   }
 
   /// One timestamp that leaps out of its neighbours' order is damage, not a pause and then a restart.
@@ -136,18 +192,17 @@ class Indexer {
   /// A packet with no timestamp follows the one before it. So does one at which they start again, as where
   /// recordings were joined byte by byte.
   void time_packets() {
-    const std::vector<double> rates = stated_rates(demuxer_.stream());
     double shift = 0, end = 0;
     std::optional<double> last_dts, last_time, last_key_time;
     for (std::size_t at = 0; at < stamps_.size(); ++at) {
-      Stamp& stamp = stamps_[at];
+      const Stamp& stamp = stamps_[at];
       if (packets_[at].broken) continue;
-      if (stamp.duration <= 0) stamp.duration = 1 / (rates.empty() ? kUnstatedFps : rates[0]);
       const std::optional<double> time = all_have_pts_ ? stamp.pts : stamp.dts;
       if (time && !stamp.cut_by_edit_list) {
         const bool key = packets_[at].key_frame;
         const bool dts_falls = may_restart(demuxer_) && stamp.dts && stamp.dts < last_dts;
-        if (dts_falls || (key && time < last_time && time <= last_key_time)) shift = end - *time;
+        if (stamp.joined || dts_falls || (key && time < last_time && time <= last_key_time))
+          shift = end - *time;
         last_time = time;
         if (key) last_key_time = time;
       }

@@ -71,6 +71,53 @@ TEST_F(DamagedVideo, EndsWhereAnUnfinishedDownloadHasOnlyZeros) {
   expect_first_part(holed("b_frames.mp4", 0.7, 1));
 }
 
+TEST_F(DamagedVideo, KnowsThatZerosAtTheEndAreACutThoughNoHeaderStatesALength) {
+  for (const char* name : {"with_audio.vob", "from_0.ts", "uneven.gif"}) {
+    EXPECT_TRUE(holed(name, 0.5, 1).damage().cut_short) << name;
+  }
+  std::string bytes = contents_of(clip_file("fragmented.mp4"));
+  std::fill(bytes.begin() + bytes.rfind("moof") - 4, bytes.end(), '\0');
+  EXPECT_THAT(densely(folder_.write("zeros.mp4", bytes)).damage().warning,
+              ::testing::HasSubstr("cut short; 4."));
+}
+
+TEST_F(DamagedVideo, IsWholeIfJunkFollowsAllThatItsHeaderStates) {
+  for (const char* name : {"b_frames.mp4", "late_video.flv", "late_video.mkv", "open_gop.mkv"}) {
+    for (const char junk : {'\0', 'x'}) {
+      const std::string bytes = contents_of(clip_file(name)) + std::string(3000, junk);
+      EXPECT_EQ(densely(folder_.write(name, bytes)).damage().warning, "");
+    }
+  }
+}
+
+TEST_F(DamagedVideo, TellsALongHoleFromAJoin) {
+  const VideoClip clip = holed("one_a_second.ts", 0.3, 0.7);
+  EXPECT_NEAR(clip.duration(), 60, 1e-6);
+  EXPECT_NEAR(clip.damage().used_seconds, 36, 3);
+}
+
+TEST_F(DamagedVideo, ReportsAHoleInAProgramStreamAndInAGif) {
+  EXPECT_EQ(densely(clip_file("with_audio.vob")).damage().warning, "");
+  const VideoDamage damage = holed("with_audio.vob", 0.4, 0.6).damage();
+  EXPECT_NEAR(damage.total_seconds, 6, 0.101);
+  EXPECT_LT(damage.used_seconds, 5.5);
+  EXPECT_TRUE(holed("uneven.gif", 0.4, 0.6).damage().cut_short);
+}
+
+TEST_F(DamagedVideo, LosesOnlyTheFragmentWhoseTablesAreDamaged) {
+  const std::string whole = contents_of(clip_file("fragmented.mp4"));
+  const std::size_t second = whole.find("moof", whole.find("moof") + 1), last = whole.rfind("moof");
+  for (const char junk : {'\0', '\xFF'}) {  // letters could rename a table to a valid box of an unknown type
+    for (std::size_t at = second + 4; at + 32 < whole.find("mdat", second); at += 29) {
+      const VideoClip clip =
+          densely(folder_.write("holed.mp4", std::string(whole).replace(at, 32, 32, junk)));
+      EXPECT_NEAR(clip.damage().total_seconds - clip.damage().used_seconds, 2, 1e-9) << at - second;
+    }
+    const std::string bytes = std::string(whole).replace(whole.find("trun", last) + 20, 32, 32, junk);
+    EXPECT_TRUE(densely(folder_.write("holed.mp4", bytes)).damage().cut_short);
+  }
+}
+
 TEST_F(DamagedVideo, CarriesOnPastAHoleAtTheRightTimes) {
   for (const auto& [name, from] : {std::pair{"b_frames.mp4", 0.67},
                                    {"open_gop.mkv", 0.55},

@@ -70,11 +70,34 @@ TEST(VideoFile, CarriesOnWhereTimestampsStartAgain) {
   const ScratchFolder folder;
   std::vector<Index> twice = counting(0, 120);
   for (Index& number : twice) number %= 60;
-  for (const char* name : {"late_start.ts", "vp9.webm"}) {
-    const std::string part = contents_of(clip_file(name));
-    const VideoClip clip = densely(folder.write(name, part + part));
-    EXPECT_EQ(numbers_in(frames_of(clip)), twice) << name;
+  // After a start at 64 s, FFmpeg takes the first 4 s of the clock for a wrap.
+  for (const auto& [first, second] : {std::pair{"late_start.ts", "late_start.ts"},
+                                      {"vp9.webm", "vp9.webm"},
+                                      {"from_0.ts", "from_64.ts"},
+                                      {"from_0.ts", "from_1000.ts"},
+                                      {"from_64.ts", "from_0.ts"},
+                                      {"from_1000.ts", "from_0.ts"},
+                                      {"from_1000.ts", "late_start.ts"}}) {
+    SCOPED_TRACE(std::string(first) + " and " + second);
+    const VideoClip clip =
+        densely(folder.write("joined", contents_of(clip_file(first)) + contents_of(clip_file(second))));
+    EXPECT_EQ(numbers_in(frames_of(clip)), twice);
     EXPECT_DOUBLE_EQ(clip.duration(), 12);
+    EXPECT_EQ(clip.damage().warning, "");
+  }
+}
+
+TEST(VideoFile, KeepsALongPauseInATransportStreamWhoseAudioRunsOn) {
+  const VideoClip clip = densely(clip_file("with_audio.ts"));
+  EXPECT_NEAR(clip.duration(), 29.1, 1e-6);
+  EXPECT_EQ(clip.damage().warning, "");
+}
+
+TEST(VideoFile, EndsWithItsLastFrameThoughTheAudioRunsOn) {
+  for (const char* name : {"late_video.mkv", "late_video.flv", "late_video.wmv"}) {
+    const VideoClip clip = densely(clip_file(name));
+    EXPECT_EQ(clip.frames().back(), 59) << name;
+    EXPECT_NEAR(clip.duration(), 6, 0.1) << name;  // WMV does not say how long its last frame stays
     EXPECT_EQ(clip.damage().warning, "");
   }
 }

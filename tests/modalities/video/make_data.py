@@ -62,6 +62,15 @@ def write_timings(scratch: Path) -> None:
     ffmpeg(f"{late} {H264}", DATA / "variable_rate.mp4", numbered(32))
     ffmpeg(f"-i variable_rate.mp4 {SILENCE} -t 35 -map 1 -map 0 -c:v copy", DATA / "with_audio.mp4")
 
+    ffmpeg("-i with_audio.mp4 -map 0 -c copy -muxdelay 2", DATA / "with_audio.ts")
+    for offset in 0, 64, 1000:
+        ffmpeg(f"-i b_frames.mp4 -c copy -output_ts_offset {offset}", DATA / f"from_{offset}.ts")
+    ffmpeg(H264, DATA / "one_a_second.ts", numbered(), fps="1")
+    ffmpeg(f"{SILENCE} -t 6 -c:v mpeg2video -q:v 2 -bf 2 -ar 32000 -b:a 32k", DATA / "with_audio.vob", numbered())
+    # The video runs from 6 s to 12 s, and the audio from 0 s to 16 s.
+    for name, codec in ("late_video.mkv", "copy"), ("late_video.flv", "copy"), ("late_video.wmv", "wmv2"):
+        ffmpeg(f"-itsoffset 6 -i b_frames.mp4 {SILENCE} -t 16 -c:v {codec} -c:a aac -fps_mode passthrough", DATA / name)
+
     fragments = "-c:v copy -t 6 -movflags frag_keyframe+empty_moov"
     ffmpeg(f"-i b_frames.mp4 {SILENCE} {fragments}", DATA / "fragmented.mp4")
 
