@@ -50,8 +50,10 @@ std::string CachedRepo::commit_of(const std::string& revision) const {
   return is_digest(commit) ? commit : "";
 }
 
+fs::path CachedRepo::absent_files(const std::string& commit) const { return folder_ / ".no_exist" / commit; }
+
 bool CachedRepo::is_known_absent(const std::string& commit, const std::string& name) const {
-  return exists(folder_ / ".no_exist" / commit / name);
+  return exists(absent_files(commit) / name);
 }
 
 void CachedRepo::note_revision(const std::string& revision, const std::string& commit) const {
@@ -66,7 +68,7 @@ void CachedRepo::note_revision(const std::string& revision, const std::string& c
 }
 
 void CachedRepo::note_absent(const std::string& commit, const std::string& name) const {
-  const fs::path file = folder_ / ".no_exist" / commit / name;
+  const fs::path file = absent_files(commit) / name;
   std::error_code read_only;
   fs::create_directories(file.parent_path(), read_only);
   const std::ofstream empty(file);

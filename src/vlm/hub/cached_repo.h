@@ -24,6 +24,8 @@ class CachedRepo {
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   /// The commit that `revision` stood for when it was last fetched, or "".
   std::string commit_of(const std::string& revision) const;
+  /// The folder with an empty file for each one that the commit is known to lack.
+  std::filesystem::path absent_files(const std::string& commit) const;
   bool is_known_absent(const std::string& commit, const std::string& name) const;
 
   /// These two only save later requests, so a cache that cannot be written is no error.

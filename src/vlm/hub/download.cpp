@@ -1,7 +1,11 @@
 #include "vlm/hub/download.h"
 
-#include <algorithm>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
+#include "base/json_file.h"
 #include "base/require.h"
 #include "vlm/hub/cached_repo.h"
 #include "vlm/hub/digest.h"
@@ -34,6 +38,7 @@ class CheckpointDownload {
     fetch_required(kConfigFile);
     for (const char* name : kOptionalFiles) fetch_optional(name);
     fetch_required(kTokenizerFile);
+    report_unknown_files();
     if (!has_weights(folder())) {
       check(folder());
       fetch_weights();
@@ -46,17 +51,75 @@ class CheckpointDownload {
  private:
   std::filesystem::path folder() const { return cache_.snapshot(commit_); }
   bool holds(const std::string& name) const { return exists(folder() / name); }
+  bool is_absent(const std::string& name) const {
+    return absent_.contains(name) || cache_.is_known_absent(commit_, name);
+  }
   bool can_run() const {
     return !commit_.empty() && holds(kConfigFile) && holds(kTokenizerFile) && has_weights(folder());
+  }
+
+  /// Whether the cached copy is as good as the hub's, so that a failed request is not worth another try.
+  bool is_whole() const { return can_run() && unknown_files().empty(); }
+
+  bool has_key(const char* name, const char* key) const {
+    const auto has = [&](const nlohmann::json& file) { return file.contains(key) && !file[key].is_null(); };
+    return holds(name) && read_json(folder() / name, has, kMaxTokenizerBytes);
+  }
+
+  bool has_template() const {
+    return holds("chat_template.jinja") || holds("chat_template.json") ||
+           has_key("tokenizer_config.json", "chat_template") ||
+           has_key("processor_config.json", "chat_template");
+  }
+
+  /// Whether transformers would read this optional file for this model.
+  bool matters(std::string_view name) const {
+    if (name == "special_tokens_map.json") return !has_key("tokenizer_config.json", "added_tokens_decoder");
+    const bool is_processors = name.ends_with("processor_config.json") || name == "chat_template.json";
+    return !is_processors || has_key(kConfigFile, "vision_config");
+  }
+
+  /// The files that matter, which the snapshot lacks and the model may have.
+  std::vector<std::string> unknown_files() const {
+    std::vector<std::string> names;
+    for (const char* name : kOptionalFiles) {
+      if (!holds(name) && !is_absent(name) && matters(name)) names.emplace_back(name);
+    }
+    return names;
+  }
+
+  /// A copy that was cached before must work offline, and some mirrors give a bare 404 for every missing
+  /// file.
+  void report_unknown_files() const {
+    const std::vector<std::string> names = unknown_files();
+    if (names.empty()) return;
+    const std::string doubt = fmt::format(
+        "{} may have {}, which {}", id_, fmt::join(names, ", "),
+        cache_only_ ? "the cache lacks" : "the server answers with a 404 that is not the hub's own");
+    const std::string remedy =
+        fmt::format("If the model has no such file, create an empty one of that name in {}",
+                    cache_.absent_files(commit_).string());
+    const bool lost_template = !has_template() && (std::ranges::count(names, "chat_template.jinja") +
+                                                   std::ranges::count(names, "chat_template.json") +
+                                                   std::ranges::count(names, "tokenizer_config.json")) > 0;
+    require(cache_only_ || !lost_template, "{}, and no other file has its chat template. {}", doubt, remedy);
+    const std::string warning =
+        fmt::format("{}, so {}. {}", doubt,
+                    lost_template ? "its chat template is unknown, and a built-in one may give another prompt"
+                                  : "its prompts and answers may be wrong",
+                    cache_only_ ? "Run once with the hub in reach" : remedy);
+    if (hub_.on_warning) return hub_.on_warning(warning);
+    fmt::print(stderr, "warning: {}\n", warning);
   }
 
   /// Asks the hub where a branch or a tag is now. Failing that, it stays where the cache last saw it.
   void choose_commit() {
     commit_ = cache_.commit_of(hub_.revision);
     if (is_digest(hub_.revision)) return;
-    const RemoteFile config = remote_.look_up(hub_.revision, kConfigFile, /*retries=*/!can_run());
+    const RemoteFile config = remote_.look_up(hub_.revision, kConfigFile, /*retries=*/!is_whole());
     if (config.state == RemoteFile::kPresent) {
       commit_ = config.commit;
+      hub_answered_ = true;
       return store(config);
     }
     require(config.state != RemoteFile::kAbsent,
@@ -78,18 +141,24 @@ class CheckpointDownload {
   }
 
   RemoteFile fetch(const std::string& name) {
-    RemoteFile file = remote_.look_up(commit_, name, /*retries=*/!can_run());
+    RemoteFile file = remote_.look_up(commit_, name, /*retries=*/!is_whole());
+    if (file.state == RemoteFile::kNotFound) file = remote_.look_up(commit_, name, /*retries=*/!is_whole());
+    hub_answered_ |= file.state != RemoteFile::kUnknown;
     if (file.state == RemoteFile::kPresent) store(file);
-    if (file.state == RemoteFile::kAbsent) cache_.note_absent(commit_, name);
+    if (file.state == RemoteFile::kAbsent) {
+      absent_.insert(name);
+      if (file.commit == commit_) cache_.note_absent(commit_, name);
+    }
     return file;
   }
 
   /// Returns whether the snapshot holds the file now. A failed request must not pass for a missing file: a
-  /// model would then run without its chat template. Only a copy that was cached before is used as it is.
+  /// model would then run without its chat template. A cached copy with gaps is used only if the hub never
+  /// answered.
   bool fetch_optional(const std::string& name) {
-    if (holds(name) || cache_only_ || cache_.is_known_absent(commit_, name)) return holds(name);
+    if (holds(name) || cache_only_ || is_absent(name)) return holds(name);
     if (const RemoteFile file = fetch(name); file.state == RemoteFile::kUnknown) {
-      require(can_run(), "cannot get {} of {}: {}", name, id_, file.problem);
+      require(hub_answered_ ? is_whole() : can_run(), "cannot get {} of {}: {}", name, id_, file.problem);
       do_without_hub(file.problem);
     }
     return holds(name);
@@ -117,6 +186,8 @@ class CheckpointDownload {
   CachedRepo cache_;
   RemoteRepo remote_;
   std::string commit_;
+  std::set<std::string> absent_;  // as the hub said in this run, which the cache may not record
+  bool hub_answered_ = false;
   bool cache_only_ = false;  // the hub has failed once, and is not asked again
 };
 

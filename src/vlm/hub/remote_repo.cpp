@@ -33,10 +33,22 @@ bool is_intact(const std::filesystem::path& partial, const RemoteFile& file) {
   return !is_digest(file.etag) || has_digest(partial, file.etag);  // a mirror may have tags of its own
 }
 
+/// It cuts up to the last @, since a password that was not escaped may hold any character.
+std::string without_credentials(std::string url) {
+  const std::size_t at = url.rfind('@');
+  if (at == std::string::npos) return url;
+  const std::size_t colon = url.find(':');
+  const std::size_t start = colon < at && url.compare(colon, 3, "://") == 0 ? colon + 3 : 0;
+  return url.erase(start, at + 1 - start);
+}
+
 }  // namespace
 
 RemoteRepo::RemoteRepo(const Hub& hub, std::string id)
-    : hub_(hub), id_(std::move(id)), http_(hub.token, hub.certificates) {}
+    : hub_(hub),
+      id_(std::move(id)),
+      shown_endpoint_(without_credentials(hub.endpoint)),
+      http_(hub.token, hub.certificates) {}
 
 std::string RemoteRepo::url_of(const std::string& revision, const std::string& name) const {
   return fmt::format("{}/{}/resolve/{}/{}", hub_.endpoint, id_, http_.escape(revision), name);
@@ -64,7 +76,7 @@ RemoteFile RemoteRepo::look_up(const std::string& revision, const std::string& n
     file.problem = explain(response, revision, name);
   } else if (file.commit.empty() || !is_plain_name(file.etag)) {
     file.problem = fmt::format("{} names no {} for {}, so it is no Hugging Face hub; check HF_ENDPOINT",
-                               hub_.endpoint, file.commit.empty() ? "commit" : "ETag", name);
+                               shown_endpoint_, file.commit.empty() ? "commit" : "ETag", name);
   } else {
     file.state = RemoteFile::kPresent;
     file.size = response.number("x-linked-size");
@@ -76,7 +88,7 @@ RemoteFile RemoteRepo::look_up(const std::string& revision, const std::string& n
 std::string RemoteRepo::explain(const HttpResponse& response, const std::string& revision,
                                 const std::string& name) const {
   const std::string code = response.header("x-error-code");
-  const std::string& hub = hub_.endpoint;
+  const std::string& hub = shown_endpoint_;
   const char* log_in = hub_.token.empty()
                            ? "set HF_TOKEN or run `hf auth login`"
                            : "check that the token in HF_TOKEN or from `hf auth login` may read it";
@@ -104,7 +116,7 @@ void RemoteRepo::download(const RemoteFile& file, const std::filesystem::path& p
     std::filesystem::remove(partial);
   }
   fail("the download of {} is damaged: it is not what {} described; run again to start afresh", file.name,
-       hub_.endpoint);
+       shown_endpoint_);
 }
 
 void RemoteRepo::append_rest(const RemoteFile& file, const std::filesystem::path& partial,
@@ -120,7 +132,8 @@ void RemoteRepo::append_rest(const RemoteFile& file, const std::filesystem::path
   Index offset = done;  // of the current request
   const auto append = [&](const HttpResponse& response, std::string_view bytes) {
     require(file.size < 0 || done + std::ssize(bytes) <= file.size,
-            "the download of {} runs past the {} bytes that {} stated", file.name, file.size, hub_.endpoint);
+            "the download of {} runs past the {} bytes that {} stated", file.name, file.size,
+            shown_endpoint_);
     while (!bytes.empty()) {
       const ssize_t written = write(out.number(), bytes.data(), bytes.size());
       check_write(written > 0);

@@ -47,6 +47,7 @@ class RemoteRepo {
 
   const Hub& hub_;
   std::string id_;
+  std::string shown_endpoint_;  // for messages: it has no user name or password
   HttpClient http_;
 };
 

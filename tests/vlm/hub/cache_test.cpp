@@ -10,11 +10,50 @@ namespace {
 
 TEST_F(HubTest, RemembersOnlyWhatTheHubItselfCallsMissing) {
   const std::filesystem::path absent = cached(".no_exist") / commit();
-  hub.fail("tokenizer_config.json", 404, 1, {{"X-Repo-Commit", commit()}});
+  hub.fail("tokenizer_config.json", 404, 1, {{"X-Error-Code", "EntryNotFound"}});  // of no commit
   EXPECT_FALSE(exists(locate() / "tokenizer_config.json"));
   EXPECT_FALSE(exists(absent / "tokenizer_config.json"));
   EXPECT_TRUE(exists(absent / "chat_template.jinja"));
   expect_whole(locate());
+  EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(HubTest, NeverSkipsAFileSilentlyAfterABare404) {
+  hub.fail("tokenizer_config.json", 404, 1000, {{"X-Repo-Commit", commit()}});
+  EXPECT_THAT([&] { locate(); }, Refuses("may have tokenizer_config.json"));
+  EXPECT_THAT(storage.take_requests(), IsEmpty());
+  hub.fail("tokenizer_config.json", 404, 1);
+  expect_whole(locate());
+  EXPECT_THAT(warnings, IsEmpty());
+
+  std::filesystem::remove_all(cached(".no_exist"));
+  hub.fail("chat_template|processor", 404);
+  expect_whole(locate());
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("may have chat_template.jinja, which the server")));
+}
+
+TEST_F(HubTest, NeverSkipsATemplateThatTheCacheLacksSilently) {
+  checkpoint.write("chat_template.jinja", "{{ messages[0].content }}");
+  const std::filesystem::path file = locate() / "chat_template.jinja";
+  for (const char* request : {"config.json", "chat_template.jinja"}) {
+    std::filesystem::remove(file);
+    hub.fail(request, 429, 1);
+    expect_whole(locate());
+  }
+  std::filesystem::remove(file);
+  hub.fail("chat_template.jinja", 503);
+  EXPECT_THAT([&] { locate(); }, Refuses("cannot get chat_template.jinja"));
+
+  hub.fail("", 503);
+  for (const bool offline : {false, true}) {
+    warnings.clear();
+    options.offline = offline;
+    locate();
+    EXPECT_THAT(warnings, Contains(HasSubstr("may have chat_template.jinja, which the cache lacks")));
+  }
+  std::vector<std::string> quiet = command({"--quiet"});
+  quiet.insert(quiet.begin() + 2, "HF_HUB_OFFLINE=1");
+  EXPECT_THAT(run_program(quiet).err, HasSubstr("may have chat_template.jinja"));
 }
 
 TEST_F(HubTest, AsksAgainForAShardThatWasMissing) {

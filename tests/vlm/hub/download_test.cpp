@@ -167,6 +167,9 @@ TEST_F(HubTest, FetchesNoWeightsOfAModelThatCannotRun) {
 TEST_F(HubTest, FetchesNoWeightsForATemplateOrAFlagThatWouldBeRefused) {
   checkpoint.write("chat_template.jinja", "{% include 'other' %}");
   EXPECT_THAT(run_program(command()).err, HasSubstr("include"));
+  checkpoint.write("chat_template.jinja", "{{ messages[0].role.swapcase() }}");
+  ++commit_digit;
+  EXPECT_THAT(run_program(command()).err, HasSubstr("swapcase"));
   EXPECT_THAT(run_program(command({"--raw", "--scaling=spiral"})).err, HasSubstr("spiral"));
   EXPECT_THAT(storage.take_requests(), IsEmpty());
   EXPECT_EQ(run_program(command({"--raw"})).status, 0);
@@ -188,6 +191,17 @@ TEST_F(HubTest, SaysWhyAModelCannotBeHadAndNeverShowsTheToken) {
   EXPECT_THAT([&] { locate(); }, refuses("token has a blank"));
   EXPECT_THAT(warnings, IsEmpty());
   EXPECT_TRUE(is_empty(cache.path()));
+}
+
+TEST_F(HubTest, NeverShowsTheEndpointsPassword) {
+  for (const std::string login : {"me:secret@", "me:p%40secret@", "secret@"}) {
+    options.endpoint = std::string(hub.url()).insert(std::strlen("http://"), login);
+    for (const int status : {200, 401, 404, 503}) {
+      hub.fail("", status);
+      EXPECT_THAT([&] { locate(); }, AllOf(Refuses(hub.url()), Not(Refuses("secret"))));
+    }
+  }
+  EXPECT_THAT(warnings, Each(Not(HasSubstr("secret"))));
 }
 
 TEST(Checkpoint, SaysWhatIsWrongWithALocalPath) {
