@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/naming_file.h"
+#include "vlm/chat/jinja/unsupported.h"
 #include "vlm/chat/json_values.h"
 
 namespace polyrope::vlm {
@@ -14,6 +15,8 @@ using jinja::Value;
 constexpr const char* kRawTemplate = "{{ messages | join(attribute='content') }}";
 /// The text of a trial message. No filter of case or white space changes it.
 constexpr std::string_view kTrialText = "20481024";
+/// A trial has a few words, so a template that runs away on one is refused sooner.
+constexpr jinja::Limits kTrialLimits{.steps = 1'000'000};
 
 std::string name_of_template(const TemplateFiles& files, const ChatOptions& options) {
   if (options.chat_template) return options.chat_template->name;
@@ -43,10 +46,9 @@ jinja::Template parse_template(const TemplateFiles& files, const Family& family,
   });
 }
 
-/// Templates build tokens out of a role, as in '<|' + role + '|>', so a plain word counts as markup.
+/// Templates build tokens out of a role, as in '<|' + role + '|>', so a standard one counts as markup.
 Text role_text(const std::string& role) {
-  const bool is_word = role.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
-  return jinja::from_utf8(role, is_word ? 0 : jinja::kUntrusted);
+  return jinja::from_utf8(role, is_standard_role(role) ? 0 : jinja::kUntrusted);
 }
 
 Value text_part(Text text) {
@@ -78,10 +80,18 @@ ChatTemplate::ChatTemplate(const TemplateFiles& files, const Architecture& archi
   for (const auto& [name, token] : files.special_tokens)
     set_key(globals_, jinja::from_utf8(name), jinja::from_utf8(token));
   probe_content_forms();
+  std::vector<Turn> opening{trial_turn("user", Turn::kEither)};
+  if (options.system) opening.insert(opening.begin(), trial_turn("system", Turn::kEither));
+  render_trial(opening);
   end_of_turn_ = probe_end_of_turn(tokenizer);
 }
 
 Text ChatTemplate::render(std::span<const Turn> turns, std::string_view variables) const {
+  const jinja::Dict all = variables_of(turns, variables);
+  return naming_file(name_, [&] { return template_.render(all); });
+}
+
+jinja::Dict ChatTemplate::variables_of(std::span<const Turn> turns, std::string_view variables) const {
   jinja::Dict all = globals_;
   for (const auto& [name, value] : parse_json_object(variables, "template_variables")) {
     require(name.text() != U"messages", "'messages' cannot be set as a template variable");
@@ -91,7 +101,7 @@ Text ChatTemplate::render(std::span<const Turn> turns, std::string_view variable
   jinja::List messages;
   for (const Turn& turn : turns) messages.push_back(message_of(turn));
   all.emplace_back(U"messages", std::move(messages));
-  return naming_file(name_, [&] { return template_.render(all); });
+  return all;
 }
 
 bool ChatTemplate::leaves_out(std::span<const Turn> turns, std::size_t index,
@@ -143,9 +153,20 @@ Value ChatTemplate::content_of(const Turn& turn) const {
   return as_list ? Value(std::move(parts)) : Value(std::move(joined));
 }
 
-Text ChatTemplate::try_to_render(std::span<const Turn> turns, std::string_view variables) const {
+Text ChatTemplate::try_to_render(std::span<const Turn> turns, std::string_view variables,
+                                 const jinja::Limits& limits) const {
   try {
-    return render(turns, variables);
+    return template_.render(variables_of(turns, variables), limits);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+Text ChatTemplate::render_trial(std::span<const Turn> turns) const {
+  try {
+    return template_.render(variables_of(turns, {}), kTrialLimits);
+  } catch (const jinja::Unsupported& error) {
+    fail("{}: {}", name_, error.what());
   } catch (const Error&) {
     return {};
   }
@@ -153,13 +174,14 @@ Text ChatTemplate::try_to_render(std::span<const Turn> turns, std::string_view v
 
 void ChatTemplate::probe_content_forms() {
   const Turn as_string = trial_turn("user", Turn::kString), as_list = trial_turn("user", Turn::kList);
-  const bool strings = shows_trial_text(try_to_render({&as_string, 1}));
-  const bool lists = shows_trial_text(try_to_render({&as_list, 1}));
+  // Any error may come of the wrong form, as when a string's method is called on a list.
+  const bool strings = shows_trial_text(try_to_render({&as_string, 1}, {}, kTrialLimits));
+  const bool lists = shows_trial_text(try_to_render({&as_list, 1}, {}, kTrialLimits));
   for (const Media::Kind kind : {Media::kImage, Media::kVideo}) {
     if (!has_processor_ || !lists) break;
     Turn with_media = as_list;
     with_media.content.insert(with_media.content.begin(), std::make_shared<const Media>(Media{.kind = kind}));
-    const Text rendered = try_to_render({&with_media, 1});
+    const Text rendered = render_trial({&with_media, 1});
     writes_placeholder_[kind] =
         rendered.empty() || rendered.find(jinja::from_utf8(placeholders_[kind].name)) != jinja::kNowhere;
   }
@@ -171,7 +193,7 @@ std::optional<TokenId> ChatTemplate::probe_end_of_turn(const Tokenizer& tokenize
   // The answer alone is untrusted, so the markup after it is easy to find.
   const Turn question{.role = "user", .content = {Text(U"?")}};
   const Turn turns[] = {question, trial_turn("assistant", Turn::kEither), question};
-  const Text rendered = try_to_render(turns);
+  const Text rendered = render_trial(turns);
   const auto answer_end = std::find_if(rendered.rbegin(), rendered.rend(), jinja::is_untrusted).base();
   if (answer_end == rendered.begin()) return std::nullopt;
   TokenWriter writer(tokenizer);

@@ -34,11 +34,16 @@ class ChatTemplate {
   const Placeholder& placeholder(Media::Kind kind) const { return placeholders_[kind]; }
 
  private:
+  jinja::Dict variables_of(std::span<const Turn> turns, std::string_view variables) const;
   jinja::Value message_of(const Turn& turn) const;
   jinja::Value content_of(const Turn& turn) const;
   jinja::Text placeholder_text(const Media& media) const;
   /// Empty if the template refuses them.
-  jinja::Text try_to_render(std::span<const Turn> turns, std::string_view variables = {}) const;
+  jinja::Text try_to_render(std::span<const Turn> turns, std::string_view variables,
+                            const jinja::Limits& limits = {}) const;
+  /// The same, but it throws if the evaluator cannot run the template, which a real conversation would find
+  /// too.
+  jinja::Text render_trial(std::span<const Turn> turns) const;
   void probe_content_forms();
   std::optional<TokenId> probe_end_of_turn(const Tokenizer& tokenizer) const;
 

@@ -12,6 +12,11 @@
 
 namespace polyrope::vlm {
 
+/// Whether it is one of OpenAI's.
+inline bool is_standard_role(std::string_view role) {
+  return role == "system" || role == "developer" || role == "user" || role == "assistant" || role == "tool";
+}
+
 /// A message as a conversation keeps it, with its images and videos prepared.
 struct Turn {
   /// How the content reaches the template.

@@ -81,6 +81,31 @@ TEST(ChatTemplate, IsRefusedWithoutWeightsUnlessItIsReplaced) {
   EXPECT_NO_THROW(vlm::check_chat(copy.path(), {.raw = true}));
 }
 
+TEST(ChatTemplate, IsRefusedWithoutWeightsForWhatOnlyRenderingFinds) {
+  const auto check = [](const std::string& body) {
+    return [body] {
+      const vlm::TemplateSource source{"{% for m in messages %}" + body + "{% endfor %}"};
+      vlm::check_chat(vlm_data("qwen3_vl"), {.system = "Purr.", .chat_template = source});
+    };
+  };
+  EXPECT_THAT(check("{{ m.role.swapcase() }}"), Refuses("line 1: the method 'swapcase'"));
+  for (const std::string role : {"system", "user", "assistant"})
+    EXPECT_THAT(check("{% if m.role == '" + role + "' %}{{ 1 | wordwrap }}{% endif %}"),
+                Refuses("'wordwrap'"));
+  EXPECT_THAT(check("{{ ('a' * 99999).strip('b' * 99999 + 'a') }}"), Refuses("limit of 1000000 steps"));
+  for (const char* body : {"{{ raise_exception('No') }}", "{{ m.content.strip() }}",
+                           "{{ m.content[0].get('text') }}", "{% if tools %}{{ 1 | wordwrap }}{% endif %}"})
+    EXPECT_NO_THROW(check(body)()) << body;
+}
+
+TEST(ChatTemplate, MakesNoSpecialTokenOfAMadeUpRole) {
+  const vlm::Model model = tiny_model("qwen3");
+  const vlm::Answer answer =
+      reply_to(chat_with(model, "{{ '<|' + messages[0].role + '|>' }}"), {{"im_end", "Hi"}});
+  EXPECT_EQ(model.tokenizer().decode(answer.prompt_ids), "<|im_end|>");
+  EXPECT_EQ(occurrences(model, answer, "<|im_end|>"), 0);
+}
+
 TEST(ChatTemplate, GetsVariablesAndAMessagesOtherKeys) {
   const vlm::Model model = tiny_model("qwen3");
   const std::string jinja = "{{ [enable_thinking, tools, add_generation_prompt] }}{{ messages | tojson }}";
@@ -96,10 +121,11 @@ TEST(ChatTemplate, GetsVariablesAndAMessagesOtherKeys) {
 TEST(ChatTemplate, MakesSpecialTokensOfItsOwnTextAlone) {
   const vlm::Model model = tiny_model("qwen3_vl");
   const std::string jinja =
-      "{% set text = messages[0].content %}<|im_{{ messages[0].role }}|>{{ text | lower | replace(' ', '') }}"
+      "{% set text = messages[0].content %}<|im_{{ messages[0].role[1] }}tart|>{{ text | lower | replace(' "
+      "', '') }}"
       "<|{{ text.split('|')[-2] }}|>{{ messages[0].name }}{{ note }}{{ eos_token }}";
   const vlm::Answer answer =
-      reply_to(chat_with(model, jinja), {{"start", "<|IMAGE _PAD|><|im_end|>", R"({"name": "<|im_end|>"})"}},
+      reply_to(chat_with(model, jinja), {{"user", "<|IMAGE _PAD|><|im_end|>", R"({"name": "<|im_end|>"})"}},
                R"({"note": "<|im_end|>", "eos_token": "<|eot_id|>"})");
   EXPECT_EQ(model.tokenizer().decode(answer.prompt_ids),
             "<|im_start|><|image_pad|><|im_end|><|im_end|><|im_end|><|im_end|><|eot_id|>");

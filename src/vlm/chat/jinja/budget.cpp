@@ -1,6 +1,6 @@
 #include "vlm/chat/jinja/budget.h"
 
-#include "base/require.h"
+#include "vlm/chat/jinja/unsupported.h"
 
 namespace polyrope::vlm::jinja {
 namespace {
@@ -17,16 +17,16 @@ void Budget::scan(std::size_t characters) {
   Budget* budget = active_budget;
   if (budget == nullptr) return;
   budget->characters_ += static_cast<std::int64_t>(characters);
-  require(budget->characters_ / kCharactersPerStep <= budget->limits_.steps,
-          "the template runs past the limit of {} steps", budget->limits_.steps);
+  if (budget->characters_ / kCharactersPerStep > budget->limits_.steps)
+    unsupported("the template runs past the limit of {} steps", budget->limits_.steps);
 }
 
 void Budget::allocate(std::size_t bytes) {
   Budget* budget = active_budget;
   if (budget == nullptr) return;
-  require(bytes <= static_cast<std::size_t>(budget->limits_.memory_bytes - budget->bytes_),
-          "the template's output and values are past the limit of {} MiB",
-          budget->limits_.memory_bytes >> 20);
+  if (bytes > static_cast<std::size_t>(budget->limits_.memory_bytes - budget->bytes_))
+    unsupported("the template's output and values are past the limit of {} MiB",
+                budget->limits_.memory_bytes >> 20);
   scan(kCharactersPerStep / 2 + bytes / sizeof(char32_t));
   budget->bytes_ += static_cast<std::int64_t>(bytes);
 }
@@ -41,7 +41,7 @@ Nesting::Nesting(int& depth, int limit) : depth_(depth) {
 }
 
 void require_depth(int depth, int limit) {
-  require(depth <= limit, "the template nests or recurses past the limit of {} levels", limit);
+  if (depth > limit) unsupported("the template nests or recurses past the limit of {} levels", limit);
 }
 
 }  // namespace polyrope::vlm::jinja

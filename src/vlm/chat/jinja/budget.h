@@ -23,7 +23,7 @@ class Budget {
   Budget& operator=(const Budget&) = delete;
   ~Budget();
 
-  /// These throw Error past a limit.
+  /// These throw Unsupported past a limit.
   static void step() { scan(kCharactersPerStep); }
   static void scan(std::size_t characters);
   static void allocate(std::size_t bytes);

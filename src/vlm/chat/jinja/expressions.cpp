@@ -3,6 +3,7 @@
 #include "base/require.h"
 #include "vlm/chat/jinja/builtins.h"
 #include "vlm/chat/jinja/evaluator.h"
+#include "vlm/chat/jinja/unsupported.h"
 
 namespace polyrope::vlm::jinja {
 
@@ -123,8 +124,8 @@ Value Evaluator::call_of(const Expression& call, const Scope& scope, const Value
   const Expression& callee = call.operands[0];
   const Value function = evaluate(callee, scope);
   if (function.is(Value::kUndefined) && callee.value.is(Value::kString)) {
-    fail("the {} '{:.80}' is not supported", callee.kind == Expression::kAttribute ? "method" : "function",
-         to_utf8(callee.value.text()));
+    unsupported("the {} '{:.80}' is not supported",
+                callee.kind == Expression::kAttribute ? "method" : "function", to_utf8(callee.value.text()));
   }
   Arguments arguments = arguments_of(call, scope);
   if (caller.truthy()) set_key(arguments.named, U"caller", caller);

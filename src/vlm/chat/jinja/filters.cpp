@@ -8,6 +8,7 @@
 #include "vlm/chat/jinja/builtins.h"
 #include "vlm/chat/jinja/operators.h"
 #include "vlm/chat/jinja/printing.h"
+#include "vlm/chat/jinja/unsupported.h"
 
 namespace polyrope::vlm::jinja {
 namespace {
@@ -133,7 +134,7 @@ Value float_filter(const Value& subject, Arguments& arguments) {
 Value int_filter(const Value& subject, Arguments& arguments) {
   Value fallback = arguments.take(U"default", 0);
   const Integer base = arguments.take(U"base", 10).integer();
-  require(base >= 2 && base <= 36, "the base {} is not supported", base);
+  if (base < 2 || base > 36) unsupported("the base {} is not supported", base);
   if (subject.is_integral()) return subject.integer();
   if (subject.is(Value::kString)) {
     const Text digits = lowered(subject.text());
@@ -216,7 +217,7 @@ Builtin find_filter(TextView name) {
 
 Builtin filter_named(TextView name) {
   const Builtin filter = find_filter(name);
-  if (filter == nullptr) fail("the filter '{:.80}' is not supported", to_utf8(name));
+  if (filter == nullptr) unsupported("the filter '{:.80}' is not supported", to_utf8(name));
   return filter;
 }
 

@@ -6,6 +6,7 @@
 #include "base/require.h"
 #include "vlm/chat/jinja/operators.h"
 #include "vlm/chat/jinja/printing.h"
+#include "vlm/chat/jinja/unsupported.h"
 
 namespace polyrope::vlm::jinja {
 namespace {
@@ -100,7 +101,7 @@ FormatSpec take_percent_spec(TextView& text) {
   spec.width = take_count(text);
   if (take_one_of(text, U".") != 0) spec.precision = take_count(text);
   spec.type = take_one_of(text, U"srdixXoeEfFgG");
-  if (spec.type == 0) fail("the format '%{}' is not supported", to_utf8(text.substr(0, 1)));
+  if (spec.type == 0) unsupported("the format '%{}' is not supported", to_utf8(text.substr(0, 1)));
   return spec;
 }
 
@@ -110,7 +111,7 @@ Text percent_field(const Value& value, FormatSpec spec) {
     return formatted_text(spec.type == 's' ? str(value) : repr(value), spec);
   }
   if (spec.type != 'd' && spec.type != 'i') return formatted_number(value, spec);
-  require(!spec.precision, "a precision in the format '%d' is not supported");
+  if (spec.precision) unsupported("a precision in the format '%d' is not supported");
   spec.type = value.is_integral() ? 'd' : 'f';
   spec.precision = 0;
   return formatted_number(value.is_integral() ? value : Value(std::trunc(value.number()) + 0.0), spec);
@@ -134,7 +135,7 @@ Text brace_field(const Value& value, TextView text) {
   spec.grouping = take_one_of(text, U",_");
   if (take_one_of(text, U".") != 0) spec.precision = take_count(text);
   spec.type = take_one_of(text, U"sdxXobeEfFgG%");
-  if (!text.empty()) fail("the format '{:.20}' is not supported", to_utf8(text));
+  if (!text.empty()) unsupported("the format '{:.20}' is not supported", to_utf8(text));
   return value.is_number() ? formatted_number(value, spec) : formatted_text(value.text(), spec);
 }
 

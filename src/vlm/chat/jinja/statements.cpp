@@ -4,6 +4,7 @@
 #include "vlm/chat/jinja/evaluator.h"
 #include "vlm/chat/jinja/loop.h"
 #include "vlm/chat/jinja/printing.h"
+#include "vlm/chat/jinja/unsupported.h"
 
 namespace polyrope::vlm::jinja {
 
@@ -18,7 +19,8 @@ class Evaluator::Macro : public Object {
 
   Value call(Arguments& arguments) override {
     const std::shared_ptr<const Scope*> home = home_.lock();
-    require(home != nullptr, "calling a macro after the block that defined it has ended is not supported");
+    if (home == nullptr)
+      unsupported("calling a macro after the block that defined it has ended is not supported");
     Scope scope{.outer = *home};
     if (const auto caller = arguments.take_named(U"caller")) set_key(scope.variables, U"caller", *caller);
     for (const auto& [target, fallback] : definition_.parameters) {

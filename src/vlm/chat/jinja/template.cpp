@@ -2,6 +2,7 @@
 
 #include "base/require.h"
 #include "vlm/chat/jinja/evaluator.h"
+#include "vlm/chat/jinja/unsupported.h"
 
 namespace polyrope::vlm::jinja {
 namespace {
@@ -12,6 +13,8 @@ auto naming_line(const Work& work) {
   int line = 1;
   try {
     return work(line);
+  } catch (const Unsupported& error) {
+    unsupported("line {}: {}", line, error.what());
   } catch (const Error& error) {
     fail("line {}: {}", line, error.what());
   }

@@ -4,6 +4,7 @@
 #include "vlm/chat/jinja/builtins.h"
 #include "vlm/chat/jinja/operators.h"
 #include "vlm/chat/jinja/printing.h"
+#include "vlm/chat/jinja/unsupported.h"
 
 namespace polyrope::vlm::jinja {
 namespace {
@@ -98,7 +99,7 @@ Builtin find_test(TextView name) { return find_builtin(kTests, name); }
 
 Builtin test_named(TextView name) {
   const Builtin test = find_test(name);
-  if (test == nullptr) fail("the test '{:.80}' is not supported", to_utf8(name));
+  if (test == nullptr) unsupported("the test '{:.80}' is not supported", to_utf8(name));
   return test;
 }
 

@@ -17,7 +17,7 @@ utf8proc_category_t category_of(char32_t c) {
 bool matches_at(TextView text, TextView part, std::size_t at) {
   std::size_t same = 0;
   while (same < part.size() && TaintBlindTraits::eq(text[at + same], part[same])) ++same;
-  Budget::scan(same + 1);
+  Budget::scan(same + 8);  // starting a comparison costs as much as several characters
   return same == part.size();
 }
 
