@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -20,17 +21,23 @@ struct Message {
   std::string fields;
 };
 
+/// Given each file that a message names, before it is read. It may throw to refuse the file.
+using FileCheck = std::function<void(const std::filesystem::path&)>;
+
 struct MessageOptions {
   /// Whether a message may name a local image or video. Leave it off for messages from other people.
   bool read_files = false;
+  /// A part's own fps, max_pixels and max_frames come before these.
   VideoOptions video;
+  FileCheck on_file;
 };
 
 /// Reads a JSON list of messages in OpenAI's or transformers' form, and decodes its images. Nothing is
 /// downloaded.
 std::vector<Message> parse_messages(std::string_view json, const MessageOptions& options = {});
 /// The same from a file or a pipe, whose messages may name other files.
-std::vector<Message> read_messages(const std::filesystem::path& file, const VideoOptions& video = {});
+std::vector<Message> read_messages(const std::filesystem::path& file, const VideoOptions& video = {},
+                                   const FileCheck& on_file = {});
 
 /// The text of a Jinja chat template.
 struct TemplateSource {

@@ -27,6 +27,8 @@ inline void announce(const vlm::Forecast& forecast, std::string_view remedy) {
 }
 
 inline constexpr std::string_view kImageRemedy = "lower --max-pixels";
-inline constexpr std::string_view kVideoRemedy = "lower --max-pixels, --fps or --max-frames";
+/// For a program that has no --video-tokens.
+inline constexpr std::string_view kFramesRemedy = "lower --max-pixels, --fps or --max-frames";
+inline constexpr std::string_view kVideoRemedy = "lower --video-tokens, --max-pixels, --fps or --max-frames";
 
 }  // namespace polyrope::cli

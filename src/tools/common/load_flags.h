@@ -17,7 +17,7 @@ class ProgressLine {
   void operator()(std::string_view step, Index done, Index total) {
     const Index percent = 100 * done / total;
     const Index stage = terminal_ ? percent : percent / 25;
-    if (stage == shown_ || (!terminal_ && stage == 0)) return;
+    if (stage == shown_ || (!terminal_ && stage == 0 && done > 0)) return;
     shown_ = done == total ? -1 : stage;
     if (!terminal_) return fmt::print(stderr, "{}: {}%\n", printable(step), percent);
     fmt::print(stderr, "\r\x1b[K{}", done == total ? "" : fmt::format("{}: {}%\r", printable(step), percent));

@@ -111,7 +111,7 @@ Attended attend_checkpoint(const AttentionRequest& request) {
     vlm::Forecast forecast = chat.session().forecast(whole);
     if (forecast.seconds)
       *forecast.seconds *= 2;  // at most: the language model reads it again to be observed
-    announce(forecast, request.video ? kVideoRemedy : kImageRemedy);
+    announce(forecast, request.video ? kFramesRemedy : kImageRemedy);
   };
   const vlm::Answer answer = chat.ask({medium, *request.prompt}, {.max_tokens = request.max_tokens,
                                                                   .sampling = {.temperature = 0},

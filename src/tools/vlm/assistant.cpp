@@ -50,9 +50,17 @@ void Assistant::answer(const Question& question, const std::string& text) {
   const std::optional<vlm::Answer> answer = ask_unless_interrupted(parts);
   if (!answer) return;
   if (has_image) last_image_ = question.last_image();
-  if (flags_.drawing && !last_image_.empty()) {
-    write_image(*flags_.drawing, vlm::draw_marks(last_image_, answer->marks));
-  }
+  draw(*answer);
+}
+
+void Assistant::reply() {
+  if (const std::optional<vlm::Answer> answer = ask_unless_interrupted({})) draw(*answer);
+}
+
+void Assistant::draw(const vlm::Answer& answer) {
+  if (!flags_.drawing || last_image_.empty()) return;
+  write_image(*flags_.drawing, vlm::draw_marks(last_image_, answer.marks));
+  has_drawn_ = true;
 }
 
 std::optional<vlm::Answer> Assistant::ask_unless_interrupted(const std::vector<vlm::Part>& parts) {
@@ -100,8 +108,20 @@ vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
 }
 
 void Assistant::restart(std::vector<vlm::Message> messages) {
+  last_image_ = last_image_of(messages);
   chat_.restart(std::move(messages));
-  last_image_.release();
+}
+
+cv::Mat last_image_of(const std::vector<vlm::Message>& messages) {
+  cv::Mat last;
+  for (const vlm::Message& message : messages) {
+    const auto* parts = std::get_if<std::vector<vlm::Part>>(&message.content);
+    if (parts == nullptr) continue;
+    for (const vlm::Part& part : *parts) {
+      if (const auto* image = std::get_if<cv::Mat>(&part)) last = *image;
+    }
+  }
+  return last;
 }
 
 }  // namespace polyrope::cli

@@ -16,12 +16,14 @@ class Assistant {
 
   /// Asks, prints the answer and draws its marks. With --chat, Ctrl-C stops the answer.
   void answer(const Question& question, const std::string& text);
-  /// Answers the messages that restart() was given.
-  void reply() { ask_unless_interrupted({}); }
+  /// The same for the messages that restart() was given.
+  void reply();
   /// Forgets the conversation, and starts from these messages.
   void restart(std::vector<vlm::Message> messages = {});
+  bool has_drawn() const { return has_drawn_; }
 
  private:
+  void draw(const vlm::Answer& answer);
   std::optional<vlm::Answer> ask_unless_interrupted(const std::vector<vlm::Part>& parts);
   vlm::Answer ask(const std::vector<vlm::Part>& parts);
 
@@ -29,6 +31,10 @@ class Assistant {
   vlm::Model model_;
   vlm::Chat chat_;
   cv::Mat last_image_;  // of the whole conversation: marks refer to it
+  bool has_drawn_ = false;
 };
+
+/// Empty if they hold no image.
+cv::Mat last_image_of(const std::vector<vlm::Message>& messages);
 
 }  // namespace polyrope::cli

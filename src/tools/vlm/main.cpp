@@ -9,9 +9,9 @@
 namespace polyrope::cli {
 namespace {
 
-void require_drawable(const AskFlags& flags, const Question& question) {
+void require_drawable(const AskFlags& flags, bool has_image) {
   const std::string& drawing = *flags.drawing;
-  require(!question.last_image().empty() || flags.interactive, "--draw needs an --image to draw on");
+  require(has_image || flags.interactive, "--draw needs an --image to draw on, or one in --messages");
   for (const Attachment& attachment : flags.attachments) require_other_file(drawing, attachment.file);
   require(can_write_image(drawing), "--draw {}: the name must end in .png, .jpg or the like", drawing);
   require(is_directory(std::filesystem::absolute(drawing).parent_path()),
@@ -22,9 +22,13 @@ void ask(const AskFlags& flags) {
   // Files are checked before a download or the weights can keep the user waiting.
   Question question(flags.video);
   for (const Attachment& attachment : flags.attachments) question.attach(attachment);
-  if (flags.drawing) require_drawable(flags, question);
   std::vector<vlm::Message> messages;
-  if (flags.messages) messages = vlm::read_messages(*flags.messages, flags.video);
+  const auto keep_from_drawing = [&](const std::filesystem::path& file) {
+    if (flags.drawing) require_other_file(*flags.drawing, file);
+  };
+  if (flags.messages) messages = vlm::read_messages(*flags.messages, flags.video, keep_from_drawing);
+  if (flags.drawing)
+    require_drawable(flags, !question.last_image().empty() || !last_image_of(messages).empty());
   // With --chat, a conversation that ends in an answer waits for the next question.
   const bool replies =
       flags.messages && !flags.prompt && !(flags.interactive && messages.back().role == "assistant");
@@ -34,6 +38,8 @@ void ask(const AskFlags& flags) {
   if (replies) assistant.reply();
   if (flags.prompt) assistant.answer(question.take(), *flags.prompt);
   if (flags.interactive) converse(assistant, std::move(question));
+  if (flags.drawing && !assistant.has_drawn())
+    warn("--draw wrote nothing, since no answer was about an image");
 }
 
 }  // namespace

@@ -64,6 +64,7 @@ class MediaWriter {
   std::optional<Index> max_pixels_;
   std::optional<SelectOptions> select_;
   Prompt empty_;
+  const Progress& progress_;
 };
 
 MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options)
@@ -72,7 +73,8 @@ MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options)
       settings_(model.convention().pictures),
       max_pixels_(options.max_pixels),
       select_(options.select),
-      empty_(model.convention()) {
+      empty_(model.convention()),
+      progress_(options.progress) {
   require(architecture_.family.has_vision(), "this {} model reads only text, not images or video",
           architecture_.family.model_type);
   if (!max_pixels_) return;
@@ -123,8 +125,15 @@ void MediaWriter::write_tiles(const cv::Mat& image, const Layout* layout) {
 void MediaWriter::write(const Video& video) {
   const VideoClip clip(video.source, settings_, video.options);
   std::vector<cv::Mat> frames;
-  const VideoDamage damage = clip.for_each_step(
-      [&](std::span<const cv::Mat> step) { frames.insert(frames.end(), step.begin(), step.end()); });
+  const auto report = [&] {
+    if (progress_)
+      progress_("decoding " + video.source.string(), std::ssize(frames), std::ssize(clip.frames()));
+  };
+  report();
+  const VideoDamage damage = clip.for_each_step([&](std::span<const cv::Mat> step) {
+    frames.insert(frames.end(), step.begin(), step.end());
+    report();
+  });
   media.warnings.push_back(damage.warning);
   const Kept kept = select(frames);
   if (markup_.tiled()) return write_captioned_frames(clip, frames, kept);

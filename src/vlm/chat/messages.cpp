@@ -8,6 +8,7 @@
 #include "polyrope/image.h"
 #include "vlm/chat/json_values.h"
 #include "vlm/chat/text_file.h"
+#include "vlm/chat/turn.h"
 #include "vlm/chat/urls.h"
 
 namespace polyrope::vlm {
@@ -25,8 +26,7 @@ std::string string_at(const OrderedJson& object, const char* key) {
 std::string standard_role(const std::string& role) {
   std::string word = lower_case(role);
   std::erase_if(word, [](char c) { return c == ' ' || c == '\t'; });
-  constexpr std::string_view kRoles[] = {"system", "developer", "user", "assistant", "tool"};
-  return std::ranges::count(kRoles, word) > 0 ? word : role;
+  return is_standard_role(word) ? word : role;
 }
 
 /// OpenAI writes {"image_url": {"url": ...}}; transformers writes "image", "url" or "path".
@@ -40,7 +40,32 @@ std::string source_of(const OrderedJson& part, const std::string& type) {
 std::filesystem::path file_at(const std::string& url, const MessageOptions& options) {
   require(options.read_files,
           "a message may not name a file or an address here; give an image as a data: URL");
-  return file_of_url(url);
+  std::filesystem::path file = file_of_url(url);
+  if (options.on_file) options.on_file(file);
+  return file;
+}
+
+/// Follows the settings of an image or a video part, and refuses any that would go unread. Only a video has
+/// options to put them in.
+void read_settings(const OrderedJson& part, const std::string& type, VideoOptions* video = nullptr) {
+  constexpr std::string_view kNoSettings[] = {"type", "url", "path", "detail", "uuid", "cache_control"};
+  for (const auto& [key, value] : part.items()) {
+    if (!type.empty() && key == type && value.is_object()) read_settings(value, "", video);
+    if (key == type || value.is_null() || std::ranges::count(kNoSettings, key) > 0) continue;
+    require(video != nullptr, "\"{:.40}\" in an image part is not supported; --max-pixels sizes all images",
+            key);
+    require(key == "fps" || key == "max_pixels" || key == "max_frames",
+            "\"{:.40}\" in a video part is not supported; the settings are fps, max_pixels and max_frames",
+            key);
+    require(
+        value.is_number() && value > 0 && value <= INT32_MAX && (key == "fps" || value == value.get<Index>()),
+        "\"{}\" must be a {}number from above 0 to {}", key, key == "fps" ? "" : "whole ", INT32_MAX);
+    if (key == "fps") {
+      video->fps = value.get<double>();
+    } else {
+      (key == "max_pixels" ? video->max_pixels : video->max_frames) = value.get<Index>();
+    }
+  }
 }
 
 /// An image file of several pages gives a part for each.
@@ -51,11 +76,14 @@ void append_part(const OrderedJson& part, const MessageOptions& options, std::ve
   } else if (type == "video_url" || type == "video") {
     const std::string url = source_of(part, type);
     require(!is_data_url(url), "a video cannot be a data: URL; give a file's path");
-    parts.emplace_back(Video{file_at(url, options), options.video});
+    Video video{file_at(url, options), options.video};
+    read_settings(part, type, &video.options);
+    parts.emplace_back(std::move(video));
   } else {
     require(type == "image_url" || type == "image",
             "a part of type {:.40} is not supported; the types are text, image_url and video_url", type);
     const std::string url = source_of(part, type);
+    read_settings(part, type);
     const std::vector<cv::Mat> pages = is_data_url(url) ? std::vector{decode_image(bytes_of_data_url(url))}
                                                         : read_images(file_at(url, options));
     parts.insert(parts.end(), pages.begin(), pages.end());
@@ -97,9 +125,11 @@ std::vector<Message> parse_messages(std::string_view json, const MessageOptions&
   return messages;
 }
 
-std::vector<Message> read_messages(const std::filesystem::path& file, const VideoOptions& video) {
+std::vector<Message> read_messages(const std::filesystem::path& file, const VideoOptions& video,
+                                   const FileCheck& on_file) {
   const std::string text = read_text_file(file, kMaxTokenizerBytes);
-  return naming_file(file, [&] { return parse_messages(text, {.read_files = true, .video = video}); });
+  return naming_file(
+      file, [&] { return parse_messages(text, {.read_files = true, .video = video, .on_file = on_file}); });
 }
 
 }  // namespace polyrope::vlm

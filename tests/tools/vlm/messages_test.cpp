@@ -48,6 +48,22 @@ TEST(Programs, WarnAndAnnounceLongWorkBeforeItStarts) {
   EXPECT_THAT(ask("--max-pixels=2000"), ::testing::Not(HasSubstr("tokens to read")));
 }
 
+TEST(VlmProgram, DrawsOnTheImageOfItsMessagesButNotOverIt) {
+  const ScratchFolder folder;
+  const std::string photo = folder.write("photo.png", contents_of(vlm_data("wide.png")));
+  const std::string messages = folder.write(
+      "messages.json", R"([{"role": "user", "content": [{"type": "image", "path": ")" + photo + R"("}]}])");
+  const auto draw = [&](const std::string& file, const char* flag) {
+    return run_program({POLYROPE_VLM, "--model", vlm_data("qwen2_vl"), "--messages", messages, "--draw", file,
+                        "--max-tokens=1", flag});
+  };
+  for (const char* flag : {"--quiet", "--chat", "--prompt=?"}) {
+    EXPECT_EQ(draw(folder / "marked.png", flag).status, 0) << flag;
+    EXPECT_TRUE(std::filesystem::remove(folder / "marked.png")) << flag;
+  }
+  EXPECT_EQ(draw(photo, "--quiet").status, 2);
+}
+
 TEST(Programs, AnnounceAllOfAMeasurementsRuns) {
   const ScratchFolder folder;
   // Two of the three scalings give the same table, and share a run.

@@ -18,5 +18,11 @@ TEST(VlmProgram, SaysHowMuchOfADamagedVideoItUsedAndNothingElse) {
   EXPECT_THAT(cut.err, ::testing::MatchesRegex("warning: [^\n]*clip.mp4: [^\n]* s of its 6.0 s were used\n"));
 }
 
+TEST(VlmProgram, SaysThatItDecodesAVideoBeforeItStarts) {
+  const Outcome outcome = run_program({POLYROPE_VLM, "--model", vlm_data("qwen2_5_vl"), "--video",
+                                       vlm_data("frames"), "--prompt=?", "--max-tokens=1"});
+  EXPECT_THAT(outcome.err, ::testing::StartsWith("decoding " + vlm_data("frames") + ": 0%\n"));
+}
+
 }  // namespace
 }  // namespace polyrope::testing

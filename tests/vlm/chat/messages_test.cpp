@@ -72,6 +72,25 @@ TEST(Messages, KeepEveryPageOfAnImageFile) {
   EXPECT_EQ(parts_of(image_url(file)).size(), read_images(file).size());
 }
 
+TEST(Messages, FollowOrRefuseAPartsSettings) {
+  const auto video_with = [](const char* key, const Json& value) {
+    const Json part = {{"type", "video"}, {"video", "a.mp4"}, {key, value}};
+    return std::get<vlm::Video>(parts_of(part, {.read_files = true, .video = {.fps = 4}}).at(0)).options;
+  };
+  EXPECT_EQ(video_with("fps", 0.5).fps, 0.5);
+  EXPECT_EQ(video_with("fps", nullptr).fps, 4);
+  EXPECT_EQ(video_with("max_pixels", 256).max_pixels, 256);
+  EXPECT_EQ(video_with("max_frames", 8.0).max_frames, 8);
+  EXPECT_THAT([&] { video_with("video_start", 1); }, Refuses("\"video_start\" in a video part"));
+  for (const Json& bad : {Json("8"), Json(0), Json(1.5), Json(1e30)})
+    EXPECT_THAT([&] { video_with("max_frames", bad); }, Refuses("must be a whole number"));
+  Json image = image_url(vlm_data("wide.png"));
+  image["image_url"]["detail"] = "auto";
+  EXPECT_TRUE(is_wide_image(parts_of(image)));
+  image["image_url"]["max_pixels"] = 256;
+  EXPECT_THAT([&] { parts_of(image); }, Refuses("\"max_pixels\" in an image part"));
+}
+
 TEST(Messages, AreRefusedWithTheirNumberAndTheCause) {
   Json crowded = {{"role", "user"}, {"content", "Hi"}};
   for (int key = 0; key < 2000; ++key) crowded[std::to_string(key)] = 0;

@@ -17,6 +17,20 @@ TEST(VideoCaptions, SpellNumbersAndTimesAsPythonDoes) {
   EXPECT_EQ(vlm::frame_caption(6059.9), "\nFrame from 100:59:");
 }
 
+TEST(VideoDecoding, ReportsProgressFromItsStartAndCanBeStopped) {
+  vlm::Chat chat(tiny_model("qwen2_5_vl"));
+  const vlm::Video video{POLYROPE_TEST_DATA "/video/b_frames.mp4"};
+  std::vector<Index> reports;
+  const auto stop_early = [&](std::string_view step, Index done, Index /*total*/) {
+    reports.push_back(done);
+    if (done > 0) throw Error(std::string(step));
+  };
+  EXPECT_THAT([&] { chat.ask({video}, {.progress = stop_early}); },
+              Refuses("decoding " + video.source.string()));
+  EXPECT_THAT(reports, ::testing::ElementsAre(0, 2));
+  EXPECT_EQ(chat.ask({"Hi"}, {.max_tokens = 1}).visual_tokens, 0);
+}
+
 TEST(SmolVlmVideo, IsItsFramesAsUnsplitImagesBetweenCaptions) {
   const CheckpointCopy copy("idefics3");
   const vlm::Answer answer =
