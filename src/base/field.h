@@ -27,6 +27,8 @@ class Field {
   std::string path() const;
   bool is_object() const { return *this && value_->is_object(); }
   bool is_number() const { return *this && value_->is_number(); }
+  bool is_bool() const { return *this && value_->is_boolean(); }
+  bool is_string() const { return *this && value_->is_string(); }
 
   Field operator[](std::string_view key) const;
   /// This field if it is there, else the other.

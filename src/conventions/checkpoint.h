@@ -13,10 +13,13 @@ namespace polyrope {
 Convention read_config(const Field& document, Tower part);
 
 /// Fills in the rotary tables and scalings from a language model's block.
-void read_language(const ModelConfig& config, const LanguageFacts& facts, Convention& convention);
+void read_language(const Field& document, const ModelConfig& config, const LanguageFacts& facts,
+                   Convention& convention);
 
 /// Fills in what the model does to its attention scores. The rotary tables have been read.
 void read_scores(const Field& text, const LanguageFacts& facts, Convention& convention);
+/// Makes attention refuse the convention if a key of `holder` asks for other scores than it gives.
+void note_unread_scores(const Field& holder, Quirk quirk, Convention& convention);
 
 /// The block that holds a model's RoPE settings. It may be absent.
 Field rope_block(const Field& model);

@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "conventions/checkpoint.h"
+#include "conventions/rope_source.h"
 
 namespace polyrope {
 namespace {
@@ -21,10 +22,6 @@ void read_patching(const Field& model, const Field& vision, PictureSettings& set
 
 void read_encoder(const Field& vision, const EncoderFacts& facts, Convention& convention) {
   const Field block = rope_block(vision);
-  const std::string type = rope_type(block);
-  require(type == "default" || type == "axial",
-          "{} has the type \"{}\", but a vision encoder is default or axial", block, type);
-  block.allow_only({"rope_type", "type", "rope_theta"});
   const StackSizes sizes = encoder_sizes(vision, facts);
   const int head_dim = sizes.head_dim;
   require(head_dim % 4 == 0, "the vision encoder's heads have {} channels, but two axes need a multiple of 4",
@@ -44,6 +41,8 @@ void read_encoder(const Field& vision, const EncoderFacts& facts, Convention& co
   patches.merge = convention.pictures.merge;
   convention.placement = {.image = patches, .video = patches, .text_stride = 0};
   convention.layer_count = sizes.layers;
+  require_nothing_unread_in_encoder(vision, convention);
+  note_unread_scores(vision, Quirk::kNone, convention);
 }
 
 }  // namespace
@@ -68,7 +67,7 @@ Convention read_config(const Field& document, Tower part) {
   }
 
   const LanguageFacts& facts = *config.language_family().language;
-  read_language(config, facts, convention);
+  read_language(document, config, facts, convention);
   Placement& placement = convention.placement = facts.placement;
   // A wrapper gives its decoder 1-D positions, even if that could take three axes.
   if (!family.language && !facts.sections.empty()) placement.image = placement.video = {.rule = Rule::kFlat};

@@ -20,7 +20,6 @@ enum class Quirk {
   kRotaryDim,      ///< rotary_dim counts the rotated channels
   kFalcon,         ///< may have ALiBi in place of RoPE
   kHunyuan,        ///< "dynamic" with an alpha is a fixed NTK scaling
-  kGptOss,         ///< learned attention sinks
   kGranite,        ///< attention_multiplier
   kGraniteHybrid,  ///< the same, and position_embedding_type may switch RoPE off
   kDeepSeekV2,     ///< latent attention: only the last channels of a head rotate
@@ -62,6 +61,8 @@ struct LanguageFacts {
   int rotary_dim = 0;
   /// The RoPE block, in JSON, of a config that has none.
   std::string_view usual_block = "{}";
+  /// What the family does to its scores with weights of its own, which attention cannot follow.
+  std::string_view unsupported_scores;
 };
 
 /// The same for a vision encoder.

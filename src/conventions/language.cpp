@@ -1,3 +1,4 @@
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -10,8 +11,7 @@
 namespace polyrope {
 namespace {
 
-Scaling::Type scaling_type(const RopeSource& source) {
-  const std::string name = rope_type(source.block);
+Scaling::Type type_named(const std::string& name, const RopeSource& source) {
   if (name == "default" || (name == "mrope" && !source.facts.sections.empty())) return Scaling::kNone;
   if (source.facts.quirk == Quirk::kPhi3 && (name == "su" || name == "yarn")) return Scaling::kLongRope;
   if (source.facts.quirk == Quirk::kHunyuan && name == "dynamic" && source.block["alpha"])
@@ -24,6 +24,17 @@ Scaling::Type scaling_type(const RopeSource& source) {
       "{} has the type \"{}\", which is not supported; the types are default, linear, dynamic, yarn, llama3, "
       "longrope and proportional",
       source.block, name);
+}
+
+Scaling::Type scaling_type(const RopeSource& source) {
+  const std::string name = rope_type(source.block);
+  const Scaling::Type type = type_named(name, source);
+  // rope_type wins. Its older spelling may name the same scaling, or none.
+  const Field older = source.block["type"];
+  const Scaling::Type other = type_named(older.value_or(name), source);
+  older.expect(other == type || other == Scaling::kNone,
+               fmt::format(R"("{}" like rope_type, or absent)", name));
+  return type;
 }
 
 void read_width(const RopeSource& source, Rotary& rotary) {
@@ -121,6 +132,7 @@ Scaling read_scaling(const RopeSource& source) {
   block["alpha"].expect(!block["alpha"] || scaling.type == Scaling::kNtk,
                         "absent, since only Hunyuan's dynamic scaling reads it");
   scaling.gain = stated_gain(block, scaling);
+  require_keys_of_type(source, scaling);
   return scaling;
 }
 
@@ -149,7 +161,8 @@ std::string rope_type(const Field& block) {
   return (block["rope_type"] | block["type"]).value_or<std::string>("default");
 }
 
-void read_language(const ModelConfig& config, const LanguageFacts& facts, Convention& convention) {
+void read_language(const Field& document, const ModelConfig& config, const LanguageFacts& facts,
+                   Convention& convention) {
   const Field& text = config.text;
   const nlohmann::json usual_block = parse_json(facts.usual_block);
   RopeSource source{text, facts, rope_block(text)};
@@ -169,9 +182,11 @@ void read_language(const ModelConfig& config, const LanguageFacts& facts, Conven
       needs_trained_length(convention.scaling.type) && convention.scaling.type != Scaling::kDynamicNtk;
   convention.trained_length = extended ? source.original_length() : source.longest();
   convention.layer_count = decoder_sizes(text, facts).layers;
-  require_nothing_unread(config.model, source, convention);
+  const std::array holders = {text, config.model, document};
+  for (const Field& holder : holders) require_nothing_unread(holder, source, convention);
   read_layer_groups(source, convention);
   read_scores(text, facts, convention);
+  for (const Field& holder : holders) note_unread_scores(holder, facts.quirk, convention);
 }
 
 }  // namespace polyrope

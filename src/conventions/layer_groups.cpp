@@ -67,12 +67,12 @@ LayerGroup llama4_unrotated_layers(const Field& text, const Convention& conventi
 LayerGroup sliding_layers(const RopeSource& full, const Convention& convention) {
   const Field& text = full.text;
   const bool gemma = full.facts.quirk != Quirk::kOlmo3;
-  const RopeSource sliding{text, full.facts, text["rope_parameters"]["sliding_attention"]};
+  const RopeSource sliding = full.sliding();
   LayerGroup group{
       .layers = layers_by_type(text, convention, text["sliding_window_pattern"], gemma ? 6 : 4, false),
       .rotary = read_rotary(sliding),
       .scaling = read_scaling(sliding)};
-  if (gemma) group.rotary.base = (sliding.block["rope_theta"] | text["rope_local_base_freq"]).value_or(1e4);
+  if (gemma) group.rotary.base = gemma_sliding_base(sliding);
   require(!needs_trained_length(group.scaling.type) ||
               (group.scaling.type == Scaling::kDynamicNtk ? sliding.longest() : sliding.original_length()) ==
                   convention.trained_length,

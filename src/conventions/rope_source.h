@@ -21,7 +21,12 @@ struct RopeSource {
     const Field given = text["original_max_position_embeddings"] | block["original_max_position_embeddings"];
     return given.value_or(facts.quirk == Quirk::kPhi3 ? facts.length : longest());
   }
+  RopeSource sliding() const { return {text, facts, text["rope_parameters"]["sliding_attention"]}; }
 };
+
+inline double gemma_sliding_base(const RopeSource& sliding) {
+  return (sliding.block["rope_theta"] | sliding.text["rope_local_base_freq"]).value_or(1e4);
+}
 
 Rotary read_rotary(const RopeSource& source);
 Scaling read_scaling(const RopeSource& source);
@@ -30,8 +35,12 @@ void read_layer_groups(const RopeSource& source, Convention& convention);
 
 /// Refuses a key of the RoPE block that may change angles and is not followed.
 void require_known_keys(const RopeSource& source);
-/// Refuses a RoPE setting elsewhere in the language model's block, or in the whole model's, that asks for
+/// Refuses a key of the RoPE block that belongs to another type of scaling, unless its value is neutral.
+void require_keys_of_type(const RopeSource& source, const Scaling& scaling);
+/// Refuses a RoPE setting in `holder`, which is the language model's block or one around it, that asks for
 /// another table than the convention's.
-void require_nothing_unread(const Field& model, const RopeSource& source, const Convention& convention);
+void require_nothing_unread(const Field& holder, const RopeSource& source, const Convention& convention);
+/// The same for a vision encoder's block.
+void require_nothing_unread_in_encoder(const Field& vision, const Convention& convention);
 
 }  // namespace polyrope

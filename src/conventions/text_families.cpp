@@ -10,6 +10,7 @@ Family text(std::vector<std::string_view> types, LanguageFacts facts, Network ne
   return {.types = std::move(types), .language = std::move(facts), .network = network};
 }
 
+constexpr std::string_view kIndexer = "a learned sparse indexer that keeps index_topk keys for each query";
 constexpr std::string_view kGptOssBlock =
     R"({"rope_type": "yarn", "factor": 32, "truncate": false, "original_max_position_embeddings": 4096})";
 constexpr std::string_view kApertusBlock =
@@ -49,14 +50,22 @@ std::vector<Family> text_families() {
            {.heads = 16, .length = 2048, .pairing = kAdjacent, .quirk = Quirk::kRotaryDim, .rotary_dim = 64}),
       text({"deepseek_v2"}, {.length = 2048, .pairing = kAdjacent, .quirk = Quirk::kDeepSeekV2}),
       text({"deepseek_v3", "kimi_k2"}, {.length = 4096, .pairing = kAdjacent, .quirk = Quirk::kDeepSeekV3}),
-      text({"deepseek_v32"}, {.length = 163840, .pairing = kAdjacent, .quirk = Quirk::kDeepSeekV2}),
-      text({"glm_moe_dsa", "glm4_moe_lite"},
+      text({"deepseek_v32"}, {.length = 163840,
+                              .pairing = kAdjacent,
+                              .quirk = Quirk::kDeepSeekV2,
+                              .unsupported_scores = kIndexer}),
+      text({"glm4_moe_lite"},
            {.length = 202752, .pairing = kAdjacent, .quirk = Quirk::kDeepSeekV3, .unrotated = 192}),
+      text({"glm_moe_dsa"}, {.length = 202752,
+                             .pairing = kAdjacent,
+                             .quirk = Quirk::kDeepSeekV3,
+                             .unrotated = 192,
+                             .unsupported_scores = kIndexer}),
       text({"gpt_oss"}, {.head_dim = 64,
                          .base = 1.5e5,
                          .length = 131072,
-                         .quirk = Quirk::kGptOss,
-                         .usual_block = kGptOssBlock}),
+                         .usual_block = kGptOssBlock,
+                         .unsupported_scores = "gpt_oss's learned attention sinks"}),
       text({"olmo", "olmo2"}, {.length = 2048}),
       text({"olmoe"}, {.hidden_size = 2048, .heads = 16, .length = 4096}),
       text({"flex_olmo"}, {.base = 5e5, .length = 4096}),

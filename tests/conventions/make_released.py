@@ -104,9 +104,10 @@ def rotates(family: str, attention: Any) -> bool:
 def scores(attention: Any, head_dim: int) -> Case:
     """What an attention module does to scores, where that is not the usual."""
     found = {"score_gain": round(attention.scaling * head_dim**0.5, 13), "sinks": hasattr(attention, "sinks")}
+    found["indexer"] = getattr(attention, "indexer", None) is not None
     if "softcap=" in inspect.getsource(attention.forward):
         found["score_cap"] = attention.attn_logit_softcapping or 0
-    usual = {"score_gain": 1, "score_cap": 0, "sinks": False}
+    usual = {"score_gain": 1, "score_cap": 0, "sinks": False, "indexer": False}
     return {key: value for key, value in found.items() if value != usual[key]}
 
 

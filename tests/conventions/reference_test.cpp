@@ -28,7 +28,9 @@ void expect_table(const Convention& convention, const Json& reference) {
   EXPECT_NEAR(table.gain, reference["gain"].get<double>(), 1e-6);
   EXPECT_NEAR(table.scores.gain, reference.value("score_gain", 1.0), 1e-12);
   EXPECT_EQ(table.scores.cap, reference.value("score_cap", 0.0));
-  EXPECT_EQ(!table.scores.unsupported.empty(), reference.value("sinks", false)) << table.scores.unsupported;
+  EXPECT_EQ(!table.scores.unsupported.empty(),
+            reference.value("sinks", false) || reference.value("indexer", false))
+      << table.scores.unsupported;
   EXPECT_EQ((table.frequencies.array().abs() > 1e-12).count(),
             reference.value("rotated_pairs", std::ssize(reference["rotations"])));
   EXPECT_EQ(convention.trained_length, reference.value("trained_length", convention.trained_length));

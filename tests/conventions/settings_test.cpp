@@ -82,8 +82,82 @@ TEST(RopeSettings, ThatWouldGoUnreadAreRefusedByName) {
       {"llama", R"("rope_interleaved": true)", "rope_interleaved"},
       {"llama", R"("rotary_pct": 0.25)", "rotary_pct"},
       {"llama", R"("no_rope_layers": [1, 0])", "no_rope_layers"},
+      {"llama", R"("rope_scaling": {"type": "linear", "factor": 2, "attention_factor": 2})",
+       "attention_factor"},
+      {"llama", R"("rope_scaling": {"type": "linear", "factor": 2, "beta_fast": 8})", "beta_fast"},
+      {"llama", R"("rope_scaling": {"type": "yarn", "low_freq_factor": 3})", "low_freq_factor"},
+      {"llama", R"("rope_scaling": {"type": "yarn", "attention_factor": 2, "attn_factor": 3})",
+       "attn_factor"},
+      {"llama", R"("rope_scaling": {"long_factor": [2]})", "long_factor"},
+      {"llama", R"("rope_scaling": {"type": "dynamic", "factor": 2, "original_max_position_embeddings": 9})",
+       "original_max_position_embeddings"},
+      {"deepseek_v3", R"("rope_scaling": {"type": "linear", "factor": 2, "mscale_all_dim": 1})",
+       "mscale_all_dim"},
+      {"llama", R"("rope_scaling": {"rope_type": "linear", "type": "yarn", "factor": 4})",
+       "rope_scaling.type"},
+      {"llama", R"("rope_scaling": {"rope_type": "default", "type": "yarn"})", "rope_scaling.type"},
+      {"llava", R"("rope_scaling": {"rope_type": "default", "type": "yarn"}, "text_config": {})",
+       "rope_scaling would go unread"},
+      {"qwen2_5_vl", R"("mrope_section": [8, 28, 28], "text_config": {})", "mrope_section"},
+      {"qwen2_5_omni", R"("rope_theta": 9, "thinker_config": {"text_config": {}})", "rope_theta"},
+      {"llava", R"("rope_ratio": 4, "text_config": {})", "rope_ratio"},
+      {"internvl_chat", R"("rope_pos_id_version": "v2pe_fix", "llm_config": {})", "rope_pos_id_version"},
+      {"gemma3_text",
+       R"("rope_local_base_freq": 5e4, "rope_parameters": {"sliding_attention": {"rope_theta": 1e4}})",
+       "rope_local_base_freq"},
   };
   for (const auto& each : cases) EXPECT_THAT([&] { read(each[0], each[1]); }, Refuses(each[2]));
+}
+
+std::string name_in(const std::string& setting) { return setting.substr(1, setting.find('"', 1) - 1); }
+
+TEST(RopeSettings, OfOtherEnginesAreRefusedInEveryBlockUnlessTheyAgree) {
+  const std::array<std::string, 3> cases[] = {
+      // a key, a value that differs, and one that agrees
+      {"rope_scaling_factor", "4", "1"},     {"rotary_emb_fraction", "0.5", "1"},
+      {"partial_rotary_factor", "0.5", "1"}, {"rope_base", "5e5", "1e4"},
+      {"use_rope", "false", "true"},         {"rope_is_neox_style", "false", "true"},
+      {"no_rope_layer_interval", "4", "0"},  {"rope_wobble", "true", "false"},
+      {"layer_rope_theta", "[1]", "null"},   {"position_embedding_type", R"("alibi")", R"("rope")"}};
+  const ScratchFolder folder;
+  const auto load = [&](const std::string& setting, int place) {
+    if (place == 0) return read("llama", setting);
+    if (place == 1) return read("llava", setting + R"(, "text_config": {})");
+    return Convention::load(
+        folder.write("config.json", config_of("qwen2_vl", R"("vision_config": {)" + setting + "}")),
+        {.tower = Tower::kVision});
+  };
+  for (int place = 0; place < 3; ++place) {
+    for (const auto& each : cases) {
+      const std::string key = '"' + each[0] + "\": ";
+      EXPECT_THAT([&] { load(key + each[1], place); }, Refuses(each[0])) << place;
+      EXPECT_EQ(load(key + each[2], place), load(R"("properties": 3, "fuse_rope": true)", place)) << key;
+    }
+    EXPECT_THAT([&] { load(R"("rope_theta": 500, "rope_parameters": {"rope_theta": 1e4})", place); },
+                Refuses("rope_"));
+    for (const std::string setting :
+         {R"("softmax_scale": 1)", R"("attention_scale": 0.5)", R"("max_attn_value": 30)",
+          R"("attn_output_multiplier": 0.5)", R"("mup_use_scaling": true)"}) {
+      EXPECT_THAT(load(setting, place).unsupported_scores, ::testing::HasSubstr(name_in(setting))) << place;
+    }
+  }
+}
+
+TEST(RopeSettings, ThatReleasedConfigsCarryUnreadAreAccepted) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"qwen2_vl",
+       R"("rope_scaling": {"type": "mrope", "rope_type": "default"}, "mrope_section": [16, 24, 24])"},
+      {"qwen2_vl", R"("rope_scaling": {"type": "mrope", "rope_type": "yarn", "factor": 4})"},
+      {"hunyuan_v1_dense", R"("use_rotary_pos_emb": true, "rope_scaling": {"type": "dynamic", "alpha": 1000,
+          "factor": 1, "beta_fast": 32, "beta_slow": 1, "mscale": 1, "mscale_all_dim": 1})"},
+      {"cohere2", R"("position_embedding_type": "rope_gptj", "rotary_pct": 1, "logit_scale": 0.25)"},
+      {"stablelm", R"("rope_pct": 0.25, "rotary_scaling_factor": 1)"},
+      {"paddleocr_vl", R"("use_3d_rope": true, "rope_is_neox_style": true)"},
+      {"internvl_chat", R"("rope_pos_id_version": "default", "rope_pos_id_stride": 64, "llm_config": {})"},
+      {"llama4_text", R"("attn_scale": 0.1, "attn_temperature_tuning": 4, "no_rope_layers": [])"},
+      {"llama", R"("head_dim": 64, "softmax_scale": 0.125, "mup_use_scaling": false)"},
+      {"qwen2", R"("dual_chunk_attention_config": {"chunk_size": 262144, "local_size": 8192})"}};
+  for (const auto& [type, keys] : cases) EXPECT_EQ(read(type, keys).unsupported_scores, "") << keys;
 }
 
 TEST(RopeSettings, ThatChangeNothingAreAccepted) {
