@@ -1,6 +1,7 @@
 #include "attention/key_block.h"
 
 #include "attention/key_centre.h"
+#include "kernels/centre.h"
 
 namespace polyrope {
 
@@ -19,17 +20,22 @@ QuantizedBlock::QuantizedBlock(kernels::QuantScheme scheme, const KeyBlock& bloc
                    Span{0, block.values.width});
 }
 
-void pack_keys(Worker& worker, kernels::ConstRows keys, const kernels::RotationArgs& rotation,
-               const float* centre, const kernels::Panels& to, Index first_offset) {
+Index pack_keys(Worker& worker, kernels::ConstRows keys, const kernels::RotationArgs& rotation,
+                const float* centre, const kernels::Panels& to, Index first_offset,
+                std::optional<float> reach) {
   // A strip fills whole cache lines of the panel and stays in the first-level cache.
   constexpr Index kStrip = kernels::kColumnGroup;
   auto* memory = worker.unpacked.reserve<float>(kStrip * keys.width);
-  for_each_piece({0, keys.count}, kStrip, [&](Span tokens) {
-    const kernels::Rows strip{memory, Type::kF32, tokens.size(), keys.width};
-    kernels::copy_rotated(keys.rows(tokens), strip, rotation.from_row(tokens.begin));
+  for (Index first = 0; first < keys.count; first += kStrip) {
+    const Index count = std::min(kStrip, keys.count - first);
+    kernels::Rows strip{memory, Type::kF32, count, keys.width};
+    kernels::copy_rotated(keys.rows({first, first + count}), strip, rotation.from_row(first));
     add_centre(strip, centre, -1);
-    kernels::write_columns(strip, to, first_offset + tokens.begin);
-  });
+    while (reach && kernels::largest_finite_magnitude(strip) > *reach) --strip.count;
+    kernels::write_columns(strip, to, first_offset + first);
+    if (strip.count < count) return first + strip.count;
+  }
+  return keys.count;
 }
 
 void unpack_keys(const kernels::Panels& keys, const float* centre, Span page_offsets, kernels::Rows to) {

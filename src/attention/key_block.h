@@ -67,9 +67,11 @@ struct QuantizedBlock {
 };
 
 /// Rotates keys, a row for each token, and subtracts any centre, on their way into the columns from
-/// `first_offset` on.
-void pack_keys(Worker& worker, kernels::ConstRows keys, const kernels::RotationArgs& rotation,
-               const float* centre, const kernels::Panels& to, Index first_offset);
+/// `first_offset` on. It stops at a key with a finite channel further than `reach` from the centre, and
+/// returns how many it has packed.
+Index pack_keys(Worker& worker, kernels::ConstRows keys, const kernels::RotationArgs& rotation,
+                const float* centre, const kernels::Panels& to, Index first_offset,
+                std::optional<float> reach = {});
 
 /// Reads some columns of packed keys back into f32 rows, one for each token, and adds any centre.
 void unpack_keys(const kernels::Panels& keys, const float* centre, Span page_offsets, kernels::Rows to);

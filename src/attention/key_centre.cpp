@@ -11,19 +11,25 @@
 namespace polyrope {
 namespace {
 
-/// With too few keys to measure a spread, a bias shows as a channel far above the key's median magnitude.
-bool find_outlier_channels(const float* key, Index width, float* centre) {
-  constexpr float kOutlier = 8;
-  std::transform(key, key + width, centre, [](float x) { return std::isfinite(x) ? std::abs(x) : 0; });
-  std::nth_element(centre, centre + width / 2, centre + width);
-  const float limit = kOutlier * centre[width / 2];
-  std::transform(key, key + width, centre,
-                 [&](float x) { return std::isfinite(x) && std::abs(x) > limit ? x : 0; });
-  return std::any_of(centre, centre + width, [](float x) { return x != 0; });
+/// Writes each channel's median if that is large, and otherwise 0.
+bool find_large_medians(kernels::ConstRows keys, float* centre) {
+  std::fill_n(centre, keys.width, 0.0F);
+  if (kernels::largest_finite_magnitude(keys) <= kLargeChannel) return false;
+  for (Index channel = 0; channel < keys.width; ++channel) {
+    float values[kLeastKeysForSpread];
+    for (Index key = 0; key < keys.count; ++key) {
+      const float x = keys.row<float>(key)[channel];
+      values[key] = std::isfinite(x) ? x : 0;
+    }
+    float* median = values + keys.count / 2;
+    std::nth_element(values, median, values + keys.count);
+    if (std::abs(*median) > kLargeChannel) centre[channel] = *median;
+  }
+  return true;
 }
 
-/// A pair that rotates by more than a radian along a block has no one centre, and subtracting any would do
-/// harm.
+}  // namespace
+
 void leave_out_fast_pairs(const RotaryTable& table, Index head, Index heads, float* centre) {
   const Index first_column = first_table_column(table, head, heads);
   for (Index index = 0; index < std::ssize(table.pairs); ++index) {
@@ -31,8 +37,6 @@ void leave_out_fast_pairs(const RotaryTable& table, Index head, Index heads, flo
     if (speed * kBlockKeys > 1) centre[table.pairs[index].first] = centre[table.pairs[index].second] = 0;
   }
 }
-
-}  // namespace
 
 Span centre_sample(Index first, Span available) {
   const Index begin = std::max(first + 1 - kCentreSample, available.begin);
@@ -43,9 +47,9 @@ bool find_key_centre(kernels::ConstRows sample, const RotaryTable& table, Index 
                      float* centre) {
   // A smaller sample must agree more closely, so that chance centres at most about one channel in 10,000.
   const float shortfall = static_cast<float>(kCentreSample) / static_cast<float>(sample.count);
-  const bool found = shortfall <= 2
+  const bool found = sample.count >= kLeastKeysForSpread
                          ? kernels::find_column_centres(sample, shortfall * shortfall, centre)
-                         : find_outlier_channels(sample.row<float>(sample.count - 1), sample.width, centre);
+                         : find_large_medians(sample, centre);
   if (!found) return false;
   leave_out_fast_pairs(table, head, heads, centre);
 

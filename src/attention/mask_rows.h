@@ -23,6 +23,7 @@ class MaskRows {
 
   bool causal() const { return mask_->causal_; }
   bool hides_the_future() const { return causal() && mask_->bidirectional_.empty(); }
+  Index keys() const { return keys_; }
   Index slot_of(Index query) const { return query + keys_ - queries_; }
   /// Writes what each query sees to `to`, which may be uninitialised memory.
   void visible(Span queries, std::span<Visible> to) const;

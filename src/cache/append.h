@@ -1,14 +1,29 @@
 #pragma once
 
+#include "attention/mask_rows.h"
 #include "cache/runs.h"
+#include "rotary/rotator.h"
 #include "runtime/runtime.h"
 
 namespace polyrope {
 
-/// Rotates new keys by `angles` and stores them, with their values, after the runs. They join the last run
-/// under its shift, so that a stream that shifts at every step still has few runs; the angles must allow for
-/// that.
-void append_tokens(Runtime& runtime, Runs& runs, const CacheOptions& options, const Qkv& in,
-                   const Angles& angles);
+/// Keys and values on their way into pages.
+struct NewTokens {
+  ConstView k;
+  /// Not read in a latent cache.
+  ConstView v;
+  /// The table that the keys are under once they are stored.
+  const RotaryTable& table;
+  /// If set, it rotates the keys, with its angles from `first_angle` on.
+  const Rotator* rotator = nullptr;
+  Index first_angle = 0;
+  /// That of the runs which they join or open.
+  Shift shift;
+  /// If set, the tokens stand in its last slots, and each of its segments gets centres of its own.
+  const MaskRows* mask = nullptr;
+};
+
+/// Stores the tokens after the runs: in the last page, which no fork may share, and then in new ones.
+void append_tokens(Runtime& runtime, Runs& runs, const CacheOptions& options, const NewTokens& tokens);
 
 }  // namespace polyrope

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <limits>
 #include <string>
+#include <utility>
 
 #include "base/require.h"
 #include "base/sealed_stream.h"
@@ -113,21 +114,33 @@ std::shared_ptr<RotaryTable> read_table(SealedReader& in, Index head_dim, Index 
   return table;
 }
 
-void write_centres(SealedWriter& out, const Page& page, const CacheOptions& options) {
-  out.integer(page.centre(0) ? 1 : 0);
-  for (Index head = 0; page.centre(0) && head < options.heads; ++head) {
-    out.write(std::span(page.centre(head), options.head_dim));
+/// A run has no centres, those of the run before it, or its own, which follow.
+enum CentresMark { kNoCentres, kSameCentres, kOwnCentres };
+
+void write_centres(SealedWriter& out, const Centres* centres, const Centres* before) {
+  if (!centres || centres == before) return out.integer(centres ? kSameCentres : kNoCentres);
+  out.integer(kOwnCentres);
+  for (const HeadCentre& centre : *centres) {
+    out.write(std::span(&centre.reach, 1));
+    out.integer(centre.data() ? 1 : 0);
+    out.write(std::span(centre.channels));
   }
 }
 
-void read_centres(SealedReader& in, Page& page, const CacheOptions& options) {
-  if (in.integer("the mark of a centred page", 0, 1) == 0) return;
-  Eigen::VectorXf centre(options.head_dim);
-  for (Index head = 0; head < options.heads; ++head) {
-    in.read(numbers_of(centre));
-    require(centre.allFinite(), "it is damaged: a centre is not finite");
-    page.set_centre(head, centre.data());
+std::shared_ptr<const Centres> read_centres(SealedReader& in, const Runs& before,
+                                            const CacheOptions& options) {
+  const Index mark = in.integer("the mark of centres", kNoCentres, kOwnCentres);
+  if (mark != kOwnCentres) return mark == kSameCentres && !before.empty() ? before.back().centres : nullptr;
+  const auto centres = std::make_shared<Centres>(options.heads);
+  for (HeadCentre& centre : *centres) {
+    in.read(std::span(&centre.reach, 1));
+    centre.channels.resize(in.integer("the mark of a centred head", 0, 1) * options.head_dim);
+    in.read(std::span(centre.channels));
+    require(centre.reach >= kLeastReach &&
+                std::ranges::all_of(centre.channels, [](float x) { return std::isfinite(x); }),
+            "it is damaged: a centre or its reach is impossible");
   }
+  return centres;
 }
 
 void write_layer(SealedWriter& out, const Layer& layer, const CacheOptions& options) {
@@ -135,11 +148,12 @@ void write_layer(SealedWriter& out, const Layer& layer, const CacheOptions& opti
   if (layer.runs.empty()) return;
   write_table(out, *layer.table);
   PieceCopier copier(out);
+  const Centres* centres = nullptr;
   for_each_page(std::span(layer.runs), [&](std::span<const Run> runs) {
     for (const Run& run : runs) {
       out.integer(&run == &runs.front() ? 1 : 0);
       out.integer(run.page->quantized() ? 1 : 0);
-      if (&run == &runs.front()) write_centres(out, *run.page, options);
+      write_centres(out, run.centres.get(), std::exchange(centres, run.centres.get()));
       out.integer(run.page_offsets.begin);
       out.integer(run.page_offsets.end);
       out.integer(run.shift ? 1 : 0);
@@ -164,7 +178,7 @@ Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes, Inde
     Run run;
     run.page = new_page ? std::make_shared<Page>(options, quantized ? Type::kInt8 : Page::open_type(options))
                         : layer.runs.back().page;
-    if (new_page && version >= 2) read_centres(in, *run.page, options);
+    if (version >= 2) run.centres = read_centres(in, layer.runs, options);
     run.page_offsets.begin =
         in.integer("a run's first offset", new_page ? 0 : layer.runs.back().page_offsets.end, kBlockKeys - 1);
     run.page_offsets.end = in.integer("a run's end", run.page_offsets.begin + 1, kBlockKeys);

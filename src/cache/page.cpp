@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/centre.h"
+
 namespace polyrope {
 namespace {
 
@@ -28,31 +30,23 @@ Page::Page(const CacheOptions& options, Type type)
     : keys_(page_layout(type, options.head_dim, kBlockKeys)),
       values_(page_layout(type, kBlockKeys, options.value_dim)),
       latent_(options.latent),
-      heads_(options.heads),
       head_bytes_(keys_.bytes() + (latent_ ? 0 : values_.bytes())),
-      memory_(heads_ * (head_bytes_ + keys_.depth * Index{sizeof(float)})) {}
+      memory_(options.heads * head_bytes_) {}
 
 Page::Page(const Page& other)
     : keys_(other.keys_),
       values_(other.values_),
       latent_(other.latent_),
-      heads_(other.heads_),
       head_bytes_(other.head_bytes_),
-      memory_(other.bytes()),
-      centred_(other.centred_.load()) {
+      memory_(other.bytes()) {
   std::memcpy(memory_.data(), other.memory_.data(), bytes());
-}
-
-void Page::set_centre(Index head, const float* centre) {
-  std::copy_n(centre, keys_.depth, centres_ + head * keys_.depth);
-  centred_ = true;
 }
 
 kernels::Rows Page::unpack_values(Worker& worker, Index head, Span page_offsets) const {
   return unpack_rows(worker, values(head), page_offsets);
 }
 
-bool Page::quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live) {
+bool Page::quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live, float limit) {
   const kernels::Rows channels = unpack_rows(worker, open.keys(head), {0, keys_.depth});
   // What a removed token left behind must not widen a channel's range, so a live token takes its place.
   Index stand_in = 0;
@@ -61,10 +55,10 @@ bool Page::quantize_from(Worker& worker, const Page& open, Index head, const Off
     if (!live[offset])
       kernels::convert(channels.columns({stand_in, stand_in + 1}), channels.columns({offset, offset + 1}));
   }
+  if (kernels::largest_finite_magnitude(channels) > limit) return false;
   kernels::write_rows(channels, keys(head), 0);
   const std::span quantizations(keys(head).quantizations(), keys_.depth);
   if (!std::ranges::all_of(quantizations, &kernels::RowQuantization::finite)) return false;
-  if (open.centre(head)) set_centre(head, open.centre(head));
   if (!latent_) kernels::write_rows(open.unpack_values(worker, head, {0, kBlockKeys}), values(head), 0);
   return true;
 }

@@ -37,28 +37,23 @@ class Page {
     return latent_ ? kernels::Panels{} : values_.at(keys(head).data + keys_.bytes());
   }
 
-  /// What has been subtracted from this head's keys: see key_centre.h. Null if no head of the page has a
-  /// centre.
-  const float* centre(Index head) const { return centred_ ? centres_ + head * keys_.depth : nullptr; }
-  /// Call it before any key is written.
-  void set_centre(Index head, const float* centre);
-
   /// Reads one head's values into the worker's scratch, in f32, a row for each token.
   kernels::Rows unpack_values(Worker& worker, Index head, Span page_offsets) const;
-  /// Fills one head of this int8 page from the `live` tokens of an open one. Returns false if a key is not
-  /// finite, which would spoil its channel's scale for all other tokens.
-  [[nodiscard]] bool quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live);
+  /// Fills one head of this int8 page from the `live` tokens of an open one. Returns false if a stored key is
+  /// not finite or passes `limit`, and so would spoil its channel's scale for all other tokens.
+  [[nodiscard]] bool quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live,
+                                   float limit);
+
+  /// Set once quantize_from() has declined this page, so that it is not tried at every step.
+  std::atomic<bool> stays_open = false;
 
  private:
   kernels::Panels keys_;
   kernels::Panels values_;
   bool latent_;
-  Index heads_;
   Index head_bytes_;
-  /// Each head's keys and values, and then all centres.
+  /// Each head's keys, and then its values.
   Buffer memory_;
-  float* centres_ = reinterpret_cast<float*>(memory_.data() + heads_ * head_bytes_);
-  std::atomic<bool> centred_ = false;
 };
 
 }  // namespace polyrope

@@ -1,9 +1,10 @@
 #include "cache/repack.h"
 
 #include <algorithm>
-#include <atomic>
+#include <limits>
 
-#include "attention/key_centre.h"
+#include "cache/append.h"
+#include "runtime/tensors.h"
 
 namespace polyrope {
 namespace {
@@ -27,39 +28,34 @@ bool worth_repacking(std::span<const Run> fragments, Type type) {
   return gaps >= kGapsWorthACopy;
 }
 
-/// Some tokens of one run, on their way into a new page.
-struct Transfer {
-  const Page* from;
-  Span page_offsets;
-  Index first_offset;
-};
+/// The keys and values of runs that together hold at most a page of tokens, in f32, in the runtime's scratch.
+Qkv unpacked(Runtime& runtime, std::span<const Run> runs, const CacheOptions& options) {
+  const Index width = options.head_dim + options.value_dim;
+  const View both(runtime.packed.reserve<float>(kBlockKeys * options.heads * width),
+                  {count_tokens(runs), options.heads, width});
+  const View k = both.channels({0, options.head_dim}), v = both.channels({options.head_dim, width});
+  runtime.run(options.heads, [&](Worker& worker, Index head) {
+    Span tokens;
+    for (const Run& run : runs) {
+      tokens = moved({0, run.page_offsets.size()}, tokens.end);
+      unpack_keys(run.page->keys(head), run.centre(head), run.page_offsets,
+                  rows_of_head(k, head).rows(tokens));
+      if (options.latent) continue;
+      kernels::convert(run.page->unpack_values(worker, head, run.page_offsets),
+                       rows_of_head(v, head).rows(tokens));
+    }
+  });
+  return {.k = k, .v = v};
+}
 
-/// A new page, which takes the tokens from `first_token` on.
-struct Refill {
-  Page* page;
-  Index first_token;
-  std::vector<Transfer> transfers;
-};
-
-void refill_head(Worker& worker, const Refill& refill, Index head, const CacheOptions& options,
-                 const RotaryTable& table, const Rotator* rerotation) {
-  const Index tokens = refill.transfers.back().first_offset + refill.transfers.back().page_offsets.size();
-  const kernels::Rows keys{worker.packed.reserve<float>(kBlockKeys * options.head_dim), Type::kF32, tokens,
-                           options.head_dim};
-  for (const Transfer& part : refill.transfers) {
-    unpack_keys(part.from->keys(head), part.from->centre(head), part.page_offsets,
-                keys.rows(moved({0, part.page_offsets.size()}, part.first_offset)));
-    if (options.latent) continue;
-    kernels::write_rows(part.from->unpack_values(worker, head, part.page_offsets), refill.page->values(head),
-                        part.first_offset);
+/// The largest stored key that may share its int8 scales with all of these runs.
+float limit_for_int8(std::span<const Run> runs, Index head) {
+  constexpr float kLimitOverReach = 2;
+  float limit = std::numeric_limits<float>::infinity();
+  for (const Run& run : runs) {
+    if (run.centres) limit = std::min(limit, kLimitOverReach * (*run.centres)[head].reach);
   }
-  if (rerotation) kernels::rotate(keys, rerotation->forward(refill.first_token, head, options.heads));
-
-  float centre[kernels::kMaxSide];
-  const bool found =
-      find_key_centre(keys.rows(centre_sample(tokens / 2, {0, tokens})), table, head, options.heads, centre);
-  if (found) refill.page->set_centre(head, centre);
-  pack_keys(worker, keys, {}, found ? centre : nullptr, refill.page->keys(head), 0);
+  return limit;
 }
 
 }  // namespace
@@ -67,21 +63,18 @@ void refill_head(Worker& worker, const Refill& refill, Index head, const CacheOp
 Runs repacked(Runtime& runtime, std::span<const Run> runs, const CacheOptions& options,
               const RotaryTable& table, const Rotator* rerotation) {
   Runs result(&runtime.lists);
-  std::vector<Refill> refills;
-  Index first_token = 0;
-  for (const Run& run : runs) {
-    std::pmr::vector<WriteSlot> write_slots(&runtime.lists);
-    extend(result, options, run.page_offsets.size(), rerotation ? nullptr : run.shift, write_slots);
-    for (const WriteSlot& to : write_slots) {
-      if (to.opens_page()) refills.push_back({to.page, first_token + to.tokens.begin});
-      refills.back().transfers.push_back(
-          {run.page.get(), moved(to.tokens, run.page_offsets.begin), to.first_offset});
+  for (Index first_token = 0; !runs.empty();) {
+    Index count = 0, tokens = 0;
+    while (count < std::ssize(runs) && same_shift(runs[count].shift, runs.front().shift) &&
+           tokens + runs[count].page_offsets.size() <= kBlockKeys) {
+      tokens += runs[count++].page_offsets.size();
     }
-    first_token += run.page_offsets.size();
+    const Qkv in = unpacked(runtime, runs.first(count), options);
+    append_tokens(runtime, result, options,
+                  {in.k, in.v, table, rerotation, first_token, rerotation ? nullptr : runs.front().shift});
+    first_token += tokens;
+    runs = runs.subspan(count);
   }
-  runtime.run(std::ssize(refills) * options.heads, [&](Worker& worker, Index task) {
-    refill_head(worker, refills[task / options.heads], task % options.heads, options, table, rerotation);
-  });
   return result;
 }
 
@@ -106,13 +99,13 @@ void quantize_old_pages(Runtime& runtime, Runs& runs, const CacheOptions& option
     std::span<Run> runs;
     std::shared_ptr<Page> quantized;
     OffsetSet live;
-    bool finite = true;
   };
   std::pmr::vector<Job> jobs(&runtime.lists);
   Index later_tokens = count_tokens(runs);
   for_each_page(std::span(runs), [&](std::span<Run> of_page) {
     later_tokens -= count_tokens(of_page);
-    if (of_page.front().page->quantized() || later_tokens < kLongestDraft) return;
+    const Page& page = *of_page.front().page;
+    if (page.quantized() || page.stays_open || later_tokens < kLongestDraft) return;
     jobs.push_back({of_page, std::make_shared<Page>(options, Type::kInt8)});
     for (const Run& run : of_page) {
       jobs.back().live |= ~OffsetSet() >> (kBlockKeys - run.page_offsets.size()) << run.page_offsets.begin;
@@ -120,12 +113,15 @@ void quantize_old_pages(Runtime& runtime, Runs& runs, const CacheOptions& option
   });
   runtime.run(std::ssize(jobs) * options.heads, [&](Worker& worker, Index task) {
     Job& job = jobs[task / options.heads];
-    if (!job.quantized->quantize_from(worker, *job.runs.front().page, task % options.heads, job.live)) {
-      std::atomic_ref(job.finite) = false;
+    Page& open = *job.runs.front().page;
+    const Index head = task % options.heads;
+    if (!job.quantized->quantize_from(worker, open, head, job.live, limit_for_int8(job.runs, head))) {
+      open.stays_open = true;
     }
   });
   for (const Job& job : jobs) {
-    for (Run& run : job.finite ? job.runs : std::span<Run>()) run.page = job.quantized;
+    if (job.runs.front().page->stays_open) continue;
+    for (Run& run : job.runs) run.page = job.quantized;
   }
 }
 

@@ -17,8 +17,8 @@ Runs repacked(Runtime& runtime, std::span<const Run> runs, const CacheOptions& o
 void compact(Runtime& runtime, Runs& runs, const CacheOptions& options, const RotaryTable& table);
 
 /// In an int8 cache, quantizes each page that at least 64 tokens follow. Until then any of its tokens may be
-/// a draft that is rejected, and must leave no trace in the scales. A page with a key that is not finite
-/// stays in bf16.
+/// a draft that is rejected, and must leave no trace in the scales. A page with a key that is not finite,
+/// or far larger than the others, stays in bf16.
 void quantize_old_pages(Runtime& runtime, Runs& runs, const CacheOptions& options);
 
 }  // namespace polyrope

@@ -19,8 +19,6 @@ Index cut_at(Runs& runs, Index slot) {
   return index + 1;
 }
 
-bool has_room_after(const Run& run) { return run.page_offsets.end < kBlockKeys && !run.page->quantized(); }
-
 }  // namespace
 
 Index count_tokens(std::span<const Run> runs) {
@@ -48,8 +46,8 @@ void remove_slots(Runs& runs, std::span<const Span> spans) {
       while (next != spans.end() && (next->end <= slot || next->empty())) ++next;
       const Span gone = next == spans.end() ? Span{slots.end, slots.end} : clamp(*next, {slot, slots.end});
       if (slot < gone.begin)
-        kept.push_back(
-            {run.page, moved({slot, gone.begin}, run.page_offsets.begin - slots.begin), run.shift});
+        kept.push_back({run.page, moved({slot, gone.begin}, run.page_offsets.begin - slots.begin), run.shift,
+                        run.centres});
       slot = gone.end;
     }
   }
@@ -66,21 +64,6 @@ void shift_slots(Runs& runs, Index first, const Eigen::RowVectorXd& by) {
       after = std::make_shared<Eigen::RowVectorXd>(shift ? *shift + by : by);
     }
     shift = after;
-  }
-}
-
-void extend(Runs& runs, const CacheOptions& options, Index count, const Shift& shift,
-            std::pmr::vector<WriteSlot>& write_slots) {
-  for (Index token = 0; token < count; token = write_slots.back().tokens.end) {
-    if (runs.empty() || !has_room_after(runs.back())) {
-      runs.push_back({std::make_shared<Page>(options, Page::open_type(options)), {}, shift});
-    } else if (!same_shift(runs.back().shift, shift)) {
-      runs.push_back({runs.back().page, {runs.back().page_offsets.end, runs.back().page_offsets.end}, shift});
-    }
-    Run& run = runs.back();
-    const Index taken = std::min(count - token, kBlockKeys - run.page_offsets.end);
-    write_slots.push_back({run.page.get(), run.page_offsets.end, {token, token + taken}});
-    run.page_offsets.end += taken;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "cache/centres.h"
 #include "cache/page.h"
 
 namespace polyrope {
@@ -14,12 +15,21 @@ using Shift = std::shared_ptr<const Eigen::RowVectorXd>;
 
 inline bool same_shift(const Shift& a, const Shift& b) { return a == b || (a && b && *a == *b); }
 
-/// Consecutive slots that lie side by side in a page and share a shift. Edits only cut and relabel runs.
+/// Consecutive slots that lie side by side in a page, and share a shift and centres. Edits only cut and
+/// relabel runs.
 struct Run {
   std::shared_ptr<Page> page;
   Span page_offsets;
   Shift shift;
+  /// Null in a run from a file of format 1.
+  std::shared_ptr<const Centres> centres;
+
+  const float* centre(Index head) const { return centres ? (*centres)[head].data() : nullptr; }
 };
+
+inline bool has_room_after(const Run& run) {
+  return run.page_offsets.end < kBlockKeys && !run.page->quantized();
+}
 
 /// A layer's tokens, in slot order. Runs of one page stand together, in the order of their offsets.
 using Runs = std::pmr::vector<Run>;
@@ -41,21 +51,7 @@ void truncate_runs(Runs& runs, Index tokens) noexcept;
 void remove_slots(Runs& runs, std::span<const Span> spans);
 void shift_slots(Runs& runs, Index first, const Eigen::RowVectorXd& by);
 
-/// Where some of the tokens given to extend() go.
-struct WriteSlot {
-  Page* page;
-  Index first_offset;
-  Span tokens;
-
-  bool opens_page() const { return first_offset == 0; }
-};
-
-/// Makes room for `count` more tokens: in the last page, which no fork may share, and then in new ones. Adds
-/// where they go to `write_slots`.
-void extend(Runs& runs, const CacheOptions& options, Index count, const Shift& shift,
-            std::pmr::vector<WriteSlot>& write_slots);
-
-/// A copy of `runs` to extend. If a fork shares the last page, the copy has its own.
+/// A copy of `runs` to append to. If a fork shares the last page, the copy has its own.
 Runs draft_of(const Runs& runs, std::pmr::memory_resource* memory);
 
 }  // namespace polyrope

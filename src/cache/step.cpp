@@ -58,7 +58,16 @@ void Step::append() {
     store_under_present_table();
   }
   compact(runtime_, draft_, cache_.options, *stored_table_);
-  append_tokens(runtime_, draft_, cache_.options, in_, angles_as_stored());
+  // New keys join the last run under its shift, so that a stream that shifts at every step still has few
+  // runs.
+  const Rotator rotator(angles_as_stored(), &runtime_.lists);
+  append_tokens(runtime_, draft_, cache_.options,
+                {.k = in_.k,
+                 .v = in_.v,
+                 .table = *stored_table_,
+                 .rotator = &rotator,
+                 .shift = draft_.empty() ? nullptr : draft_.back().shift,
+                 .mask = &queries_.mask});
   quantize_old_pages(runtime_, draft_, cache_.options);
   layer_.runs.reserve(std::bit_ceil(draft_.size()));
 }
@@ -128,7 +137,7 @@ void Step::list_blocks() {
                            .values = run.page->values(head),
                            .page_offsets = {rest.begin, rest.begin + count},
                            .first_slot = slot,
-                           .centre = run.page->centre(head)});
+                           .centre = run.centre(head)});
         if (head == 0) run_of_block_.push_back(&run);
         rest.begin += count;
         slot += count;

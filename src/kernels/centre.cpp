@@ -34,6 +34,20 @@ bool find_column_centres(const ConstRows rows, float least_ratio, float* centre)
   return any;
 }
 
+float largest_finite_magnitude(const ConstRows rows) {
+  float result = 0;
+  for_each_vector(rows.width, [&](auto d, Index column) HWY_ATTR {
+    auto largest = hn::Zero(d);
+    for (Index row = 0; row < rows.count; ++row) {
+      const auto x = hn::Abs(load(d, rows.row<float>(row) + column));
+      largest = hn::Max(largest, hn::IfThenElseZero(hn::Lt(x, hn::Inf(d)), x));
+    }
+    if (hn::AllFalse(d, hn::Gt(largest, hn::Set(d, result)))) return;
+    result = hn::GetLane(hn::MaxOfLanes(d, largest));
+  });
+  return result;
+}
+
 void dot_rows(const ConstRows rows, const float* vector, RowFactors factors, float* dots) {
   const Floats d;
   const Index whole = round_down(rows.width, kLanes);
@@ -60,10 +74,15 @@ HWY_AFTER_NAMESPACE();
 namespace polyrope::kernels {
 
 HWY_EXPORT(find_column_centres);
+HWY_EXPORT(largest_finite_magnitude);
 HWY_EXPORT(dot_rows);
 
 bool find_column_centres(ConstRows rows, float least_ratio, float* centre) {
   return HWY_DYNAMIC_DISPATCH(find_column_centres)(rows, least_ratio, centre);
+}
+
+float largest_finite_magnitude(ConstRows rows) {
+  return HWY_DYNAMIC_DISPATCH(largest_finite_magnitude)(rows);
 }
 
 void dot_rows(ConstRows rows, const float* vector, RowFactors factors, float* dots) {

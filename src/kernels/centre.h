@@ -10,6 +10,9 @@ namespace polyrope::kernels {
 /// range. An element that is not finite counts as 0. Returns whether any column has a centre.
 bool find_column_centres(ConstRows rows, float least_ratio, float* centre);
 
+/// 0 if no element is finite.
+float largest_finite_magnitude(ConstRows rows);
+
 /// Writes the dot product of each row with `vector`, times the row's factor, to `dots`, which has room for a
 /// whole number of column groups.
 void dot_rows(ConstRows rows, const float* vector, RowFactors factors, float* dots);

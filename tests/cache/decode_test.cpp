@@ -217,8 +217,7 @@ TEST_P(CacheOfType, StoresALatentOnceAndEqualsTheUncompressedComputation) {
         out.values().block(260, head * kLatent, 20, kLatent) * up_values.middleCols(head * kValue, kValue);
   }
   EXPECT_LT(reference::error(got, reference::attention(problem).out), tolerance(GetParam()));
-  // Two pages, each of 256 keys and a centre in f32.
-  EXPECT_LE(cache.bytes(), 2 * (kLatent + kRope) * (256 * std::max<Index>(size_of(GetParam()), 2) + 4));
+  EXPECT_LE(cache.bytes(), 2 * 256 * (kLatent + kRope) * std::max<Index>(size_of(GetParam()), 2));
 }
 
 TEST_P(CacheOfType, TakesLittleMoreMemoryThanItsKeysAndValues) {

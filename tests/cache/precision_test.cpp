@@ -32,6 +32,97 @@ TEST_P(CacheOfType, HoldsKeysWithALargeBiasHoweverTheyArrive) {
   }
 }
 
+TEST_P(CacheOfType, HoldsKeysThatAreUnlikeTheFirstOfTheirPage) {
+  const CacheOptions wide{.head_dim = 128, .value_dim = 16, .type = GetParam()};
+  // The share of the bias in the first key, which may be an attention sink, and in the others.
+  for (const auto& [in_first, in_rest] : {std::pair(0.0, 1.0), {0.5, 1.0}, {1.0, 0.0}}) {
+    for (const std::vector<Index>& chunks : {std::vector<Index>{1, 1, 1, 330}, {2, 331}, {333}}) {
+      Tokens tokens = biased_tokens(random, 333, wide);
+      const reference::Matrix plain = Tensor::random(random, {333, 1, 128}).values();
+      const reference::Matrix bias = with_key_bias(Tensor(plain, 1)).values() - plain;
+      reference::Matrix k = plain + in_rest * bias;
+      k.row(0) = plain.row(0) + in_first * bias.row(0);
+      // One of the two query heads looks away from the first key, and the other at it.
+      reference::Matrix q = tokens.q.values();
+      q.leftCols(128) *= -1;
+
+      Mirror mirror(like_qwen2(), wide);
+      Index first = 0;
+      for (const Index count : chunks) {
+        Tokens chunk(random, count, wide);
+        chunk.q = Tensor(q.middleRows(first, count), 2);
+        chunk.k = Tensor(k.middleRows(first, count), 1);
+        first += count;
+        EXPECT_LT(mirror.append(chunk, angles_after(mirror.cache, text(count))), biased_tolerance(GetParam()))
+            << in_first << " and " << in_rest << " after a chunk of " << chunks.front();
+      }
+    }
+  }
+}
+
+TEST_P(CacheOfType, HoldsBiasedKeysAfterWildBranchesOfADraftTreeArePruned) {
+  const CacheOptions wide{.head_dim = 128, .value_dim = 16, .type = GetParam()};
+  const Tokens prompt = biased_tokens(random, 250, wide), tame = biased_tokens(random, 10, wide),
+               rest = biased_tokens(random, 248, wide);
+  const auto error_after = [&](double factor) {
+    Mirror mirror(like_qwen2(), wide);
+    mirror.append(prompt, angles_after(mirror.cache, text(250)));
+    Tokens tree = tame;
+    reference::Matrix k = tree.k.values();
+    k.topRows(8) *= factor;
+    tree.k = Tensor(k, 1);
+    mirror.append(tree, angles_after(mirror.cache, text(10)));
+    mirror.remove({250, 258});
+    return mirror.append(rest, angles_after(mirror.cache, text(248)));
+  };
+  const double bound = std::max(biased_tolerance(GetParam()), 1.1 * error_after(1));
+  EXPECT_LT(bound, 4e-2);
+  for (const double factor : {0.0, 30.0, double{NAN}}) EXPECT_LT(error_after(factor), bound) << factor;
+}
+
+TEST_P(CacheOfType, FollowsABiasThatChangesWithinTheFirstKeys) {
+  Mirror mirror(like_qwen2(), {.head_dim = 128, .value_dim = 16, .type = GetParam()});
+  Tokens tokens = biased_tokens(random, 200, mirror.cache.options());
+  reference::Matrix k = tokens.k.values();
+  k.bottomRows(194) = with_key_bias(tokens.k).values().bottomRows(194);
+  tokens.k = Tensor(k, 1);
+  EXPECT_LT(mirror.append(tokens, angles_after(mirror.cache, text(200))), biased_tolerance(GetParam()));
+}
+
+TEST_P(CacheOfType, LetsNoWildKeyBlurItsNeighbours) {
+  const CacheOptions wide{.head_dim = 128, .value_dim = 16, .type = GetParam()};
+  for (const Index before : {0, 3, 100}) {
+    for (const double factor : {500.0, 1e30}) {
+      Mirror mirror(like_qwen2(), wide);
+      if (before > 0) mirror.append(random, text(before));
+      for (const Index count : {1, 330}) {
+        Tokens tokens(random, count, wide);
+        if (count == 1) tokens.k = Tensor(factor * tokens.k.values(), 1);
+        mirror.append(tokens, angles_after(mirror.cache, text(count)));
+      }
+      mirror.remove({before, before + 1});
+      EXPECT_LT(mirror.append(random, text(5)), tolerance(GetParam())) << before << ", " << factor;
+    }
+  }
+}
+
+TEST_P(CacheOfType, LetsNoSegmentChangeHowAnotherIsCentred) {
+  const CacheOptions wide{.head_dim = 128, .value_dim = 16, .type = GetParam()};
+  const Tokens clean = biased_tokens(random, 300, wide);
+  const Angles angles = mixed_prompt(like_qwen2(), 300).angles();
+  const auto second_segment = [&](double factor) -> reference::Matrix {
+    reference::Matrix k = clean.k.values();
+    k.topRows(100) *= factor;
+    KvCache cache(like_qwen2(), wide);
+    const Tensor out = clean.blank_out();
+    attend(test_cpu(), {clean.q, Tensor(k, 1), clean.v}, angles, cache.layer(0), out,
+           {.mask = Mask::causal().with_segments({0, 100, 300})});
+    return out.values().bottomRows(200);
+  };
+  const reference::Matrix wanted = second_segment(1);
+  for (const double factor : {0.0, 1e6, double{NAN}}) EXPECT_EQ(second_segment(factor), wanted) << factor;
+}
+
 TEST_P(CacheOfType, KeepsItsCentresThroughEditsForksAndFiles) {
   Mirror mirror(like_qwen2(), {.head_dim = 128, .value_dim = 16, .type = GetParam()});
   append_biased(mirror, random, 800);
@@ -43,7 +134,11 @@ TEST_P(CacheOfType, KeepsItsCentresThroughEditsForksAndFiles) {
 
   const ScratchFolder folder;
   mirror.cache.save(folder / "cache");
-  EXPECT_EQ(probe(KvCache::load(folder / "cache", like_qwen2())), probe(mirror.cache));
+  KvCache loaded = KvCache::load(folder / "cache", like_qwen2());
+  EXPECT_EQ(probe(loaded), probe(mirror.cache));
+  const Tokens more = biased_tokens(random, 300, loaded.options());
+  const Angles angles = angles_after(loaded, text(300));
+  EXPECT_TRUE(feed(loaded, more, angles) == feed(mirror.cache, more, angles));
 }
 
 TEST_P(CacheOfType, CentresBiasedKeysForCoarserProductsToo) {
