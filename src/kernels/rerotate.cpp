@@ -105,7 +105,7 @@ struct RerotatingKernel {
   static constexpr int kTileRows = 4;
   static constexpr bool kWholeGroups = true;
   static constexpr Index kStepRows = 2;
-  static constexpr int tile_vectors(Index /*rows*/) { return kLanes >= 16 ? 4 : 2; }
+  static constexpr int tile_vectors(Index rows) { return kLanes >= 16 || rows == 1 ? 4 : 2; }
 
   template <int kRows, int kVectors>
   static void multiply(const GemmArgs& p, Span rows, Index column, Lookahead& shared_lookahead,

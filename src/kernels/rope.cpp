@@ -38,6 +38,9 @@ template <class From, class To, bool kNative = false>
 void rotate_run(const ConstRows from, const Rows to, const PairRun run, const RotationArgs by,
                 const RowFactors factors) {
   const Index apart = run.second - run.first;
+  // Leaving out factors of 1 pays only where rounding to bf16 keeps the vector units busy.
+  const bool multiplies =
+      !std::is_same_v<To, Bf16Bits> || factors.data != nullptr || by.cos_factor != 1 || by.sin_factor != 1;
   for (Index row = 0; row < from.count; ++row) {
     const From* in = from.row<From>(row) + run.first;
     To* out = to.row<To>(row) + run.first;
@@ -45,8 +48,11 @@ void rotate_run(const ConstRows from, const Rows to, const PairRun run, const Ro
     const float* sin = by.sin + row * by.stride + run.pair;
     const float factor = factors.data ? factors.data[row * factors.stride] : 1.0F;
     const auto rotate_pairs = [=](auto d, Index i, auto& a, auto& b) HWY_ATTR {
-      const auto c = hn::Mul(load(d, cos + i), hn::Set(d, by.cos_factor * factor));
-      const auto s = hn::Mul(load(d, sin + i), hn::Set(d, by.sin_factor * factor));
+      auto c = load(d, cos + i), s = load(d, sin + i);
+      if (multiplies) {
+        c = hn::Mul(c, hn::Set(d, by.cos_factor * factor));
+        s = hn::Mul(s, hn::Set(d, by.sin_factor * factor));
+      }
       const auto rotated = hn::NegMulAdd(b, s, hn::Mul(a, c));
       b = hn::MulAdd(a, s, hn::Mul(b, c));
       a = rotated;

@@ -100,7 +100,11 @@ HWY_INLINE hn::Vec<hn::RebindToUnsigned<D>> round_to_bf16(hn::Vec<D> value, D /*
   const hn::RebindToUnsigned<D> words;
   const auto bits = hn::BitCast(words, value);
   const auto odd = hn::TestBit(bits, hn::Set(words, 0x10000));
+#if HWY_TARGET == HWY_AVX2  // a true mask is -1 there, and subtracting it is faster than a blend
+  return hn::Sub(hn::Add(bits, hn::Set(words, 0x7FFF)), hn::VecFromMask(words, odd));
+#else
   return hn::Add(bits, hn::IfThenElse(odd, hn::Set(words, 0x8000), hn::Set(words, 0x7FFF)));
+#endif
 }
 
 template <class D>
