@@ -1,6 +1,11 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(polyrope VERSION 0.1.0 DESCRIPTION "Multi-axis rotary position embedding with fused CPU attention"
         LANGUAGES C CXX)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "polyrope needs GCC 16 or newer, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "Name another compiler in CXX, and configure a new build folder.")
+endif()
 
 option(POLYROPE_CORE_ONLY "Build polyrope::core alone: no OpenCV, programs, examples or tests" OFF)
 option(POLYROPE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -20,7 +25,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   find_program(POLYROPE_CCACHE ccache)
   if(POLYROPE_CCACHE)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${POLYROPE_CCACHE})
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 ${POLYROPE_CCACHE})  # no separate preprocessor run
   endif()
 endif()
 

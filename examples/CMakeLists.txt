@@ -2,7 +2,7 @@
 #   cmake -S examples -B build-examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build-examples
 
 if(NOT TARGET polyrope::core)
-  cmake_minimum_required(VERSION 3.24)
+  cmake_minimum_required(VERSION 4.4)
   project(polyrope_examples CXX)
   find_package(polyrope REQUIRED COMPONENTS modalities vlm)
 endif()
@@ -20,6 +20,7 @@ function(polyrope_example path)
                                                    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   if(COMMAND polyrope_defaults)
     polyrope_defaults(example_${name})
+    target_compile_options(example_${name} PRIVATE $<$<CONFIG:Release>:-O1>)  # the work is done in the libraries
   endif()
 endfunction()
 

@@ -65,7 +65,7 @@ def compile_blocks(compiler: list[str]) -> None:
             opening = f"namespace block_{len(bodies)}" if "int main(" in block.text else f"void block_{len(bodies)}()"
             bodies.append(f'{opening} {{\n#line {block.line} "{page}"\n{include.sub("", block.text)}}}')
     unit = "\n".join([*includes, f'#include "{HERE}/context.h"', *bodies])
-    flags = ["-std=c++20", "-fsyntax-only", "-DEIGEN_MAX_ALIGN_BYTES=64", "-Wno-return-type", "-x", "c++", "-"]
+    flags = ["-std=c++20", "-fsyntax-only", "-DEIGEN_MAX_ALIGN_BYTES=64", "-w", "-x", "c++", "-"]
     subprocess.run(compiler + flags, input=unit.encode(), check=True)
     print(f"compiled {len(bodies)} blocks")
 

@@ -9,8 +9,11 @@ Decoder::Decoder(Weights& weights, const Architecture& architecture) {
   const std::string prefix = weights.prefix_of("embed_tokens.weight", architecture.family.prefixes);
 
   embeddings = weights.linear({{prefix + "embed_tokens", architecture.vocabulary}}, shape.width, false);
-  const bool tied = architecture.tied_embeddings && !weights.contains("lm_head.weight");
-  head = tied ? embeddings : weights.linear({{"lm_head", architecture.vocabulary}}, shape.width, false);
+  if (architecture.tied_embeddings && !weights.contains("lm_head.weight")) {
+    head = embeddings;
+  } else {
+    head = weights.linear({{"lm_head", architecture.vocabulary}}, shape.width, false);
+  }
 
   const BlockNames names{.attention_norm = "input_layernorm",
                          .qkv = {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"},
