@@ -35,7 +35,7 @@ struct Strides {
 
 template <class T>
 concept Element = std::same_as<const T, const float> || std::same_as<const T, const Bf16> ||
-    std::same_as<const T, const F16>;
+                  std::same_as<const T, const F16>;
 
 template <Element T>
 constexpr Type type_of() {
@@ -58,7 +58,8 @@ class BasicView {
 
   /// Borrows a TokenMatrix, or a block of one, and cuts each row into `heads` heads.
   template <class Matrix>
-  requires(bool(std::remove_cvref_t<Matrix>::IsRowMajor)) BasicView(Matrix&& matrix, Index heads)
+    requires(bool(std::remove_cvref_t<Matrix>::IsRowMajor))
+  BasicView(Matrix&& matrix, Index heads)
       : BasicView(BasicView(matrix.data(), {matrix.rows(), 1, matrix.cols()}, {matrix.outerStride(), 0})
                       .split(heads)) {
     static_assert(std::remove_cvref_t<Matrix>::InnerStrideAtCompileTime == 1, "channels must be adjacent");
@@ -67,7 +68,8 @@ class BasicView {
   /// A View converts to a ConstView.
   template <class Other>
   // NOLINTNEXTLINE(*-explicit-*)
-  requires std::is_convertible_v<Other*, Void*> BasicView(const BasicView<Other>& other)
+    requires std::is_convertible_v<Other*, Void*>
+  BasicView(const BasicView<Other>& other)
       : data_(other.data()), type_(other.type()), shape_(other.shape()), strides_(other.strides()) {}
 
   Type type() const { return type_; }

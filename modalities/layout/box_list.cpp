@@ -31,9 +31,7 @@ Box box_of_entry(const Field& entry) {
 /// An entry with keys. Returns the field that holds its box, which is empty if the entry is not visible.
 Field read_keys(const Field& entry, Draft& draft, LayoutElement& element) {
   const std::vector<std::string> keys = entry.keys();
-  const auto has = [&](std::string_view key) {
-    return std::find(keys.begin(), keys.end(), key) != keys.end();
-  };
+  const auto has = [&](std::string_view key) { return std::ranges::contains(keys, key); };
   const auto first_of = [&](std::initializer_list<std::string_view> names) {
     const auto* name = std::find_if(names.begin(), names.end(), has);
     return name == names.end() ? Field() : entry[*name];

@@ -10,7 +10,7 @@ namespace {
 constexpr int kElementNode = 1;
 
 bool among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
+  return std::ranges::contains(words, word);
 }
 
 /// A parallel array, which must be as long as the one that it belongs to.

@@ -8,7 +8,7 @@ namespace {
 bool has_class(pugi::xml_node node, std::string_view name) {
   const std::string classes = collapsed(node.attribute("class").value());
   const std::vector<std::string_view> names = split(classes, ' ');
-  return std::find(names.begin(), names.end(), name) != names.end();
+  return std::ranges::contains(names, name);
 }
 
 /// The value of one property of a title such as: image "a;b.png"; bbox 0 0 640 480

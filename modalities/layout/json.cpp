@@ -10,7 +10,7 @@ namespace {
 bool is_surrogate(std::string_view json, std::size_t at, std::string_view digits) {
   const std::string_view escape = json.substr(at, 6);
   return escape.size() == 6 && (escape.starts_with("\\ud") || escape.starts_with("\\uD")) &&
-         digits.find(escape[3]) != std::string_view::npos;
+         digits.contains(escape[3]);
 }
 
 /// A script that shortens a text can cut an emoji in two, and Chrome passes the half on. It shows as U+FFFD.
@@ -57,7 +57,7 @@ void append_python_literal(std::string_view text, std::string& json) {
 }  // namespace
 
 nlohmann::json parse_layout_json(std::string_view text) {
-  const bool has_escapes = text.find("\\u") != std::string_view::npos;
+  const bool has_escapes = text.contains("\\u");
   return parse_json(has_escapes ? without_lone_surrogates(std::string(text)) : text, kMaxLayoutBytes);
 }
 

@@ -41,7 +41,7 @@ class SnapshotReader {
         strings_(snapshot["strings"]),
         metrics_(snapshot["layoutMetrics"]) {
     if (snapshot["computedStyles"]) styles_ = snapshot["computedStyles"].list<std::string>();
-    if (std::count(styles_.begin(), styles_.end(), "visibility") == 0) {
+    if (!std::ranges::contains(styles_, "visibility")) {
       draft_.warning =
           "the snapshot has no \"computedStyles\" list with \"visibility\", so what CSS hides is kept";
     }

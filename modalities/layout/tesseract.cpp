@@ -18,9 +18,11 @@ std::string unquoted(std::string_view cell, bool all_quoted) {
   std::string text;
   for (std::size_t at = 1; at + 1 < cell.size(); ++at) {
     text += cell[at];
-    if (cell[at] == '"' && (++at + 1 == cell.size() || cell[at] != '"')) return std::string(cell);
+    if (cell[at] != '"') continue;
+    ++at;
+    if (at + 1 == cell.size() || cell[at] != '"') return std::string(cell);
   }
-  return all_quoted || text.find('"') != std::string::npos ? text : std::string(cell);
+  return all_quoted || text.contains('"') ? text : std::string(cell);
 }
 
 class TesseractReader {

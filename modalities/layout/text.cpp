@@ -48,7 +48,7 @@ std::string_view trimmed(std::string_view text) {
 std::string collapsed(std::string_view text) {
   std::string result;
   for (const char c : text) {
-    const bool space = kSpaces.find(c) != std::string_view::npos;
+    const bool space = kSpaces.contains(c);
     if (!space || !result.ends_with(' ')) result += space ? ' ' : c;
   }
   return result;

@@ -45,8 +45,8 @@ std::string Xml::whole_characters(std::string_view value) {
       at += length;
     } else {  // an unpaired surrogate, or a code point past Unicode's last
       text += "\uFFFD";
-      while (++at < value.size() && (value[at] & 0xC0) == 0x80) {
-      }
+      ++at;
+      while (at < value.size() && (value[at] & 0xC0) == 0x80) ++at;
     }
   }
   return text;

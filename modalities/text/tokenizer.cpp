@@ -222,8 +222,7 @@ void TokenWriter::markup(std::string_view markup) {
     encode_pending();
     ids_.push_back(id);
   };
-  tokenizer_.tables_->scan(
-      markup, /*special=*/true, [&](std::string_view plain) { text(plain); }, special);
+  tokenizer_.tables_->scan(markup, /*special=*/true, [&](std::string_view plain) { text(plain); }, special);
 }
 
 std::vector<TokenId> TokenWriter::take() {

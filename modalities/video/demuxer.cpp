@@ -121,7 +121,7 @@ std::int64_t Demuxer::seek(void* self, std::int64_t offset, int whence) {
 }
 
 void Demuxer::free_input(AVIOContext** input) {
-  av_freep(&(*input)->buffer);
+  av_free((*input)->buffer);
   avio_context_free(input);
 }
 

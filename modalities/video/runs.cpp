@@ -8,7 +8,7 @@
 namespace polyrope {
 namespace {
 
-std::vector<Index> packets_with(const PacketIndex& index, bool PacketTraits::*trait) {
+std::vector<Index> packets_with(const PacketIndex& index, bool PacketTraits::* trait) {
   std::vector<Index> numbers;
   for (Index number = 0; number < std::ssize(index.packets); ++number) {
     if (index.packets[number].*trait) numbers.push_back(number);

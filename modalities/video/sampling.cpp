@@ -82,6 +82,7 @@ std::vector<SampledFrame> sample_singly(const Timeline& timeline, double fps, In
 
 std::vector<SampledFrame> sample_all(const Timeline& timeline, Index step) {
   std::vector<SampledFrame> sampled;
+  sampled.reserve(timeline.frames());
   for (Index frame = 0; frame < timeline.frames(); ++frame)
     sampled.push_back({frame, timeline.seconds[frame]});
   while (std::ssize(sampled) % step != 0) sampled.push_back(sampled.back());

@@ -59,8 +59,7 @@ bool find_key_centre(kernels::ConstRows sample, const RotaryTable& table, Index 
       rounded{bits, Type::kBf16, 1, sample.width};
   kernels::convert(floats, rounded);
   kernels::convert(rounded, floats);
-  std::replace_if(
-      centre, centre + sample.width, [](float x) { return std::isinf(x); }, 0.0F);
+  std::replace_if(centre, centre + sample.width, [](float x) { return std::isinf(x); }, 0.0F);
   return std::any_of(centre, centre + sample.width, [](float x) { return x != 0; });
 }
 

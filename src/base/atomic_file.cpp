@@ -33,7 +33,7 @@ void write_atomically(const std::filesystem::path& file, const std::function<voi
   std::error_code error;
   const auto target = std::filesystem::weakly_canonical(std::filesystem::absolute(file, error), error);
   require(!error, "cannot write {}: {}", file.string(), error.message());
-  struct stat previous {};
+  struct stat previous{};
   const bool exists = stat(target.c_str(), &previous) == 0;
   // A rename would put a plain file in the place of a device or a pipe.
   require(target.has_filename() && (!exists || S_ISREG(previous.st_mode)),

@@ -62,8 +62,8 @@ std::vector<Field> Field::items() const {
 
 void Field::allow_only(const std::vector<std::string_view>& known) const {
   for (const std::string& key : keys()) {
-    require(std::find(known.begin(), known.end(), key) != known.end(),
-            "{:.200} is not supported; the keys here are {}", (*this)[key], fmt::join(known, ", "));
+    require(std::ranges::contains(known, key), "{:.200} is not supported; the keys here are {}", (*this)[key],
+            fmt::join(known, ", "));
   }
 }
 

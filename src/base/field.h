@@ -60,12 +60,13 @@ class Field {
 
   template <class T>
   T value_or(T fallback) const {
-    return *this ? as<T>() : fallback;
+    return *this ? as<T>() : std::move(fallback);
   }
 
   template <class T>
   std::vector<T> list() const {
     std::vector<T> values;
+    values.reserve(size());
     for (std::size_t i = 0; i < size(); ++i) values.push_back(item(i).as<T>());
     return values;
   }

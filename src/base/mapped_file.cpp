@@ -37,7 +37,7 @@ void MappedFile::read(std::size_t offset, std::span<std::byte> to) const {
     to = to.subspan(count);
     offset += count;
   }
-  struct stat now {};
+  struct stat now{};
   require(to.empty() && fstat(source_.number(), &now) == 0 && now.st_size == opened_.st_size &&
               now.st_mtim.tv_sec == opened_.st_mtim.tv_sec && now.st_mtim.tv_nsec == opened_.st_mtim.tv_nsec,
           "the file was cut short or changed while it was read; try again once it is complete");

@@ -29,7 +29,7 @@ class MappedFile {
 
  private:
   Descriptor source_;
-  struct stat opened_ {};
+  struct stat opened_{};
   std::span<std::byte> bytes_;
 };
 

@@ -52,7 +52,7 @@ void require_consistent(const std::string& name, const StoredTensor& tensor) {
     require(size >= 0 && !__builtin_mul_overflow(extent, std::max<Index>(size, 1), &extent),
             "tensor '{}' has the impossible shape {}", name, tensor.shape);
   }
-  const Index needed = std::ranges::count(tensor.shape, 0) > 0 ? 0 : extent;
+  const Index needed = std::ranges::contains(tensor.shape, 0) ? 0 : extent;
   require(needed == std::ssize(tensor.bytes), "tensor '{}' has {} bytes, but {} of shape {} needs {}", name,
           tensor.bytes.size(), tensor.dtype, tensor.shape, needed);
 }
@@ -131,8 +131,8 @@ void read_header(const MappedFile& mapped, Tensors& tensors, Metadata& metadata)
 
 template <class Number>
 std::vector<double> to_doubles(std::span<const std::byte> bytes) {
-  const auto* first = reinterpret_cast<const Number*>(bytes.data());
-  return std::vector<double>(first, first + bytes.size() / sizeof(Number));
+  return {std::from_range,
+          std::span(reinterpret_cast<const Number*>(bytes.data()), bytes.size() / sizeof(Number))};
 }
 
 }  // namespace
@@ -254,7 +254,7 @@ StoredTensor stored(ConstView view) {
           "a view with the strides [{}, {}] cannot be stored: copy() it to one with [{}, {}]",
           view.strides().token, view.strides().head, dense.token, dense.head);
   const auto size = static_cast<std::size_t>(view.tokens() * dense.token * size_of(view.type()));
-  return {.dtype = std::string(kViewDtypes[static_cast<int>(view.type())]),
+  return {.dtype = std::string(kViewDtypes[std::to_underlying(view.type())]),
           .shape = {view.tokens(), view.heads(), view.channels()},
           .bytes = {static_cast<const std::byte*>(view.data()), size}};
 }

@@ -22,7 +22,7 @@ bool Rerotation::is_final(const Convention& convention, const RotaryTable& table
     }
     final_tables_ = std::move(tables);
   }
-  return std::ranges::count(*final_tables_, table) > 0;
+  return std::ranges::contains(*final_tables_, table);
 }
 
 void Rerotation::find_patterns(std::span<const KeyBlock> blocks, const Queries& queries,

@@ -91,7 +91,7 @@ std::optional<Index> Convention::group_of(std::optional<int> layer) const {
   require_layer(*this, *layer);
   for (Index group = 0; group < std::ssize(layer_groups); ++group) {
     const std::vector<int>& layers = layer_groups[group].layers;
-    if (std::find(layers.begin(), layers.end(), *layer) != layers.end()) return group;
+    if (std::ranges::contains(layers, *layer)) return group;
   }
   return std::nullopt;
 }

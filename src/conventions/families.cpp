@@ -225,7 +225,7 @@ const Family& family_of(const std::string& model_type) {
           "is no rotation");
   std::vector<std::string_view> supported;
   for (const Family& family : families()) {
-    if (std::find(family.types.begin(), family.types.end(), model_type) != family.types.end()) return family;
+    if (std::ranges::contains(family.types, model_type)) return family;
     supported.push_back(family.types.front());
   }
   fail("the model_type \"{}\" is not supported. Write its convention in JSON, or use one of {}", model_type,

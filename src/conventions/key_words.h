@@ -23,8 +23,8 @@ class KeyWords {
   }
   bool has(Words any) const { return std::ranges::find_first_of(words_, any) != words_.end(); }
   bool has_only(Words allowed) const {
-    return std::ranges::all_of(
-        words_, [&](std::string_view word) { return std::ranges::find(allowed, word) != allowed.end(); });
+    return std::ranges::all_of(words_,
+                               [&](std::string_view word) { return std::ranges::contains(allowed, word); });
   }
 
  private:

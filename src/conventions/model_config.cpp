@@ -47,7 +47,7 @@ const Family& ModelConfig::language_family() const {
 
 bool is_null(const Field& block, std::string_view key) {
   const std::vector<std::string> keys = block.keys();
-  return !block[key] && std::ranges::find(keys, key) != keys.end();
+  return !block[key] && std::ranges::contains(keys, key);
 }
 
 StackSizes decoder_sizes(const Field& text, const LanguageFacts& facts) {

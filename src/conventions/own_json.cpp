@@ -17,18 +17,14 @@ using OrderedJson = nlohmann::ordered_json;
 template <class T>
 concept Scalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
 template <class T>
-concept Optional = requires(T value) {
-  value.has_value();
-};
+concept Optional = requires(T value) { value.has_value(); };
 template <class T>
-concept List = requires(T value) {
-  value.begin();
-};
+concept List = requires(T value) { value.begin(); };
 
 // Keys that are absent keep what `value` holds. Stored files leave keys out, so the structs' defaults are
 // part of format 1.
 template <class T>
-void read_into(const Field& field, T& value, schema::Names known = {}) {
+void read_into(const Field& field, T& value, const schema::Names& known = {}) {
   if constexpr (Scalar<T>) {
     value = field.as<T>();
   } else if constexpr (std::is_enum_v<T>) {
@@ -91,7 +87,7 @@ std::string document_of(const Convention& convention, bool defaults) {
 
 // A flag's value is a number, a truth value, a list of numbers joined by '/', or else a word.
 nlohmann::json flag_value(std::string value) {
-  if (value.find('/') != std::string::npos) {
+  if (value.contains('/')) {
     std::replace(value.begin(), value.end(), '/', ',');
     value = "[" + value + "]";
   }

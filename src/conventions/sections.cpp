@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/require.h"
 #include "polyrope/convention.h"
@@ -14,8 +15,7 @@ void set_pair_counts(Rotary& rotary, const std::vector<int>& pairs) {
   if (rotary.sections.empty() && rotary.order != Order::kListed) {
     for (const std::string& axis : rotary.axis_names()) rotary.sections.push_back({axis});
   }
-  std::vector<std::string> names;
-  for (const Section& section : rotary.sections) names.push_back(section.axis);
+  const std::vector names(std::from_range, rotary.sections | std::views::transform(&Section::axis));
   require(pairs.size() == names.size(), "{} sections were given, but the convention has {}: {}", pairs.size(),
           names.size(), fmt::join(names, ", "));
   for (std::size_t i = 0; i < pairs.size(); ++i) rotary.sections[i].pairs = pairs[i];

@@ -30,7 +30,7 @@ constexpr std::string_view kOthers[] = {"rope_type",
                                         "description"};
 
 bool is_among(std::span<const std::string_view> keys, std::string_view key) {
-  return std::ranges::find(keys, key) != keys.end();
+  return std::ranges::contains(keys, key);
 }
 
 void require_number(const Field& field, double followed, std::string_view reason) {

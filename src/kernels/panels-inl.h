@@ -53,7 +53,7 @@ class PanelReader {
       const auto both = hn::PromoteTo(
           hn::RebindToSigned<Floats>(),
           hn::LoadU(hn::Rebind<std::int16_t, Floats>(), reinterpret_cast<const std::int16_t*>(pair)));
-      const auto wide = hn::ShiftRight<24>(hn::ShiftLeft < kRow == 0 ? 24 : 16 > (both));
+      const auto wide = hn::ShiftRight<24>(hn::ShiftLeft<kRow == 0 ? 24 : 16>(both));
       const auto range = hn::Set(Words(), std::bit_cast<std::uint32_t>(quantizations_[kRow]));
       return hn::MulAdd(hn::ConvertTo(Floats(), wide), low_bf16(range), high_bf16(range));
     }

@@ -32,7 +32,7 @@ double cpu_quota(const fs::path& root) {
   for (std::string id, controllers, path; std::getline(groups, id, ':') &&
                                           std::getline(groups, controllers, ':') &&
                                           std::getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    if (!controllers.empty() && !("," + controllers + ",").contains(",cpu,")) continue;
     // The limit of any ancestor holds too. A container may see its own group as the top of the tree.
     fs::path folder = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
     least = std::min(least, quota_of_group(folder));

@@ -34,7 +34,7 @@ class Recycler : public std::pmr::memory_resource {
 
   void* do_allocate(std::size_t bytes, std::size_t /*alignment*/) override {
     Block*& first = free_.at(size_class(bytes));
-    if (first == nullptr) return ::operator new (std::size_t{1} << size_class(bytes), kAlignment);
+    if (first == nullptr) return ::operator new(std::size_t{1} << size_class(bytes), kAlignment);
     return std::exchange(first, first->next);
   }
 

@@ -71,7 +71,7 @@ class TaskBoard {
     if (unclaimed_.load(std::memory_order_relaxed) <= 0) return false;
     Index done = 0;
     for (Index left = unclaimed_--; left > 0; left = unclaimed_--, ++done) (*task_)(thread, count_ - left);
-    if (done > 0 && (unfinished_ -= done) == 0 && thread != 0) unfinished_.notify_one();
+    if (done > 0 && unfinished_.fetch_sub(done) == done && thread != 0) unfinished_.notify_one();
     return true;
   }
 

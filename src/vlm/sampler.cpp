@@ -48,6 +48,7 @@ TokenId Sampler::draw() {
 
   const double best = largest(scores_);
   std::vector<double> running;
+  running.reserve(order_.size());
   double total = 0;
   for (const TokenId id : order_)
     running.push_back(total += std::exp((scores_[id] - best) / sampling_.temperature));

@@ -136,16 +136,10 @@ TEST(RelativePositions, RefusesTablesThatDoNotFit) {
   const Case test({.keys = 10});
   EXPECT_THAT([] { RelativePositions::shaw(Tensor({4, 1, 32})); }, Refuses("2c + 1"));
   EXPECT_THAT([] { RelativePositions::shaw(Tensor({5, 1, 32}), Tensor({3, 1, 32})); }, Refuses("[3, 1, 32]"));
-  EXPECT_THAT(
-      [&] {
-        test.run({.relative = RelativePositions::shaw(Tensor({5, 3, 32}))});
-      },
-      Refuses("3 heads"));
-  EXPECT_THAT(
-      [&] {
-        test.run({.relative = RelativePositions::shaw(Tensor({5, 1, 32}), Tensor({5, 1, 8}))});
-      },
-      Refuses("8 channels"));
+  EXPECT_THAT([&] { test.run({.relative = RelativePositions::shaw(Tensor({5, 3, 32}))}); },
+              Refuses("3 heads"));
+  EXPECT_THAT([&] { test.run({.relative = RelativePositions::shaw(Tensor({5, 1, 32}), Tensor({5, 1, 8}))}); },
+              Refuses("8 channels"));
 }
 
 }  // namespace

@@ -88,11 +88,8 @@ TEST(Safetensors, RefusesATensorOfAnUnknownTypeOnlyWhenItIsUsed) {
   const Safetensors file(folder.write("file", file_with(header, std::string("abc\0\0\0\x40", 7))));
   EXPECT_THAT(file.numbers("x"), ElementsAre(2));
   EXPECT_THAT([&] { file.matrix("new"); }, Refuses("'new' is F4"));
-  EXPECT_THAT(
-      [&] {
-        write_safetensors(folder / "copy", {{"new", file.at("new")}});
-      },
-      Refuses("'F4' is not supported"));
+  EXPECT_THAT([&] { write_safetensors(folder / "copy", {{"new", file.at("new")}}); },
+              Refuses("'F4' is not supported"));
 }
 
 TEST(Safetensors, ReadsRowsInAnyTypeUntilTheFileIsCutShort) {
@@ -108,11 +105,8 @@ TEST(Safetensors, ReadsRowsInAnyTypeUntilTheFileIsCutShort) {
   EXPECT_THAT(narrow, ElementsAre(Bf16(3), Bf16(4)));
   EXPECT_THAT([&] { file.read_rows("x", 2, View(same.data(), {2, 1, 2})); }, Refuses("cannot fill"));
   std::filesystem::resize_file(folder / "file", 0);
-  EXPECT_THAT(
-      [&] {
-        file.read_rows("x", 0, View(same.data(), {2, 1, 2}));
-      },
-      Refuses("file: the file was cut short"));
+  EXPECT_THAT([&] { file.read_rows("x", 0, View(same.data(), {2, 1, 2})); },
+              Refuses("file: the file was cut short"));
 }
 
 TEST(Safetensors, RefusesADamagedFileByNameAndCause) {

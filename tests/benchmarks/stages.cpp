@@ -115,9 +115,8 @@ class Stages {
   double tokenize() const {
     const Tokenizer tokenizer = Tokenizer::load(model_ + "/tokenizer.json");
     const MappedFile text(file_);
-    return best_of([&] {
-      tokenizer.encode({reinterpret_cast<const char*>(text.bytes().data()), text.bytes().size()});
-    });
+    return best_of(
+        [&] { tokenizer.encode({reinterpret_cast<const char*>(text.bytes().data()), text.bytes().size()}); });
   }
 
   double load_model() const {

@@ -154,9 +154,9 @@ TEST_P(CacheOfType, NeverMixesBasesUnderAScalingThatFollowsTheLength) {
   for (const Scaling& scaling :
        {Scaling{.type = Scaling::kDynamicNtk, .factor = 2}, Scaling{.type = Scaling::kTiered},
         Scaling{.type = Scaling::kLongRope,
-        .factor = 4,
-        .short_factor = std::vector(16, 1.1),
-        .long_factor = std::vector(16, 3.0)}}) {
+                .factor = 4,
+                .short_factor = std::vector(16, 1.1),
+                .long_factor = std::vector(16, 3.0)}}) {
     convention.scaling = scaling;
     convention.trained_length = 8;
     Mirror mirror(convention, options);

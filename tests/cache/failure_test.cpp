@@ -62,9 +62,7 @@ TEST_P(CacheOfType, IsAsItWasWhicheverAllocationFails) {
       [&](Context& cpu, KvCache& cache) {
         attend(cpu, tokens.all(), angles, cache.layer(0), out, {.mask = Mask::causal()});
       },
-      [](Context&, KvCache& cache) {
-        cache.remove({100, 120}, Gap::kClose);
-      },
+      [](Context&, KvCache& cache) { cache.remove({100, 120}, Gap::kClose); },
       [](Context&, KvCache& cache) { cache.shift(77, Eigen::RowVector3d(1, 2, 3)); }};
   for (const auto& call : calls) {
     long failures = 0;

@@ -33,9 +33,7 @@ TEST_F(CachePositions, RefuseASequenceThatMissedAnEditOrALoad) {
   const ScratchFolder folder;
   const std::function<void(KvCache&)> edits[] = {
       [](KvCache& each) { each.slide({.recent = 5, .sinks = 2}); },
-      [](KvCache& each) {
-        each.remove({3, 6}, Gap::kClose);
-      },
+      [](KvCache& each) { each.remove({3, 6}, Gap::kClose); },
       [](KvCache& each) { each.shift(4, Eigen::RowVector3d(7, 7, 7)); },
       [](KvCache& each) { each.truncate(17); },
       [](KvCache& each) { ASSERT_TRUE(each.rewind(17)); },

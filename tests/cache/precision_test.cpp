@@ -205,7 +205,7 @@ TEST_P(CacheOfType, KeepsNaNWithinItsSegment) {
   attend(test_cpu(), clean.all(), prompt.angles(), wanted, {.mask = Mask::causal().with_segments(bounds)});
 
   for (const Type precision : {Type::kF32, Type::kBf16, Type::kInt8}) {
-    for (Tensor Tokens::*part : {&Tokens::k, &Tokens::v}) {
+    for (Tensor Tokens::* part : {&Tokens::k, &Tokens::v}) {
       for (const double poison : {double{NAN}, HUGE_VAL}) {
         Tokens tokens = clean;
         reference::Matrix values = (tokens.*part).values();

@@ -21,7 +21,7 @@ TEST(Configs, LoadAlikeInEverySpelling) {
           R"("rope_scaling": {"rope_theta": 5e3, "mrope_section": [8, 30, 26]}, "rope_parameters": {"type": "default"})",
       }) {
     EXPECT_EQ(read("qwen2_vl", keys), expected) << keys;
-    EXPECT_EQ(read("qwen2_vl", R"("text_config": {)" + keys + "}, " + keys), expected) << keys;
+    EXPECT_EQ(read("qwen2_vl", (R"("text_config": {)" + keys).append("}, ").append(keys)), expected) << keys;
   }
 }
 

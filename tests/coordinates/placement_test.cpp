@@ -112,11 +112,8 @@ TEST(Boxes, OnTheirOwnFillTheLayoutAxesPageAfterPage) {
 }
 
 TEST(Boxes, OutsideThePageOrOnOneAxisAreRefused) {
-  EXPECT_THAT(
-      [] {
-        sequence_of("layout", {boxes({{0, 0, 1, 1}, {10, 10, 90, 20}})});
-      },
-      Refuses("box 1 is [10, 10"));
+  EXPECT_THAT([] { sequence_of("layout", {boxes({{0, 0, 1, 1}, {10, 10, 90, 20}})}); },
+              Refuses("box 1 is [10, 10"));
   EXPECT_THAT([] { sequence_of("llama", {boxes({{0, 0, 1, 1}})}); }, Refuses("row_axis"));
 }
 

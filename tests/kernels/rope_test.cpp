@@ -82,11 +82,8 @@ TEST(Rotate, TurnsEachHeadByItsOwnTable) {
 TEST(Rotate, RefusesAnglesThatDoNotFit) {
   const Convention convention = three_axes(32);
   Context cpu;
-  EXPECT_THAT(
-      [&] {
-        rotate(cpu, small_prompt(convention).angles(), Tensor({9, 1, 32}));
-      },
-      Refuses("9 tokens"));
+  EXPECT_THAT([&] { rotate(cpu, small_prompt(convention).angles(), Tensor({9, 1, 32})); },
+              Refuses("9 tokens"));
   EXPECT_THAT([&] { rotate(cpu, Angles(), Tensor({9, 1, 32})); }, Refuses("cover 0"));
   EXPECT_THAT([&] { convention.angles(Coordinates::Zero(4, 2)); }, Refuses("2 columns"));
   EXPECT_THAT([&] { convention.angles(Coordinates::Constant(4, 3, INFINITY)); }, Refuses("finite"));

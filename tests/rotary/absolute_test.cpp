@@ -45,11 +45,8 @@ TEST(Learned, RefusesAPositionThatItLacksUnlessAskedToInterpolate) {
   EXPECT_FLOAT_EQ(learned_embeddings(numbered(6), Coordinates{{7}}, {.interpolate_to = {11}})(0), 3.5);
   EXPECT_THAT([] { learned_embeddings(numbered(6), Coordinates{{11}}, {.interpolate_to = {11}}); },
               Refuses("from 0 to 10"));
-  EXPECT_THAT(
-      [] {
-        learned_embeddings(numbered(6), Coordinates{{0, 0}}, {.extents = {2, 2}});
-      },
-      Refuses("6 rows"));
+  EXPECT_THAT([] { learned_embeddings(numbered(6), Coordinates{{0, 0}}, {.extents = {2, 2}}); },
+              Refuses("6 rows"));
   EXPECT_THAT([] { learned_embeddings(numbered(6), Coordinates{{0, 0}}); }, Refuses("2 columns"));
 }
 

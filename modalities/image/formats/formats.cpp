@@ -14,7 +14,7 @@ using namespace std::string_view_literals;
 /// A video in MP4 or QuickTime begins with a list of brands too, but has none of these.
 bool has_heif_brand(std::string_view start) {
   constexpr std::array kBrands{"mif1", "msf1", "heic", "heix", "avif", "avis"};
-  return std::ranges::any_of(kBrands, [&](const char* brand) { return start.find(brand) != start.npos; });
+  return std::ranges::any_of(kBrands, [&](const char* brand) { return start.contains(brand); });
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ cv::Mat clean_aperture(const cv::Mat& image, std::string_view clap) {
     const double first = std::floor(fraction(2 + axis) + (side - fraction(axis)) / 2);
     const double end = first + std::round(fraction(axis));
     const cv::Range kept(std::clamp<double>(first, 0, side), std::clamp<double>(end, 0, side));
-    require(kept.size() > 0, "the HEIC or AVIF image is damaged: its crop is empty");
+    require(kept.start < kept.end, "the HEIC or AVIF image is damaged: its crop is empty");
     return kept;
   };
   return image(range(1, image.rows), range(0, image.cols)).clone();
@@ -38,7 +38,7 @@ HeifTransforms::HeifTransforms(std::string& file) {
   const std::vector<HeifBox> meta = meta_boxes(file);
   // An image that is derived from others, but for a grid, needs their transforms too. Leave those to libheif.
   const std::string_view items = find_box(meta, "iinf").body;
-  if (items.find("iden") != items.npos || items.find("iovl") != items.npos) return;
+  if (items.contains("iden") || items.contains("iovl")) return;
 
   const std::vector<HeifBox> iprp = boxes_in(find_box(meta, "iprp").body);
   const std::vector<HeifBox> properties = boxes_in(find_box(iprp, "ipco").body);

@@ -30,7 +30,7 @@ using namespace std::string_view_literals;
 /// After these warnings libjpeg would make up pixels, so they are errors. The others are harmless.
 void on_jpeg_warning(j_common_ptr jpeg, int /*level*/) {
   constexpr std::array kLostData{JWRN_JPEG_EOF, JWRN_HIT_MARKER, JWRN_HUFF_BAD_CODE, JWRN_MUST_RESYNC};
-  if (std::ranges::count(kLostData, jpeg->err->msg_code) > 0) on_jpeg_error(jpeg);
+  if (std::ranges::contains(kLostData, jpeg->err->msg_code)) on_jpeg_error(jpeg);
 }
 
 class JpegReader {

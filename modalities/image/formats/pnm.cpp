@@ -27,7 +27,7 @@ int take_number(std::string_view& text, std::string_view name, int least, int mo
   require(!text.empty(), kCutShort);
   const std::size_t digits = most == 1 ? 1 : text.size();  // a bitmap's digits need no blanks between them
   int value = -1;
-  text.remove_prefix(std::from_chars(text.data(), text.data() + digits, value).ptr - text.data());
+  text.remove_prefix(std::from_chars(text.begin(), text.begin() + digits, value).ptr - text.begin());
   require(least <= value && value <= most, "the PNM image is damaged: {} must be a number from {} to {}",
           name, least, most);
   return value;

@@ -68,9 +68,8 @@ Pages open_webp(std::string_view file) {
   const WebpHeader header = read_webp_header(file);
   require_still("WebP", std::ssize(header.milliseconds));
   // to_bgr() copies the canvas while its decoder lives.
-  return {{header.canvas.width, header.canvas.height, [=] {
-             return StoredImage{to_bgr(WebpDecoder(file).next()), header.orientation};
-           }}};
+  return {{header.canvas.width, header.canvas.height,
+           [=] { return StoredImage{to_bgr(WebpDecoder(file).next()), header.orientation}; }}};
 }
 
 }  // namespace polyrope::image_formats

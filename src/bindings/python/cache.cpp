@@ -25,10 +25,7 @@ void bind_cache(nb::module_& module) {
           "token_limit"_a = kDefaultTokenLimit,
           "`heads` are key heads. By default keys have the convention's width, and values that of keys.")
       .def(
-          "layer",
-          [](std::shared_ptr<Self> self, Index index) {
-            return HeldLayer{std::move(self), index};
-          },
+          "layer", [](std::shared_ptr<Self> self, Index index) { return HeldLayer{std::move(self), index}; },
           "index"_a, nb::sig("def layer(self, index: int) -> CacheLayer"))
       .def("__len__", locked(&KvCache::tokens))
       .def_prop_ro("nbytes", locked(&KvCache::bytes), "The pages' memory, those shared with a fork included.")
@@ -50,9 +47,7 @@ void bind_cache(nb::module_& module) {
            "Adds `by`, one number an axis, to the coordinates from slot `first` on.")
       .def(
           "slide",
-          [](Self& self, Index recent, Index sinks) {
-            locked (&KvCache::slide)(self, {recent, sinks});
-          },
+          [](Self& self, Index recent, Index sinks) { locked (&KvCache::slide)(self, {recent, sinks}); },
           "recent"_a, nb::kw_only(), "sinks"_a = 0,
           "Removes all between the first `sinks` slots and the latest `recent`, and closes the gap.")
       .def(

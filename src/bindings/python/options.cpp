@@ -12,10 +12,7 @@ void bind_mask(nb::module_& module) {
       .def_static("none", [] { return HeldMask{Mask::none()}; })
       .def_static("causal", [] { return HeldMask{Mask::causal()}; })
       .def_static(
-          "sliding",
-          [](Index recent, Index sinks) {
-            return HeldMask{Mask::sliding({recent, sinks})};
-          },
+          "sliding", [](Index recent, Index sinks) { return HeldMask{Mask::sliding({recent, sinks})}; },
           "recent"_a, nb::kw_only(), "sinks"_a = 0,
           "Causal, and of those keys only the latest `recent` and the first `sinks`.")
       .def_static(

@@ -121,7 +121,7 @@ bool probe_packed_matmul(Type type) {
   const auto description = describe(dnnl::engine(dnnl::engine::kind::cpu, 0), tile, true);
   // Without AVX-512, 3.x has such kernels too, but for other panel widths than ours.
   const std::string_view name = description ? description.impl_info_str() : "";
-  return name.starts_with("brg") && name.find("avx2") == std::string_view::npos;
+  return name.starts_with("brg") && !name.contains("avx2");
 }
 
 bool allows(dnnl::cpu_isa isa) {

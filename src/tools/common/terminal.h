@@ -27,7 +27,7 @@ inline std::size_t control_length(std::string_view text) {
 inline std::string printable(std::string_view text, std::string_view kept = "") {
   std::string shown;
   while (!text.empty()) {
-    const std::size_t length = kept.find(text[0]) == std::string_view::npos ? control_length(text) : 0;
+    const std::size_t length = !kept.contains(text[0]) ? control_length(text) : 0;
     if (length == 0) shown += text[0];
     for (const unsigned char byte : text.substr(0, length)) shown += fmt::format("\\x{:02x}", byte);
     text.remove_prefix(std::max<std::size_t>(length, 1));

@@ -176,7 +176,7 @@ class Measure {
       std::vector<RotaryTable> tables;
       for (const vlm::Model& variant : scaled.first(scalings_.size())) {
         const RotaryTable table = variant.convention().table({.length = trial.ids.size()});
-        if (std::ranges::find(tables, table) == tables.end()) tables.push_back(table);
+        if (!std::ranges::contains(tables, table)) tables.push_back(table);
       }
       scaled = scaled.subspan(scalings_.size());
       for (vlm::Session& session : sessions) {

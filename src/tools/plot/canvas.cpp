@@ -36,9 +36,9 @@ double width_of(std::u32string_view characters, const Lettering& lettering) {
   double ems = 0;
   for (const char32_t each : characters) {
     if (g_unichar_iszerowidth(each) != 0) continue;
-    if (g_unichar_iswide(each) != 0 || kWide.find(each) != kWide.npos) {
+    if (g_unichar_iswide(each) != 0 || kWide.contains(each)) {
       ems += 0.98;
-    } else if (kNarrow.find(each) != kNarrow.npos) {
+    } else if (kNarrow.contains(each)) {
       ems += 0.35;
     } else {
       ems += g_unichar_isupper(each) != 0 ? 0.72 : 0.62;

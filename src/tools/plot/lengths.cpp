@@ -46,7 +46,7 @@ Experiment parse_experiment(const nlohmann::json& document) {
 
     const std::vector<std::string> keys = row.keys();
     // JSON has no infinity, so a perplexity that overflowed is null.
-    const bool overflowed = !row["perplexity"] && std::ranges::count(keys, "perplexity") > 0;
+    const bool overflowed = !row["perplexity"] && std::ranges::contains(keys, "perplexity");
     const Experiment::Outcome outcome{overflowed ? HUGE_VAL : at_least_one(row["perplexity"]),
                                       row["keys_found"].as<int>()};
     row["keys_found"].expect(outcome.keys_found >= 0, "a count");

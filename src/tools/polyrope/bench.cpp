@@ -41,11 +41,11 @@ struct Bench {
   std::vector<Workload> chosen() const {
     std::vector<Workload> workloads = file.empty() ? standard_workloads() : read_workloads(file);
     for (const std::string& name : only) {
-      require(std::ranges::count(workloads, name, &Workload::name) > 0, "there is no workload named '{}'",
+      require(std::ranges::contains(workloads, name, &Workload::name), "there is no workload named '{}'",
               name);
     }
     std::erase_if(workloads,
-                  [&](const Workload& w) { return !only.empty() && std::ranges::count(only, w.name) == 0; });
+                  [&](const Workload& w) { return !only.empty() && !std::ranges::contains(only, w.name); });
     return workloads;
   }
 

@@ -279,7 +279,7 @@ std::optional<Mistake> infer_split(const Engine& model, const Evidence& evidence
       dealt[pair] = axis;
     }
   }
-  if (std::count(dealt.begin(), dealt.end(), "") > 0) return std::nullopt;
+  if (std::ranges::contains(dealt, "")) return std::nullopt;
   return Mistake{
       Mistake::kSplit, "wrong_split",
       fmt::format("the pairs follow other axes than the model's (? fits several): {}", fmt::join(shown, " ")),

@@ -45,7 +45,7 @@ void complete(Session& session, const Tokenizer& tokenizer, Sampler& sampler,
     const TokenId id = sampler.choose(session.logits(), session.prompt().ids());
     answer.ids.push_back(id);
     answer.logprobs.push_back(log_probability(session.logits(), id));
-    answer.finished = std::count(stops.begin(), stops.end(), id) > 0;
+    answer.finished = std::ranges::contains(stops, id);
     if (!answer.finished) emit(characters.push(tokenizer.bytes_of(id)));
     if (options.should_stop && options.should_stop()) break;
   }

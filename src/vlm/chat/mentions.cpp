@@ -28,7 +28,7 @@ constexpr std::string_view kCoordinateTags[] = {"<|box_start|>", "<|point_start|
                                                 "<bbox>",        "<point>",         "<parameter=coordinate>"};
 constexpr std::string_view kLabelTags[] = {"<|object_ref_start|>", "<ref>"};
 
-bool is_coordinate_key(std::string_view key) { return std::ranges::count(kCoordinateKeys, key) > 0; }
+bool is_coordinate_key(std::string_view key) { return std::ranges::contains(kCoordinateKeys, key); }
 
 std::string_view strip(std::string_view text, std::string_view letters = kBlanks) {
   text.remove_prefix(std::min(text.find_first_not_of(letters), text.size()));

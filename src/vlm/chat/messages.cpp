@@ -51,7 +51,7 @@ void read_settings(const OrderedJson& part, const std::string& type, VideoOption
   constexpr std::string_view kNoSettings[] = {"type", "url", "path", "detail", "uuid", "cache_control"};
   for (const auto& [key, value] : part.items()) {
     if (!type.empty() && key == type && value.is_object()) read_settings(value, "", video);
-    if (key == type || value.is_null() || std::ranges::count(kNoSettings, key) > 0) continue;
+    if (key == type || value.is_null() || std::ranges::contains(kNoSettings, key)) continue;
     require(video != nullptr, "\"{:.40}\" in an image part is not supported; --max-pixels sizes all images",
             key);
     require(key == "fps" || key == "max_pixels" || key == "max_frames",

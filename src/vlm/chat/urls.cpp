@@ -34,7 +34,7 @@ std::string bytes_of_data_url(std::string_view url) {
   std::ranges::replace(digits, '-', '+');
   std::ranges::replace(digits, '_', '/');
   const std::size_t size = digits.size() * 3 / 4;
-  const bool padded_inside = digits.find('=') != std::string::npos;
+  const bool padded_inside = digits.contains('=');
   digits.resize((digits.size() + 3) / 4 * 4, '=');
 
   std::string bytes(digits.size(), '\0');
@@ -49,8 +49,7 @@ std::string bytes_of_data_url(std::string_view url) {
 std::filesystem::path file_of_url(const std::string& url) {
   constexpr std::string_view kScheme = "file://";
   if (lower_case(url.substr(0, kScheme.size())) != kScheme) {
-    require(url.find("://") == std::string::npos,
-            "{:.200} is not downloaded; give a file's path or a data: URL", url);
+    require(!url.contains("://"), "{:.200} is not downloaded; give a file's path or a data: URL", url);
     return url;
   }
   // Qwen's examples put a plain path after the scheme, and Python's as_uri() escapes it.

@@ -28,7 +28,7 @@ bool HttpResponse::is_transient() const {
       CURLE_SSL_CONNECT_ERROR,    CURLE_SEND_ERROR,      CURLE_RECV_ERROR,
       CURLE_GOT_NOTHING,          CURLE_PARTIAL_FILE,    CURLE_HTTP2,
       CURLE_HTTP2_STREAM};
-  return std::ranges::count(kBusy, status) > 0 || std::ranges::count(kNetwork, result) > 0;
+  return std::ranges::contains(kBusy, status) || std::ranges::contains(kNetwork, result);
 }
 
 std::string HttpResponse::failure() const {

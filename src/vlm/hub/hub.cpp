@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 bool is_hub_id(std::string_view model) {
   const std::size_t slash = model.find('/');
   return slash != std::string_view::npos && is_plain_name(model.substr(0, slash)) &&
-         is_plain_name(model.substr(slash + 1)) && model.find("--") == std::string_view::npos;
+         is_plain_name(model.substr(slash + 1)) && !model.contains("--");
 }
 
 /// A revision, such as refs/pr/1, becomes a path under the cache's refs/, and must stay there.

@@ -67,6 +67,7 @@ Block::Block(Weights& weights, const std::string& prefix, const BlockNames& name
       weights.linear({{prefix + names.attention_output, shape.width}}, queries, shape.output_bias);
 
   std::vector<Projection> mlp_inputs;
+  mlp_inputs.reserve(names.mlp_inputs.size());
   for (const std::string& name : names.mlp_inputs) mlp_inputs.push_back({prefix + name, shape.mlp_width});
   mlp_input_ = weights.linear(mlp_inputs, shape.width, shape.mlp_bias);
   mlp_output_ = weights.linear({{prefix + names.mlp_output, shape.width}}, shape.mlp_width, shape.mlp_bias);

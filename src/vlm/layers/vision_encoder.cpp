@@ -117,7 +117,7 @@ Features VisionEncoder::encode(Context& cpu, const TokenMatrix<>& patches, const
   };
   Workspace work;
   for (int block = 0; block < depth(); ++block) {
-    const bool sees_all = std::count(full_attention_blocks_.begin(), full_attention_blocks_.end(), block) > 0;
+    const bool sees_all = std::ranges::contains(full_attention_blocks_, block);
     blocks_[block].apply(
         cpu, hidden,
         [&](const Qkv& qkv, View out) { attend(cpu, qkv, angles, out, sees_all ? whole : windowed); }, work);

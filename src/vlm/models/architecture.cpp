@@ -50,7 +50,7 @@ bool any_layer_slides(const Field& text, const Family& family, Index layers) {
       is_null(text, "sliding_window"))
     return false;
   if (!text["layer_types"]) return text["max_window_layers"].value_or(*family.max_window_layers) < layers;
-  return std::ranges::count(text["layer_types"].list<std::string>(), "sliding_attention") > 0;
+  return std::ranges::contains(text["layer_types"].list<std::string>(), "sliding_attention");
 }
 
 StackShape decoder_shape(const ModelConfig& config, const Family& family) {

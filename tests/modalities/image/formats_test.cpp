@@ -29,7 +29,7 @@ void expect_refused(const std::string& file, const std::string& cause) {
 /// The files for the EXIF orientations 2 to 8.
 std::vector<std::string> each_orientation(const std::string& stem, const std::string& extension) {
   std::vector<std::string> files;
-  for (char digit = '2'; digit <= '8'; ++digit) files.push_back(stem + digit + extension);
+  for (char digit = '2'; digit <= '8'; ++digit) files.push_back((stem + digit).append(extension));
   return files;
 }
 

@@ -46,10 +46,10 @@ TEST(Conversation, GoesOnAfterCtrlCStopsAnAnswer) {
                               "' --chat --raw --max-tokens 50000 --threads 1 <'" +
                               endless.write("lines", "One?\n/help\n").string() + "' 2>'" +
                               (endless / "err").string() + "'";
-  std::FILE* out = popen(command.c_str(), "r");
+  std::FILE* out = popen(command.c_str(), "r");  // NOLINT(*-command-processor)
   pid_t program = 0;
-  ASSERT_EQ(std::fscanf(out, "%d%*c", &program), 1);
-  ASSERT_NE(std::fgetc(out), EOF);  // the answer has begun
+  ASSERT_EQ(std::fscanf(out, "%d%*c", &program), 1);  // NOLINT(*-string-to-number-conversion)
+  ASSERT_NE(std::fgetc(out), EOF);                    // the answer has begun
   kill(program, SIGINT);
   while (std::fgetc(out) != EOF) continue;
   EXPECT_EQ(pclose(out), 0);

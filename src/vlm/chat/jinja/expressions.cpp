@@ -29,7 +29,7 @@ class Evaluator::NamespaceMaker : public Object {
   List& made_;
 };
 
-Evaluator::~Evaluator() {
+Evaluator::~Evaluator() {  // NOLINT(*-exception-escape): each value here is an object
   for (const Value& each : namespaces_) static_cast<Namespace&>(each.object()).fields.clear();
 }
 

@@ -42,7 +42,7 @@ Text quoted(TextView text, char32_t quote, const Escape& escape_of) {
   for (const char32_t c : text) {
     const std::string escape = escape_of(code_of(c));
     if (escape.empty()) out += c;
-    for (const char letter : escape) out += static_cast<char32_t>(letter) | (c & kUntrusted);
+    for (const char letter : escape) out += static_cast<char32_t>(letter | (c & kUntrusted));
   }
   return out += quote;
 }
