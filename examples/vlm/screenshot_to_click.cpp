@@ -27,7 +27,7 @@ int main(int argc, char** argv) try {
   if (answer.marks.empty()) throw std::runtime_error("the answer names no point: " + answer.text);
 
   // Marks are in the screenshot's pixels, whichever units the model answers in.
-  const cv::Point2d point = answer.marks.front().centre();
+  const cv::Point2d point = answer.marks.front().box.centre();
   std::cout << "the model points at " << point << " in the screenshot\n";
 
   // The point may be on a button's label or icon. The click belongs to the button around it.

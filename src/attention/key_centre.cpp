@@ -45,7 +45,7 @@ Span centre_sample(Index first, Span available) {
 
 bool find_key_centre(kernels::ConstRows sample, const RotaryTable& table, Index head, Index heads,
                      float* centre) {
-  // A smaller sample must agree more closely, so that chance centres at most about one channel in 10,000.
+  // A smaller sample must agree more closely, so that chance centres about 1 unbiased channel in 10,000.
   const float shortfall = static_cast<float>(kCentreSample) / static_cast<float>(sample.count);
   const bool found = sample.count >= kLeastKeysForSpread
                          ? kernels::find_column_centres(sample, shortfall * shortfall, centre)

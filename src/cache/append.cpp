@@ -54,6 +54,7 @@ class Appender {
   /// A token's segment, counted from the first new token.
   Span segment_of(Index token) const {
     const Index count = in_.k.tokens();
+    // Without a mask they continue the stored segment, so a sample may reach back into the last run.
     if (!in_.mask) return {runs_.empty() ? 0 : -kBlockKeys, count};
     const Index first_slot = in_.mask->keys() - count;
     return moved(in_.mask->keys_of_segment(in_.mask->segment_of(first_slot + token)), -first_slot);
@@ -103,11 +104,12 @@ class Appender {
     const Span segment = segment_of(first);
     const Index stored = runs_.empty() ? 0 : runs_.back().page_offsets.size();
     Span sample = centre_sample(first, {std::max(segment.begin, -stored), segment.end});
-    // Among a few keys, one sink would pass for a wide spread.
+    // Among so few keys, one attention sink would inflate the spread, so the first key alone decides.
     if (sample.size() < kLeastKeysForSpread) sample = {first, first + 1};
     HeadCentre centre = centre_of_sample(read_keys(worker, sample, head), in_.table, head, options_.heads);
 
-    // A sample that spreads far wider than the keys before it did is a mixture, such as a draft tree.
+    // A much wider spread than before means a mix of unlike keys, as in a draft tree. The old centre then
+    // stays.
     constexpr float kMixture = 4;
     if (sample.begin >= 0 || !runs_.back().centres) return centre;
     const HeadCentre& before = (*runs_.back().centres)[head];

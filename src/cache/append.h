@@ -17,7 +17,7 @@ struct NewTokens {
   /// If set, it rotates the keys, with its angles from `first_angle` on.
   const Rotator* rotator = nullptr;
   Index first_angle = 0;
-  /// That of the runs which they join or open.
+  /// The shift of the runs that these tokens join or open.
   Shift shift;
   /// If set, the tokens stand in its last slots, and each of its segments gets centres of its own.
   const MaskRows* mask = nullptr;

@@ -27,8 +27,7 @@ HeadCentre centre_of_sample(kernels::Rows sample, const RotaryTable& table, Inde
   HeadCentre centre{unless_all_zero(std::span(channels, found ? sample.width : 0))};
   if (sample.count < kLeastKeysForSpread) return centre;
 
-  // The spread is measured from each key to the one before, so that two kinds of key do not pass for one wide
-  // kind.
+  // The spread is the median distance between neighbours, which a jump between two clusters does not inflate.
   float* slow = channels;
   std::fill_n(slow, sample.width, 1.0F);
   leave_out_fast_pairs(table, head, heads, slow);
@@ -54,6 +53,7 @@ HeadCentre centre_for_key(kernels::ConstRows key, const HeadCentre& old, const R
   for (Index channel = 0; channel < key.width; ++channel) {
     const float was = old.data() ? old.channels[channel] : 0;
     const float x = key.row<float>(0)[channel], distance = std::abs(x - was);
+    // A channel keeps its old centre where that still helps, or where the key is not finite.
     if (!std::isfinite(distance) || distance <= std::min(kLargeChannel, std::abs(x))) channels[channel] = was;
     strays = strays || (std::isfinite(distance) && distance > old.reach);
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <bitset>
 
 #include "attention/key_block.h"
@@ -43,9 +42,6 @@ class Page {
   /// not finite or passes `limit`, and so would spoil its channel's scale for all other tokens.
   [[nodiscard]] bool quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live,
                                    float limit);
-
-  /// Set once quantize_from() has declined this page, so that it is not tried at every step.
-  std::atomic<bool> stays_open = false;
 
  private:
   kernels::Panels keys_;

@@ -1,6 +1,7 @@
 #include "cache/repack.h"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 
 #include "cache/append.h"
@@ -48,14 +49,13 @@ Qkv unpacked(Runtime& runtime, std::span<const Run> runs, const CacheOptions& op
   return {.k = k, .v = v};
 }
 
-/// The largest stored key that may share its int8 scales with all of these runs.
+/// The largest stored key that may share its int8 scales with most tokens of a page's runs.
 float limit_for_int8(std::span<const Run> runs, Index head) {
   constexpr float kLimitOverReach = 2;
-  float limit = std::numeric_limits<float>::infinity();
-  for (const Run& run : runs) {
-    if (run.centres) limit = std::min(limit, kLimitOverReach * (*run.centres)[head].reach);
-  }
-  return limit;
+  const Run& longest =
+      *std::ranges::max_element(runs, {}, [](const Run& run) { return run.page_offsets.size(); });
+  return longest.centres ? kLimitOverReach * (*longest.centres)[head].reach
+                         : std::numeric_limits<float>::infinity();
 }
 
 }  // namespace
@@ -104,8 +104,8 @@ void quantize_old_pages(Runtime& runtime, Runs& runs, const CacheOptions& option
   Index later_tokens = count_tokens(runs);
   for_each_page(std::span(runs), [&](std::span<Run> of_page) {
     later_tokens -= count_tokens(of_page);
-    const Page& page = *of_page.front().page;
-    if (page.quantized() || page.stays_open || later_tokens < kLongestDraft) return;
+    if (of_page.back().page->quantized() || of_page.back().declined_by_int8 || later_tokens < kLongestDraft)
+      return;
     jobs.push_back({of_page, std::make_shared<Page>(options, Type::kInt8)});
     for (const Run& run : of_page) {
       jobs.back().live |= ~OffsetSet() >> (kBlockKeys - run.page_offsets.size()) << run.page_offsets.begin;
@@ -113,14 +113,14 @@ void quantize_old_pages(Runtime& runtime, Runs& runs, const CacheOptions& option
   });
   runtime.run(std::ssize(jobs) * options.heads, [&](Worker& worker, Index task) {
     Job& job = jobs[task / options.heads];
-    Page& open = *job.runs.front().page;
+    const Page& open = *job.runs.front().page;
     const Index head = task % options.heads;
     if (!job.quantized->quantize_from(worker, open, head, job.live, limit_for_int8(job.runs, head))) {
-      open.stays_open = true;
+      std::atomic_ref(job.runs.back().declined_by_int8) = true;
     }
   });
   for (const Job& job : jobs) {
-    if (job.runs.front().page->stays_open) continue;
+    if (job.runs.back().declined_by_int8) continue;
     for (Run& run : job.runs) run.page = job.quantized;
   }
 }

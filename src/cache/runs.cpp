@@ -14,6 +14,7 @@ Index cut_at(Runs& runs, Index slot) {
     slot -= runs[index].page_offsets.size();
   if (index == std::ssize(runs) || slot == 0) return index;
   Run rest = runs[index];
+  runs[index].declined_by_int8 = false;
   rest.page_offsets.begin = runs[index].page_offsets.end = rest.page_offsets.begin + slot;
   runs.insert(runs.begin() + index + 1, std::move(rest));
   return index + 1;
@@ -32,6 +33,7 @@ void truncate_runs(Runs& runs, Index tokens) noexcept {
     const Index cut = std::min(excess, page_offsets.size());
     page_offsets.end -= cut;
     excess -= cut;
+    runs.back().declined_by_int8 = false;
     if (page_offsets.empty()) runs.pop_back();
   }
 }

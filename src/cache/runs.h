@@ -23,6 +23,9 @@ struct Run {
   Shift shift;
   /// Null in a run from a file of format 1.
   std::shared_ptr<const Centres> centres;
+  /// Set on a page's last run once int8 has declined the page, so that it is not tried again at every step. A
+  /// removal clears it.
+  bool declined_by_int8 = false;
 
   const float* centre(Index head) const { return centres ? (*centres)[head].data() : nullptr; }
 };

@@ -24,7 +24,7 @@ concept List = requires(T value) { value.begin(); };
 // Keys that are absent keep what `value` holds. Stored files leave keys out, so the structs' defaults are
 // part of format 1.
 template <class T>
-void read_into(const Field& field, T& value, const schema::Names& known = {}) {
+void read_into(const Field& field, T& value, const schema::Names& also_known = {}) {
   if constexpr (Scalar<T>) {
     value = field.as<T>();
   } else if constexpr (std::is_enum_v<T>) {
@@ -39,6 +39,7 @@ void read_into(const Field& field, T& value, const schema::Names& known = {}) {
   } else if constexpr (List<T>) {
     for (const Field& item : field.items()) read_into(item, value.emplace_back());
   } else {
+    schema::Names known = also_known;
     schema::keys(value, [&](std::string_view key, auto member) {
       known.push_back(key);
       if (field[key]) read_into(field[key], value.*member);

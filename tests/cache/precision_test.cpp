@@ -178,6 +178,26 @@ TEST(Int8Cache, QuantizesAPageOnce64TokensFollowIt) {
   EXPECT_NEAR(static_cast<double>(mirror.cache.bytes()) / static_cast<double>(all_bf16), 0.75, 0.03);
 }
 
+TEST(Int8Cache, QuantizesAPageOnceItsWildKeyIsGone) {
+  std::mt19937 random(2);
+  const CacheOptions options{.head_dim = 32, .value_dim = 32, .type = Type::kInt8};
+  for (const bool truncates : {false, true}) {
+    // The other keys are wide too, and the first comes alone.
+    Tokens tokens(random, 400, options);
+    reference::Matrix k = 30 * tokens.k.values();
+    k(200, 1) = 1e6;
+    tokens.k = Tensor(k, 1);
+    KvCache cache(three_axes(32), options);
+    feed(cache, Tokens(random, 1, options), angles_after(cache, text(1)));
+    feed(cache, tokens, angles_after(cache, text(400)));
+    const std::size_t all_bf16 = cache.bytes();
+    truncates ? cache.truncate(201) : cache.remove({201, 202});
+    const Index more = truncates ? 200 : 1;
+    feed(cache, Tokens(random, more, options), angles_after(cache, text(more)));
+    EXPECT_LT(cache.bytes(), 0.8 * all_bf16) << truncates;
+  }
+}
+
 TEST_P(CacheOfType, KeepsNoTraceOfRejectedDrafts) {
   const CacheOptions wide{.head_dim = 128, .value_dim = 16, .type = GetParam()};
   const Tokens prompt = biased_tokens(random, 250, wide), drafts = biased_tokens(random, 64, wide),

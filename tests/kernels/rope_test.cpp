@@ -66,7 +66,7 @@ TEST(Rotate, IsRightAtPositionFourMillion) {
   EXPECT_LT(reference::error(x.values(), wanted), 2e-7);
 }
 
-TEST(Rotate, TurnsEachHeadByItsOwnTable) {
+TEST(Rotate, RotatesEachHeadByItsOwnTable) {
   const auto table = std::make_shared<RotaryTable>(
       RotaryTable{.head_dim = 4, .pairs = {{0, 2}, {1, 3}}, .frequencies = Eigen::MatrixXd::Random(2, 6)});
   const Coordinates positions = Coordinates::Random(9, 2) * 10;

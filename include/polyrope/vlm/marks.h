@@ -5,15 +5,16 @@
 #include <string_view>
 #include <vector>
 
+#include "polyrope/transform.h"
+
 namespace polyrope::vlm {
 
 /// A box or a point that an answer names, in pixels of the original image, upright. A point has no size.
 struct Mark {
   std::string label;
-  cv::Rect2d box;
+  Box box;
 
-  bool is_point() const { return box.width == 0 && box.height == 0; }
-  cv::Point2d centre() const { return (box.tl() + box.br()) / 2; }
+  bool is_point() const { return box.left == box.right && box.top == box.bottom; }
 };
 
 /// What a model's coordinates count.

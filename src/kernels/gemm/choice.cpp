@@ -7,7 +7,8 @@
 namespace polyrope::kernels {
 namespace {
 
-/// Up to here a product waits for memory, and Highway's, which prefetches and never allocates, is the better.
+/// With at most this many rows a product is memory-bound, and the Highway kernel, which prefetches, is
+/// faster.
 constexpr Index kFewRows = 16;
 
 bool any_cpu(const CpuFeatures& /*cpu*/) { return true; }

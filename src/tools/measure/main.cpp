@@ -1,31 +1,19 @@
 // polyrope-measure: what a scaling does to a model's perplexity and to its recall, length by length.
-//
-// One prefill measures both. It holds a stretch of the text with pass keys hidden in it, and then each key's
-// question with its right answer. A key is found if all of its answer's tokens are the likeliest, which is
-// when greedy decoding would give it. The stretch ends at the same place at every length, so the tokens whose
-// perplexity is taken are the same, and only the context before them grows.
 
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <numeric>
-#include <random>
 
 #include "base/mapped_file.h"
 #include "base/naming_file.h"
 #include "polyrope/vlm/session.h"
 #include "tools/common/forecast_notice.h"
 #include "tools/common/load_flags.h"
+#include "tools/measure/trial.h"
 
 namespace polyrope::cli {
 namespace {
-
-using Ids = std::vector<TokenId>;
-
-constexpr const char* kDoors[] = {"red",   "green", "blue",   "yellow", "black",
-                                  "white", "brown", "orange", "purple", "grey"};
-
-void extend(Ids& ids, std::span<const TokenId> more) { ids.insert(ids.end(), more.begin(), more.end()); }
 
 /// Without a byte-order mark, and with line feeds for line ends.
 std::string plain_text(std::string_view bytes) {
@@ -36,36 +24,6 @@ std::string plain_text(std::string_view bytes) {
   }
   return text;
 }
-
-/// A sentence that is written twice: once hidden in the text, and once at the end, as the question.
-struct PassKey {
-  Ids lead;
-  Ids number;
-  Ids end;
-
-  Index tokens() const { return std::ssize(lead) + std::ssize(number) + std::ssize(end); }
-
-  /// Returns the number's slots.
-  Span write_to(Ids& ids) const {
-    extend(ids, lead);
-    const Span slots{std::ssize(ids), std::ssize(ids) + std::ssize(number)};
-    extend(ids, number);
-    extend(ids, end);
-    return slots;
-  }
-};
-
-struct Trial {
-  Ids ids;
-  Span scored_text;
-  std::vector<Span> answers;  // from the earliest key to the latest
-};
-
-struct Result {
-  double perplexity = 0;
-  std::vector<bool> found;
-  Ids greedy;  // in place of each scored token of the text
-};
 
 /// One trial as the flags ask for it and, if wanted, with everything in f32.
 struct Results {
@@ -93,13 +51,13 @@ class Measure {
             "As polyrope takes it; may be repeated. 'fit' stands for the length over the trained length, "
             "and at least 1")
         ->capture_default_str();
-    program.add_option("--scored", scored_, "The last tokens of text, whose perplexity is taken")
+    program.add_option("--scored", trial_.scored, "The last tokens of text, whose perplexity is taken")
         ->check(CLI::PositiveNumber.description(""))
         ->capture_default_str();
-    program.add_option("--keys", key_count_, "Pass keys in each prompt, at even depths")
-        ->check(CLI::Range(0, static_cast<int>(std::size(kDoors))))
+    program.add_option("--keys", trial_.keys, "Pass keys in each prompt, at even depths")
+        ->check(CLI::Range(0, TrialOptions::kMaxKeys))
         ->capture_default_str();
-    program.add_option("--seed", seed_, "Chooses the keys")->capture_default_str();
+    program.add_option("--seed", trial_.seed, "Chooses the keys")->capture_default_str();
     program.add_flag("--against-f32", against_f32_,
                      "Run again with weights, attention and cache in f32, and compare the greedy tokens");
     program.callback([this] { run(); });
@@ -127,7 +85,7 @@ class Measure {
     std::vector<Trial> trials;
     std::vector<vlm::Model> scaled;  // by length, then by scaling
     for (const Index length : lengths_) {
-      trials.push_back(make_trial(model.tokenizer(), text, length));
+      trials.push_back(make_trial(model.tokenizer(), text, length, trial_));
       for (const std::string& scaling : scalings_) {
         Convention convention = model.convention();
         convention.scaling = scaling_at(scaling, length, trained);
@@ -160,7 +118,7 @@ class Measure {
     }
     if (load_.json)
       fmt::print("{}\n",
-                 to_text({{"trained_length", trained}, {"scored_tokens", scored_}, {"results", rows}}));
+                 to_text({{"trained_length", trained}, {"scored_tokens", trial_.scored}, {"results", rows}}));
   }
 
   /// Of all the runs together. `scaled` is ordered by trial, then by scaling.
@@ -201,65 +159,11 @@ class Measure {
     return ids;
   }
 
-  Trial make_trial(const Tokenizer& tokenizer, std::span<const TokenId> text, Index length) const {
-    std::mt19937_64 random(seed_);
-    std::vector<PassKey> keys;
-    Trial trial;
-    extend(trial.ids, tokenizer.opening());
-    Index context = length - std::ssize(trial.ids) - scored_;
-    for (int key = 0; key < key_count_; ++key) {
-      keys.push_back({tokenizer.encode(fmt::format("\nThe pass key of the {} door is", kDoors[key])),
-                      tokenizer.encode(fmt::format(" {}", 10000 + random() % 90000)),
-                      tokenizer.encode(".\n")});
-      context -= 2 * keys.back().tokens();
-    }
-    require(context > 0, "a length of {} is too short for the keys and {} scored tokens; it must be over {}",
-            length, scored_, length - context);
-
-    text = text.last(context + scored_);
-    Index written = 0;
-    for (int key = 0; key < key_count_; ++key) {
-      const Index depth = context * (2 * key + 1) / (2 * key_count_);
-      extend(trial.ids, text.subspan(written, depth - written));
-      keys[key].write_to(trial.ids);
-      written = depth;
-    }
-    extend(trial.ids, text.subspan(written));
-    trial.scored_text = {std::ssize(trial.ids) - scored_, std::ssize(trial.ids)};
-    for (const PassKey& key : keys) trial.answers.push_back(key.write_to(trial.ids));
-    return trial;
-  }
-
   Results measure(const vlm::Model& model, const Trial& trial) const {
-    Results results{.asked = score(model, load_.session, trial)};
-    if (f32_model_) results.f32 = score(f32_model_->with_convention(model.convention()), {}, trial);
+    Results results{.asked = score(model, load_.session, trial, load_.progress())};
+    if (f32_model_)
+      results.f32 = score(f32_model_->with_convention(model.convention()), {}, trial, load_.progress());
     return results;
-  }
-
-  Result score(const vlm::Model& model, const vlm::SessionOptions& types, const Trial& trial) const {
-    vlm::Prompt prompt(model.convention());
-    prompt.add_tokens(trial.ids);
-    const Index first = trial.scored_text.begin;
-    const vlm::Reading reading =
-        vlm::Session(model, types)
-            .read(prompt, {.scored = prompt.tokens() - first, .progress = load_.progress()});
-    const auto scores_of = [&](Span slots) {
-      return std::span(reading.scores).subspan(slots.begin - first, slots.size());
-    };
-
-    Result result;
-    double total = 0;
-    for (const vlm::TokenScore& token : scores_of(trial.scored_text)) {
-      total += token.log_probability;
-      result.greedy.push_back(token.greedy);
-    }
-    result.perplexity = std::exp(-total / static_cast<double>(scored_));
-    for (const Span slots : trial.answers) {
-      const auto answer = scores_of(slots);
-      result.found.push_back(std::all_of(answer.begin(), answer.end(),
-                                         [](const vlm::TokenScore& token) { return token.likeliest; }));
-    }
-    return result;
   }
 
   void print_heading() const {
@@ -289,7 +193,7 @@ class Measure {
       for (const bool one : result.found) each += one ? '+' : '-';
       fmt::print("| {} | {:.3g} | {} | {:.2f} | {} of {} | `{}` |{}\n", length,
                  static_cast<double>(length) / trained, printable(scaling), result.perplexity, found,
-                 key_count_, each, comparison);
+                 trial_.keys, each, comparison);
       flush_output();
     }
     return row;
@@ -299,9 +203,7 @@ class Measure {
   std::string text_file_;
   std::vector<Index> lengths_;
   std::vector<std::string> scalings_{"none", "linear:fit", "ntk:fit", "yarn:fit", "tiered"};
-  Index scored_ = 512;
-  int key_count_ = 5;
-  std::uint64_t seed_ = 0;
+  TrialOptions trial_;
   bool against_f32_ = false;
   std::optional<vlm::Model> f32_model_;
 };

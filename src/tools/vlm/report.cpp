@@ -10,10 +10,10 @@ namespace {
 Json marks_as_json(const std::vector<vlm::Mark>& marks) {
   Json list = Json::array();
   for (const vlm::Mark& mark : marks) {
-    const cv::Point2d first = mark.box.tl(), last = mark.box.br();
+    const Box& box = mark.box;
     list.push_back({{"label", mark.label},
-                    mark.is_point() ? Json{"point", {first.x, first.y}}
-                                    : Json{"box", {first.x, first.y, last.x, last.y}}});
+                    mark.is_point() ? Json{"point", {box.left, box.top}}
+                                    : Json{"box", {box.left, box.top, box.right, box.bottom}}});
   }
   return list;
 }

@@ -24,11 +24,9 @@ std::vector<Mark> find_marks(std::string_view answer, MarkUnits units, cv::Size 
   std::vector<Mark> marks;
   for (const auto& [label, corners] : find_mentions(answer)) {
     const cv::Size2d extent = are_shares(corners) ? cv::Size(1, 1) : usual;
-    const auto in_original = [&](double x, double y) {
-      const cv::Point2d inside(std::clamp(x, 0.0, extent.width), std::clamp(y, 0.0, extent.height));
-      return Transform::resize(extent, original)(inside);
-    };
-    marks.push_back({label, {in_original(corners[0], corners[1]), in_original(corners[2], corners[3])}});
+    const Box box{std::clamp(corners[0], 0.0, extent.width), std::clamp(corners[1], 0.0, extent.height),
+                  std::clamp(corners[2], 0.0, extent.width), std::clamp(corners[3], 0.0, extent.height)};
+    marks.push_back({label, Transform::resize(extent, original)(box)});
   }
   return marks;
 }
@@ -39,11 +37,11 @@ cv::Mat draw_marks(const cv::Mat& image, const std::vector<Mark>& marks) {
   cv::Mat drawn = image.clone();
   int number = 0;
   for (const Mark& mark : marks) {
-    const cv::Point2d corner = mark.box.tl();
+    const cv::Point2d corner(mark.box.left, mark.box.top);
     if (mark.is_point()) {
       cv::circle(drawn, corner, 2 * stroke, magenta, cv::FILLED, cv::LINE_AA);
     } else {
-      cv::rectangle(drawn, mark.box, magenta, stroke);
+      cv::rectangle(drawn, cv::Rect2d(corner, mark.box.size()), magenta, stroke);
     }
     // OpenCV's fonts have ASCII only, so labels stay in the text, beside these numbers.
     cv::putText(drawn, std::to_string(++number), corner + cv::Point2d(3, 9) * stroke,

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/require.h"
 
 namespace polyrope::vlm {
@@ -21,9 +23,11 @@ Family layout_of(Network network) {
       return qwen3_vl_family();
     case Network::kIdefics3:
       return idefics3_family();
-    default:
+    case Network::kLlama:
+    case Network::kNone:
       return llama_family();
   }
+  std::unreachable();
 }
 
 }  // namespace

@@ -146,7 +146,7 @@ TEST(ReadImage, KnowsEachFormatByItsContentAndRefusesItCutShortOrTooLarge) {
   }
 }
 
-TEST(ReadImage, RefusesAHugePictureFromItsHeader) {
+TEST(ReadImage, RefusesAHugeImageFromItsHeader) {
   const ScratchFolder folder;
   const std::string bomb =
       encoded(".png", noise({2, 2})).replace(16, 8, digits(30'000, 4) + digits(20'000, 4));

@@ -20,7 +20,7 @@ std::vector<vlm::Mark> on_a_screen(std::string_view answer,
 }
 
 TEST(Marks, MapToTheOriginalImageOnEachAxis) {
-  const cv::Rect2d box(480, 540, 960, 540);
+  const Box box{480, 540, 1440, 1080};
   EXPECT_THAT(on_a_screen("[250,500,750,1000]"), ElementsAre(FieldsAre("", box)));
   EXPECT_THAT(on_a_screen("[329, 364, 987, 728]", vlm::MarkUnits::kResizedPixels),
               ElementsAre(FieldsAre("", box)));
@@ -29,8 +29,7 @@ TEST(Marks, MapToTheOriginalImageOnEachAxis) {
       ElementsAre(FieldsAre("a cat", box)));
   EXPECT_THAT(on_a_screen(R"(Here: ```json [{"bbox_2d": [250, 500, 750, 1200], "label": "猫"},
                              {"point_2d": [500, 250]}, {"bbox_2d": [1, 2)"),
-              ElementsAre(FieldsAre("猫", box), FieldsAre("", cv::Rect2d(960, 270, 0, 0))));
-  EXPECT_EQ(on_a_screen("[250,500,750,1000]").at(0).centre(), cv::Point2d(960, 810));
+              ElementsAre(FieldsAre("猫", box), FieldsAre("", Box{960, 270, 960, 270})));
 }
 
 /// Each mark as "LABEL X,Y" or "LABEL X1,Y1,X2,Y2", in an image of the model's own size.
@@ -38,9 +37,9 @@ std::string read(std::string_view answer) {
   std::ostringstream all;
   for (const vlm::Mark& mark :
        vlm::find_marks(answer, vlm::MarkUnits::kResizedPixels, {200, 100}, {200, 100})) {
-    all << (all.tellp() > 0 ? "; " : "") << mark.label << (mark.label.empty() ? "" : " ") << mark.box.x << ','
-        << mark.box.y;
-    if (!mark.is_point()) all << ',' << mark.box.br().x << ',' << mark.box.br().y;
+    all << (all.tellp() > 0 ? "; " : "") << mark.label << (mark.label.empty() ? "" : " ") << mark.box.left
+        << ',' << mark.box.top;
+    if (!mark.is_point()) all << ',' << mark.box.right << ',' << mark.box.bottom;
   }
   return all.str();
 }
@@ -134,7 +133,7 @@ TEST(Marks, AreNotFoundInOtherNumbers) {
 
 TEST(Marks, AreDrawnOnACopy) {
   const cv::Mat black = cv::Mat::zeros(100, 200, CV_8UC3);
-  const cv::Mat drawn = vlm::draw_marks(black, {{.box = {20, 10, 100, 60}}, {.box = {160, 50, 0, 0}}});
+  const cv::Mat drawn = vlm::draw_marks(black, {{.box = {20, 10, 120, 70}}, {.box = {160, 50, 160, 50}}});
   const cv::Vec3b magenta(255, 0, 255);
   EXPECT_EQ(drawn.at<cv::Vec3b>(40, 120), magenta);
   EXPECT_EQ(drawn.at<cv::Vec3b>(50, 160), magenta);
