@@ -1,33 +1,65 @@
 find_package(GTest REQUIRED)
+find_package(PkgConfig REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 include(GoogleTest)
 
-# The program test_<name>, for the tests of one folder, linked to the given libraries.
-function(polyrope_test_program name folder)
+# The program test_<name>, for the tests in FOLDERS. It links LIBRARIES, and is built after the PROGRAMS that it runs.
+# In a unity build it is one unit, since GoogleTest's and Eigen's headers take longer to compile than most tests.
+function(polyrope_test name)
+  cmake_parse_arguments(test "" "" "FOLDERS;LIBRARIES;PROGRAMS" ${ARGN})
   set(target test_${name})
   set(tests ${PROJECT_SOURCE_DIR}/tests)
   add_executable(${target})
   polyrope_defaults(${target})
-  polyrope_folders(${target} ${folder})
+  polyrope_folders(${target} ${test_FOLDERS})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0
+                                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_compile_options(${target} PRIVATE -O0)  # GoogleTest's macros are slow to optimise
   target_compile_definitions(${target} PRIVATE POLYROPE_TEST_DATA="${tests}/data")
   target_include_directories(${target} PRIVATE ${tests} ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${target} PRIVATE polyrope::core GTest::gmock_main ${ARGN})
-  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_link_libraries(${target} PRIVATE polyrope::core GTest::gmock_main nlohmann_json::nlohmann_json ${test_LIBRARIES})
+  if(test_PROGRAMS)
+    add_dependencies(${target} ${test_PROGRAMS})
+  endif()
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT
     LSAN_OPTIONS=suppressions=${tests}/leaks.txt:print_suppressions=0:malloc_context_size=2)
 endfunction()
 
-# The same, named after its folder.
-function(polyrope_test folder)
-  string(MAKE_C_IDENTIFIER ${folder} name)
-  polyrope_test_program(${name} ${folder} ${ARGN})
-endfunction()
+polyrope_test(core FOLDERS base runtime rotary coordinates conventions)
 
-include(core.cmake)
+polyrope_test(kernels FOLDERS kernels attention cache linear LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
+target_compile_options(test_kernels PRIVATE -O1)  # the oracle needs it
+target_compile_definitions(test_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
+include(reruns.cmake)
 
-foreach(area modalities/image modalities/layout modalities/text modalities/video vlm vlm/chat vlm/hub
-             tools/polyrope tools/plot tools/vlm examples install structure docs fuzz benchmarks)
+polyrope_test(modalities FOLDERS modalities/image modalities/layout modalities/text modalities/video
+              LIBRARIES polyrope::modalities OpenCV::imgcodecs fmt::fmt hwy::hwy ZLIB::ZLIB)
+
+polyrope_test(vlm FOLDERS vlm vlm/chat vlm/hub tools/vlm examples
+              LIBRARIES polyrope::vlm hwy::hwy OpenSSL::Crypto PkgConfig::httplib
+              PROGRAMS polyrope-vlm polyrope-measure polyrope-demo short_examples)
+target_compile_definitions(test_vlm PRIVATE
+  POLYROPE_VLM="$<TARGET_FILE:polyrope-vlm>" POLYROPE_MEASURE="$<TARGET_FILE:polyrope-measure>"
+  POLYROPE_DEMO="$<TARGET_FILE:polyrope-demo>" POLYROPE_EXAMPLES="${PROJECT_BINARY_DIR}/examples"
+  POLYROPE_PHOTO="${PROJECT_SOURCE_DIR}/examples/cat.jpg")
+
+polyrope_test(polyrope FOLDERS tools/polyrope LIBRARIES pugixml::pugixml PROGRAMS polyrope)
+target_compile_definitions(test_polyrope PRIVATE POLYROPE_PROGRAM="$<TARGET_FILE:polyrope>")
+if(TARGET PkgConfig::rsvg)
+  polyrope_folders(test_polyrope tools/plot)
+else()
+  add_test(NAME Plot.SaysThatItWasNotBuilt COMMAND polyrope plot split --model qwen3-vl)
+  set_tests_properties(Plot.SaysThatItWasNotBuilt PROPERTIES PASS_REGULAR_EXPRESSION "no plot command: install librsvg")
+endif()
+
+if(POLYROPE_MPI)
+  polyrope_test(mpi FOLDERS examples/mpi PROGRAMS example_sharded_video)
+  target_compile_definitions(test_mpi PRIVATE POLYROPE_MPIRUN="${MPIEXEC_EXECUTABLE}"
+                                              POLYROPE_SHARDED_VIDEO="$<TARGET_FILE:example_sharded_video>")
+endif()
+
+foreach(area install structure docs fuzz benchmarks)
   add_subdirectory(${area})
 endforeach()
 

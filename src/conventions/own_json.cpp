@@ -39,11 +39,12 @@ void read_into(const Field& field, T& value, const schema::Names& also_known = {
   } else if constexpr (List<T>) {
     for (const Field& item : field.items()) read_into(item, value.emplace_back());
   } else {
-    schema::Names known = also_known;
+    schema::Names known;
     schema::keys(value, [&](std::string_view key, auto member) {
       known.push_back(key);
       if (field[key]) read_into(field[key], value.*member);
     });
+    known.append_range(also_known);
     field.allow_only(known);
   }
 }

@@ -172,6 +172,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", choices=GROUPS, default=GROUPS)
     parser.add_argument("--seconds", type=float, default=0.5, help="how long to repeat each measurement")
     options = parser.parse_args()
+    subprocess.run(["cmake", "--build", options.build, "--target", "time_stage"], check=True, stdout=subprocess.DEVNULL)
     transformers.logging.disable_progress_bar()
     model = checkpoint(options.model, "tokenizer.json", "*.safetensors")
 

@@ -1,5 +1,5 @@
 # As a test, this replays the fuzzers' seeds. Linked to libFuzzer by fuzz/run, the same program is the fuzzer.
-polyrope_test_program(fuzz . polyrope_tools polyrope::vlm ZLIB::ZLIB)
+polyrope_test(fuzz FOLDERS . LIBRARIES polyrope_tools polyrope::vlm ZLIB::ZLIB)
 target_include_directories(test_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/modalities)
 if(POLYROPE_LIBFUZZER)
   target_compile_options(test_fuzz PRIVATE -O1)

@@ -1,1 +1,0 @@
-polyrope_test_program(layout . polyrope::modalities fmt::fmt)

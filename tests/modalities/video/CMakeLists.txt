@@ -1,1 +1,0 @@
-polyrope_test_program(video . polyrope::modalities OpenCV::imgcodecs)

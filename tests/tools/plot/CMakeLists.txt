@@ -1,8 +1,0 @@
-if(TARGET PkgConfig::rsvg)
-  polyrope_test_program(plot . nlohmann_json::nlohmann_json pugixml::pugixml)
-  add_dependencies(test_plot polyrope)
-  target_compile_definitions(test_plot PRIVATE POLYROPE_PROGRAM="$<TARGET_FILE:polyrope>")
-else()
-  add_test(NAME Plot.SaysThatItWasNotBuilt COMMAND polyrope plot split --model qwen3-vl)
-  set_tests_properties(Plot.SaysThatItWasNotBuilt PROPERTIES PASS_REGULAR_EXPRESSION "no plot command: install librsvg")
-endif()
