@@ -33,8 +33,15 @@ function(polyrope_folders target)
   endforeach()
 endfunction()
 
-# Keeps files of a target out of their folder's unit. Highway kernels need it: each includes itself once for every
-# instruction set.
+# Keeps files of a target out of their folder's unit.
 function(polyrope_compile_alone target)
   set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+# Marks a target's Highway kernels. Each includes itself once for every instruction set, so it compiles alone. They
+# do the work, so the rest of the target gets the faster build of `level`, such as -O2.
+function(polyrope_kernels target level)
+  polyrope_compile_alone(${target} ${ARGN})
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
+  set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 endfunction()

@@ -14,9 +14,9 @@ polyrope_defaults(polyrope_core)
 polyrope_folders(polyrope_core base runtime rotary coordinates conventions attention attention/modifiers
                  cache linear)
 
-# Highway includes a kernel's file once for each instruction set, so kernels compile one by one.
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cpp)
 target_sources(polyrope_core PRIVATE ${kernels})
+polyrope_kernels(polyrope_core -O2 ${kernels})
 # CPUs older than AVX2 get the plain loops. The kernels keep vectors in arrays, which needs them sized.
 set(unused_targets HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets})")

@@ -6,8 +6,9 @@ include(GoogleTest)
 
 # The program test_<name>, for the tests in FOLDERS. It links LIBRARIES, and is built after the PROGRAMS that it runs.
 # In a unity build it is one unit, since GoogleTest's and Eigen's headers take longer to compile than most tests.
+# CTest runs each test in a process of its own or, given SHARDS, in that many: loading the codecs takes a fifth of a second.
 function(polyrope_test name)
-  cmake_parse_arguments(test "" "" "FOLDERS;LIBRARIES;PROGRAMS" ${ARGN})
+  cmake_parse_arguments(test "" SHARDS "FOLDERS;LIBRARIES;PROGRAMS" ${ARGN})
   set(target test_${name})
   set(tests ${PROJECT_SOURCE_DIR}/tests)
   add_executable(${target})
@@ -22,8 +23,18 @@ function(polyrope_test name)
   if(test_PROGRAMS)
     add_dependencies(${target} ${test_PROGRAMS})
   endif()
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT
-    LSAN_OPTIONS=suppressions=${tests}/leaks.txt:print_suppressions=0:malloc_context_size=2)
+
+  set(leaks LSAN_OPTIONS=suppressions=${tests}/leaks.txt:print_suppressions=0:malloc_context_size=2)
+  if(NOT test_SHARDS)
+    gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT ${leaks})
+    return()
+  endif()
+  math(EXPR last "${test_SHARDS} - 1")
+  foreach(shard RANGE ${last})
+    add_test(NAME ${name}.Shard${shard} COMMAND ${target} --gtest_brief=1)
+    set_tests_properties(${name}.Shard${shard} PROPERTIES COST 10
+                         ENVIRONMENT "${leaks};GTEST_TOTAL_SHARDS=${test_SHARDS};GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
 
 polyrope_test(core FOLDERS base runtime rotary coordinates conventions)
@@ -33,10 +44,10 @@ target_compile_options(test_kernels PRIVATE -O1)  # the oracle needs it
 target_compile_definitions(test_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 include(reruns.cmake)
 
-polyrope_test(modalities FOLDERS modalities/image modalities/layout modalities/text modalities/video
+polyrope_test(modalities SHARDS 2 FOLDERS modalities/image modalities/layout modalities/text modalities/video
               LIBRARIES polyrope::modalities OpenCV::imgcodecs fmt::fmt hwy::hwy ZLIB::ZLIB)
 
-polyrope_test(vlm FOLDERS vlm vlm/chat vlm/hub tools/vlm examples
+polyrope_test(vlm SHARDS 4 FOLDERS vlm vlm/chat vlm/hub tools/vlm examples
               LIBRARIES polyrope::vlm hwy::hwy OpenSSL::Crypto PkgConfig::httplib
               PROGRAMS polyrope-vlm polyrope-measure polyrope-demo short_examples)
 target_compile_definitions(test_vlm PRIVATE

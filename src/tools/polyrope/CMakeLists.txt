@@ -1,7 +1,6 @@
 polyrope_program(polyrope)
 polyrope_folders(polyrope .)
-polyrope_compile_alone(polyrope probes.cpp)
-set_source_files_properties(probes.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+polyrope_kernels(polyrope -O1 probes.cpp)
 target_link_libraries(polyrope PRIVATE polyrope_plot hwy::hwy)
 polyrope_install_program(polyrope)
 

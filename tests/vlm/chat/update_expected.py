@@ -14,7 +14,7 @@ FILE = Path(__file__).parents[2] / "data/chat/jinja.json"
 def rendered(template, variables):
     try:
         return _compile_jinja_template(template).render(**variables)
-    except Exception:
+    except Exception:  # noqa: BLE001  whatever Jinja refuses, we must refuse too
         return None
 
 
