@@ -27,7 +27,7 @@ Index start_for(const PacketIndex& index, const std::vector<Index>& key_frames, 
   return 0;
 }
 
-void list_packets(Run& run, const PacketIndex& index, const std::vector<Index>& parameter_sets) {
+void list_packets(FrameRun& run, const PacketIndex& index, const std::vector<Index>& parameter_sets) {
   const auto later_sets = std::ranges::upper_bound(parameter_sets, run.start);
   if (later_sets != parameter_sets.begin() && later_sets[-1] < run.start)
     run.packets.push_back(later_sets[-1]);
@@ -47,7 +47,8 @@ void list_packets(Run& run, const PacketIndex& index, const std::vector<Index>& 
 /// Picks a run's wanted frames from those that its decoder gives.
 class FramePicker {
  public:
-  FramePicker(const Run& run, const PacketIndex& index, const std::function<cv::Mat(const AVFrame&)>& convert)
+  FramePicker(const FrameRun& run, const PacketIndex& index,
+              const std::function<cv::Mat(const AVFrame&)>& convert)
       : run_(run), index_(index), convert_(convert), picks_(run.frames.size()), packet_(run.start - 1) {}
 
   /// `failed` says whether the decoder has rejected a packet by now.
@@ -104,7 +105,7 @@ class FramePicker {
       pick = {convert_(other), index_.frame_in_each_packet || failed || concealed_ || run_.has_loss};
   }
 
-  const Run& run_;
+  const FrameRun& run_;
   const PacketIndex& index_;
   const std::function<cv::Mat(const AVFrame&)>& convert_;
   std::vector<Pick> picks_;  // one for each wanted frame
@@ -116,9 +117,9 @@ class FramePicker {
 
 }  // namespace
 
-std::vector<Run> plan_runs(const PacketIndex& index, std::span<const Index> frames) {
+std::vector<FrameRun> plan_runs(const PacketIndex& index, std::span<const Index> frames) {
   const std::vector<Index> key_frames = packets_with(index, &PacketTraits::key_frame);
-  std::vector<Run> runs;
+  std::vector<FrameRun> runs;
   for (const Index frame : frames) {
     if (!runs.empty() && runs.back().frames.back() == frame) continue;
     const Index start = start_for(index, key_frames, frame);
@@ -126,11 +127,11 @@ std::vector<Run> plan_runs(const PacketIndex& index, std::span<const Index> fram
     runs.back().frames.push_back(frame);
   }
   const std::vector<Index> parameter_sets = packets_with(index, &PacketTraits::parameter_sets);
-  for (Run& run : runs) list_packets(run, index, parameter_sets);
+  for (FrameRun& run : runs) list_packets(run, index, parameter_sets);
   return runs;
 }
 
-DecodedRun decode_run(const Run& run, std::span<const libav::Packet> packets, const PacketIndex& index,
+DecodedRun decode_run(const FrameRun& run, std::span<const libav::Packet> packets, const PacketIndex& index,
                       const AVCodecParameters& codec, int threads,
                       const std::function<cv::Mat(const AVFrame&)>& convert) {
   FramePicker picker(run, index, convert);

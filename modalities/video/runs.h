@@ -12,7 +12,7 @@
 
 namespace polyrope {
 
-struct Run {
+struct FrameRun {
   /// The wanted frames, in rising order, each once.
   std::vector<Index> frames;
   /// The numbers of the packets to decode, in rising order.
@@ -24,7 +24,7 @@ struct Run {
 };
 
 /// `frames` never falls, but may repeat.
-std::vector<Run> plan_runs(const PacketIndex& index, std::span<const Index> frames);
+std::vector<FrameRun> plan_runs(const PacketIndex& index, std::span<const Index> frames);
 
 struct DecodedRun {
   /// One for each wanted frame. One that does not decode is replaced by the frame before it, as a player
@@ -35,7 +35,7 @@ struct DecodedRun {
 };
 
 /// `packets` has one for each of `run.packets`. The result does not depend on `threads`.
-DecodedRun decode_run(const Run& run, std::span<const libav::Packet> packets, const PacketIndex& index,
+DecodedRun decode_run(const FrameRun& run, std::span<const libav::Packet> packets, const PacketIndex& index,
                       const AVCodecParameters& codec, int threads,
                       const std::function<cv::Mat(const AVFrame&)>& convert);
 

@@ -23,13 +23,13 @@ constexpr int kMaxDecoderThreads = 16;
 /// hundredth of decoding it and, unlike seeking, is exact in every container.
 class PacketFeed {
  public:
-  PacketFeed(const Descriptor& file, const std::vector<Run>& runs) : demuxer_(file) {
-    for (const Run& run : runs) {
+  PacketFeed(const Descriptor& file, const std::vector<FrameRun>& runs) : demuxer_(file) {
+    for (const FrameRun& run : runs) {
       for (const Index number : run.packets) ++needed_[number].runs;
     }
   }
 
-  std::vector<libav::Packet> take(const Run& run) {
+  std::vector<libav::Packet> take(const FrameRun& run) {
     std::vector<libav::Packet> packets;
     for (const Index number : run.packets) {
       read_through(number);
@@ -64,17 +64,17 @@ class PacketFeed {
 /// Decodes runs ahead of the caller, on as many threads as OpenCV may use.
 class RunQueue {
  public:
-  using Decode = std::function<DecodedRun(const Run&, std::span<const libav::Packet>, int threads)>;
+  using Decode = std::function<DecodedRun(const FrameRun&, std::span<const libav::Packet>, int threads)>;
 
-  RunQueue(const Descriptor& file, const std::vector<Run>& runs, Decode decode)
+  RunQueue(const Descriptor& file, const std::vector<FrameRun>& runs, Decode decode)
       : runs_(runs), feed_(file, runs), decode_(std::move(decode)) {
-    for (const Run& run : runs) total_packets_ += std::ssize(run.packets);
+    for (const FrameRun& run : runs) total_packets_ += std::ssize(run.packets);
   }
 
   /// The runs come in order.
   DecodedRun next() {
     for (; started_ < runs_.size() && std::ssize(in_flight_) < depth_; ++started_) {
-      const Run& run = runs_[started_];
+      const FrameRun& run = runs_[started_];
       in_flight_.push_back(std::async(
           threads_ > 1 ? std::launch::async : std::launch::deferred,
           [this, &run, packets = feed_.take(run)] { return decode_(run, packets, threads_for(run)); }));
@@ -87,12 +87,12 @@ class RunQueue {
  private:
   /// Runs side by side scale better than FFmpeg's frame threads, so a run gets those only for its share of
   /// the work.
-  int threads_for(const Run& run) const {
+  int threads_for(const FrameRun& run) const {
     const Index share = (threads_ * std::ssize(run.packets) + total_packets_ - 1) / total_packets_;
     return std::clamp<Index>(std::max<Index>(share, threads_ / depth_), 1, kMaxDecoderThreads);
   }
 
-  const std::vector<Run>& runs_;
+  const std::vector<FrameRun>& runs_;
   PacketFeed feed_;
   Decode decode_;
   int threads_ = std::max(cv::getNumThreads(), 1);
@@ -118,15 +118,15 @@ class VideoFile : public FrameSource {
 
   Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit) const override {
     const auto convert = [&](const AVFrame& frame) { return resize(display_(frame)); };
-    const auto decode = [&](const Run& run, std::span<const libav::Packet> packets, int threads) {
+    const auto decode = [&](const FrameRun& run, std::span<const libav::Packet> packets, int threads) {
       return decode_run(run, packets, index_, *demuxer_.stream().codecpar, threads, convert);
     };
-    const std::vector<Run> runs = plan_runs(index_, frames);
+    const std::vector<FrameRun> runs = plan_runs(index_, frames);
     RunQueue queue(*file_, runs, decode);
 
     Index damaged_frames = 0;
     cv::Mat on_screen;
-    for (const Run& run : runs) {
+    for (const FrameRun& run : runs) {
       DecodedRun decoded = naming_file(path_, [&] { return queue.next(); });
       damaged_frames += decoded.damaged_frames;
       for (std::size_t at = 0; at < run.frames.size(); ++at) {

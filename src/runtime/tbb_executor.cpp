@@ -10,8 +10,8 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
-#include <set>
 #include <thread>
+#include <vector>
 
 #include "base/buffer.h"
 #include "runtime/executors.h"
@@ -29,6 +29,8 @@ constexpr std::chrono::microseconds kCallerPatience{200};
 /// The tasks of the current run. Helpers share it with the executor, which they may outlive.
 class TaskBoard {
  public:
+  explicit TaskBoard(int threads) : taken_(threads) {}
+
   /// Sends the idle helpers of other executors back to oneTBB, which may have no other workers.
   void take_precedence() const {
     if (latest_.load(std::memory_order_relaxed) != this) latest_ = this;
@@ -49,7 +51,15 @@ class TaskBoard {
 
   /// Runs tasks as they come. Returns once it has been idle for a while, or another board has taken
   /// precedence.
-  void help(int thread) {
+  void help() {
+    // Thread 0 is the caller. If no other number is free, a helper that was leaving has taken tasks after
+    // all.
+    int thread = 1;
+    while (thread < std::ssize(taken_) && taken_[thread].exchange(true)) ++thread;
+    if (thread == std::ssize(taken_)) {
+      --helpers;
+      return;
+    }
     for (auto deadline = Clock::now() + kHelperPatience;; std::this_thread::yield()) {
       if (run_unclaimed(thread)) {
         deadline = Clock::now() + kHelperPatience;
@@ -60,6 +70,7 @@ class TaskBoard {
     // A run that began just now has counted on this helper.
     --helpers;
     run_unclaimed(thread);
+    taken_[thread] = false;
   }
 
   /// Those at work or waiting, and those that oneTBB has yet to start.
@@ -77,39 +88,35 @@ class TaskBoard {
 
   static inline std::atomic<const TaskBoard*> latest_ = nullptr;
 
+  /// Which thread numbers are in use.
+  std::vector<std::atomic<bool>> taken_;
   alignas(kCacheLine) std::atomic<Index> unclaimed_ = 0;
   std::atomic<Index> unfinished_ = 0;
   Index count_ = 0;
   const Executor::Task* task_ = nullptr;
 };
 
-struct Registry {
-  /// Guards the set, and every use of an arena.
+/// All executors share one arena, since oneTBB never frees an arena that is closed with a task still waiting.
+struct SharedArena {
+  /// Guards every use of the arena.
   std::mutex mutex;
-  std::set<tbb::task_arena*> arenas;
+  tbb::task_arena arena;
+  /// The helpers that oneTBB has yet to start.
+  std::atomic<int> waiting = 0;
 };
 
 /// Never destroyed, since a static Context may outlive it.
-Registry& registry() {
-  static auto* all = new Registry;
-  return *all;
+SharedArena& shared_arena() {
+  static auto* shared = new SharedArena;
+  return *shared;
 }
 
 class TbbExecutor : public Executor {
  public:
-  // oneTBB prints a warning if an arena asks for more workers than the process may have.
   explicit TbbExecutor(int threads)
       : threads_(threads),
         usable_threads_(std::min(threads, static_cast<int>(tbb::global_control::active_value(
-                                              tbb::global_control::max_allowed_parallelism)))),
-        arena_(usable_threads_) {
-    const std::lock_guard lock(registry().mutex);
-    registry().arenas.insert(&arena_);
-  }
-  ~TbbExecutor() override {
-    const std::lock_guard lock(registry().mutex);
-    registry().arenas.erase(&arena_);
-  }
+                                              tbb::global_control::max_allowed_parallelism)))) {}
 
   int threads() const override { return threads_; }
 
@@ -127,17 +134,20 @@ class TbbExecutor : public Executor {
  private:
   void recruit(Index helpers) {
     for (Index missing = helpers - board_->helpers; missing > 0; --missing) {
-      const std::lock_guard lock(registry().mutex);
-      // An arena keeps slot 0 for its owner, so a worker's slot is a thread number of its own.
-      arena_.enqueue([board = board_] { board->help(tbb::this_task_arena::current_thread_index()); });
+      SharedArena& shared = shared_arena();
+      const std::lock_guard lock(shared.mutex);
+      shared.arena.enqueue([&shared, board = board_] {
+        --shared.waiting;
+        board->help();
+      });
+      ++shared.waiting;
       ++board_->helpers;
     }
   }
 
   int threads_;
   int usable_threads_;
-  tbb::task_arena arena_;
-  std::shared_ptr<TaskBoard> board_ = std::make_shared<TaskBoard>();
+  std::shared_ptr<TaskBoard> board_ = std::make_shared<TaskBoard>(usable_threads_);
 };
 
 }  // namespace
@@ -146,8 +156,10 @@ std::shared_ptr<Executor> tbb_executor(int threads) { return std::make_shared<Tb
 
 void stop_tbb_workers() {
   // oneTBB keeps its workers while any arena is open. A closed one opens again on its next use.
-  const std::lock_guard lock(registry().mutex);
-  for (tbb::task_arena* arena : registry().arenas) arena->terminate();
+  SharedArena& shared = shared_arena();
+  const std::lock_guard lock(shared.mutex);
+  while (shared.waiting > 0) std::this_thread::yield();
+  shared.arena.terminate();
   tbb::task_scheduler_handle scheduler(tbb::attach{});
   tbb::finalize(scheduler, std::nothrow);
 }

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <malloc.h>
 #include <sched.h>
 
 #include <atomic>
@@ -50,6 +51,20 @@ TEST(Executors, EndACallWithoutAThreadThatIsHeldUpElsewhere) {
   released = true;
   released.notify_all();
   EXPECT_EQ(sum, 4950);
+}
+
+TEST(Executors, LeaveNoHelperWaitingOnceTheyAreGone) {
+  const auto bytes_in_use = [] {
+    stop_idle_threads();
+    return static_cast<double>(mallinfo2().uordblks);
+  };
+  const auto use_many = [] {
+    for (int round = 0; round < 2000; ++round) tbb_executor(2)->run(2, [](int, Index) {});
+  };
+  use_many();
+  const double before = bytes_in_use();
+  use_many();
+  EXPECT_LT(bytes_in_use() - before, 100'000);
 }
 
 /// Runs the tasks backwards, under each thread number in turn.
