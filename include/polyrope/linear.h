@@ -15,8 +15,11 @@ struct LinearOptions {
   /// One token of one head: a value for each output. Empty: no bias.
   ConstView bias;
   /// How the weights are kept: f32, bf16 or int8. Default: bf16 if they come as bf16, else f32.
-  /// Products are in f32 for f32 weights; otherwise in bf16, or what stands in for it on this CPU.
+  /// The products run in that type too, or in what stands in for it on this CPU.
   std::optional<Type> type;
+  /// For int8. If false, only the weights are quantized, and the products are in bf16: finer, as fast for one
+  /// token, and slower for many.
+  bool quantize_inputs = true;
 };
 
 /// Weights that are read piece by piece as they are packed, so that they need not be in memory whole.

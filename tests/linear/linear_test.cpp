@@ -31,6 +31,65 @@ TEST(Linear, MatchesADoubleProductOnBothSidesOfEveryBlockEdge) {
   }
 }
 
+TEST(Linear, MultipliesInt8InBytesBesideOutlierChannels) {
+  std::mt19937 random(6);
+  Context cpu({.always_onednn = kAlwaysOneDnn});
+  const Tensor weights = Tensor::random(random, {200, 1, 1000});
+  reference::Matrix inputs = Tensor::random(random, {40, 1, 1000}).values().array() + 2;
+  const std::vector<Index> outliers{5, 70, 999};
+  inputs(Eigen::all, outliers) *= 300;
+  const Tensor x(inputs, 1), y({40, 1, 200});
+  const Linear linear(cpu, weights, {.type = Type::kInt8});
+  linear.apply(cpu, x, y);
+  EXPECT_LT(reference::error(y.values(), x.values() * weights.values().transpose()), 2.5e-2);
+  EXPECT_EQ(share_in(Type::kInt8, cpu), cpu_has(Type::kInt8) ? 1 : 0);
+  EXPECT_LT(linear.bytes(), 1.25 * 200 * 1000);
+
+  // Rounding each token against its outliers alone would turn all other channels into zeros.
+  reference::Matrix without_some = inputs;
+  without_some.middleCols(300, 400).setZero();
+  const Tensor other({40, 1, 200});
+  linear.apply(cpu, Tensor(without_some, 1), other);
+  EXPECT_LT(
+      reference::error(y.values() - other.values(), (inputs - without_some) * weights.values().transpose()),
+      4e-2);
+}
+
+TEST(Linear, HoldsInt8WhereOutlierChannelsHaveSmallWeights) {
+  std::mt19937 random(8);
+  Context cpu({.always_onednn = kAlwaysOneDnn});
+  reference::Matrix weights = Tensor::random(random, {700, 1, 512}).values();
+  reference::Matrix inputs = Tensor::random(random, {20, 1, 512}).values();
+  const std::vector<Index> outliers{9, 300};
+  inputs(Eigen::all, outliers) *= 200;
+  weights(Eigen::all, outliers) /= 200;
+  for (const bool quantize_inputs : {true, false}) {
+    const Linear linear(cpu, Tensor(weights, 1), {.type = Type::kInt8, .quantize_inputs = quantize_inputs});
+    const Tensor y({20, 1, 700});
+    linear.apply(cpu, Tensor(inputs, 1), y);
+    EXPECT_LT(reference::error(y.values(), inputs * weights.transpose()), quantize_inputs ? 4e-2 : 1e-2);
+  }
+}
+
+TEST(Linear, GivesEachTokenItsOwnBitsInInt8AndKeepsNaNToItsToken) {
+  std::mt19937 random(7);
+  Context cpu({.always_onednn = kAlwaysOneDnn});
+  reference::Matrix weights = Tensor::random(random, {70, 1, 300}).values();
+  const Linear linear(cpu, Tensor(weights, 1), {.type = Type::kInt8});
+  reference::Matrix inputs = Tensor::random(random, {9, 1, 300}).values();
+  inputs(2, 10) = NAN;
+  inputs(3, 200) = HUGE_VAL;
+  const Tensor y({9, 1, 70}), alone({1, 1, 70});
+  linear.apply(cpu, Tensor(inputs, 1), y);
+  linear.apply(cpu, Tensor(inputs.row(4), 1), alone);
+  EXPECT_EQ(y.values().row(4), alone.values());
+  EXPECT_FALSE(y.values().middleRows(2, 2).array().isFinite().any());
+
+  if (!cpu_has(Type::kInt8)) return;
+  weights(69, 299) = NAN;
+  EXPECT_THAT([&] { Linear(cpu, Tensor(weights, 1), {.type = Type::kInt8}); }, Refuses("not finite"));
+}
+
 TEST(Linear, KeepsBf16WeightsExactlyAndInTheirOwnSize) {
   std::mt19937 random(5);
   Context cpu({.always_onednn = kAlwaysOneDnn});

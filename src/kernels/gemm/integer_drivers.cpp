@@ -37,7 +37,7 @@ bool multiply_shared(const GemmKernel& kernel, GemmWorkspace& workspace, const G
 
   GemmArgs words = in_words(args, a, b);
   words.next = args.next_cache ? args.next_cache->memory() : nullptr;
-  const bool compensated = in_bytes(b.scheme) && b.role == Role::kKeys;
+  const bool compensated = in_bytes(b.scheme) && b.role != Role::kValues;
   multiply(words, SumScales{&a, b.column_scales(), compensated ? b.compensations() : nullptr, b.columns()});
   return true;
 }

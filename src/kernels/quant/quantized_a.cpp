@@ -21,7 +21,7 @@ namespace polyrope::kernels::HWY_NAMESPACE {
 #ifdef POLYROPE_X86
 
 /// What a's elements become.
-enum class Target { kInt16, kInt16Weights, kScaledInt16, kQueries, kWeights };
+enum class Target { kInt16, kInt16Weights, kScaledInt16, kQueries, kWeights, kInputs };
 
 /// Attention weights are dithered: they round up from thresholds that are spread evenly over [0, 1). Rounded
 /// to nearest, the many small weights beside a large one would all be lost, and the result would lean to its
@@ -57,8 +57,11 @@ class RowQuantizer {
       magnitudes.largest = measures[kLargest].maxima(count);
       if constexpr (kHasSquares) magnitudes.squares = measures[kSquares].sums(count);
       most_squares = hn::Max(magnitudes.squares, most_squares);
+      // A projection has no finer type to fall back on, so a row that is not finite gets an offset of NaN.
+      const Vector no_offset =
+          kTarget == Target::kInputs ? hn::Mul(magnitudes.squares, hn::Zero(d)) : hn::Zero(d);
+      store(kHasOffsets ? measures[kOffset].sums(count) : no_offset, d, to.offsets + rows.begin);
       if constexpr (kShortSums) magnitudes.squares = measures[kLongestHalf].maxima(count);
-      store(kHasOffsets ? measures[kOffset].sums(count) : hn::Zero(d), d, to.offsets + rows.begin);
 
       const Vector scales = magnitudes.scale(kShortSums ? kChunk / 2 : a_.width, limits_);
       coarsest = hn::Max(scales, coarsest);
@@ -73,7 +76,8 @@ class RowQuantizer {
   }
 
  private:
-  static constexpr bool kBytes = kTarget == Target::kQueries || kTarget == Target::kWeights;
+  static constexpr bool kSignedBytes = kTarget == Target::kQueries || kTarget == Target::kInputs;
+  static constexpr bool kBytes = kSignedBytes || kTarget == Target::kWeights;
   static constexpr bool kWeights = kTarget == Target::kWeights || kTarget == Target::kInt16Weights;
   static constexpr bool kHasOffsets = kTarget == Target::kQueries || kTarget == Target::kScaledInt16;
   static constexpr bool kHasSquares = kTarget != Target::kWeights;
@@ -106,7 +110,8 @@ class RowQuantizer {
   }
 
   HWY_INLINE Vector scaled(Vector x, Index column) const {
-    if constexpr (kTarget == Target::kInt16 || kTarget == Target::kInt16Weights) return x;
+    if constexpr (kTarget == Target::kInt16 || kTarget == Target::kInt16Weights || kTarget == Target::kInputs)
+      return x;
     return hn::Mul(x, load(Floats(), b_scales_ + column));
   }
 
@@ -155,8 +160,7 @@ class RowQuantizer {
         if constexpr (kWeights) hwy::Prefetch(later + column + v * kLanes);
         const Vector value = scaled(x[v], column + v * kLanes);
         if constexpr (kBytes || kWeights) {
-          const Vector lift =
-              kTarget == Target::kQueries ? hn::Set(d, 128.5F) : load(d, &kDither[column + v * kLanes]);
+          const Vector lift = kSignedBytes ? hn::Set(d, 128.5F) : load(d, &kDither[column + v * kLanes]);
           integers[v] = truncated(hn::MulAdd(value, inverse, lift));
         } else {
           integers[v] = nearest(hn::Mul(value, inverse));
@@ -180,6 +184,10 @@ class RowQuantizer {
 template <bool kShortSums>
 void quantize_to_bytes(ConstRows a, const QuantizedB& b, Index first, QuantizedA& to) {
   const float norm = kShortSums ? kHalfChunkNormOfA : kAnyNorm;
+  if (b.role == Role::kWeights) {
+    RowQuantizer<Target::kInputs, kShortSums>(a, nullptr, nullptr, {127, norm}).quantize(to);
+    return;
+  }
   const float *b_scales = b.row_scales() + first, *b_offsets = b.row_offsets() + first;
   if (b.role == Role::kValues) {
     RowQuantizer<Target::kWeights, kShortSums>(a, b_scales, b_offsets, {254, norm}).quantize(to);

@@ -180,8 +180,9 @@ bool smooth_rows(const Rows rows, Span live, Role role, float* offsets, float* s
   return hn::AllTrue(d, hn::IsFinite(mean));
 }
 
-/// Quantizes one vector of columns of the smoothed rows, which begin on a chunk and fill whole words.
-HWY_FLATTEN void quantize_int8(const float* top, Index stride, Span rows, const QuantizedB& to, Index first) {
+/// Quantizes one vector of columns of the smoothed rows, which begin on a chunk and fill whole words. Returns
+/// whether their sums of squares are finite.
+HWY_FLATTEN bool quantize_int8(const float* top, Index stride, Span rows, const QuantizedB& to, Index first) {
   const Floats d;
   const bool bounded = to.scheme == QuantScheme::kInt8;
   Magnitude longest;
@@ -223,11 +224,14 @@ HWY_FLATTEN void quantize_int8(const float* top, Index stride, Span rows, const 
     }
     const hn::Repartition<std::int16_t, Floats> halves;
     const auto lowered = hn::Mul(hn::BitCast(halves, sums), hn::Set(halves, -128));
-    hn::StoreU(hn::BitCast(Integers(), lowered), Integers(),
-               to.compensations() + chunk.begin / kChunk * to.columns() + first);
+    if (bounded) {
+      hn::StoreU(hn::BitCast(Integers(), lowered), Integers(),
+                 to.compensations() + chunk.begin / kChunk * to.columns() + first);
+    }
     total = hn::Add(total, dot_int16(sums, hn::BitCast(Integers(), hn::Set(halves, -128))));
   });
   if (!bounded) hn::StoreU(total, Integers(), to.compensations() + first);
+  return hn::AllTrue(d, hn::IsFinite(squares));
 }
 
 /// Returns false if b is not finite. For values, `columns` begins at 0.
@@ -246,15 +250,17 @@ bool quantize_smoothed(const Panels& b, Span rows, Span columns, const Quantized
 
   float sizes[kMaxSide];
   if (to.role == Role::kValues) smooth_columns(live, columns.size(), sizes);
-  std::fill(to.row_scales(), to.row_offsets() + to.chunks() * kChunk, 0.0F);
-  for (Index row = rows.begin; row < rows.end; row += kLanes) {
+  std::fill(to.row_scales(), to.row_offsets() + to.scaled_rows(), 0.0F);
+  for (Index row = rows.begin; row < rows.end && to.role != Role::kWeights; row += kLanes) {
     const Span batch = moved({row, std::min(row + kLanes, rows.end)}, -rows.begin);
     if (!smooth_rows(live.rows(batch), moved(columns, -groups.begin), to.role, to.row_offsets() + row,
                      to.row_scales() + row))
       return false;
   }
-  for (Index i = 0; i < groups.size(); i += kLanes) quantize_int8(smoothed + i, stride, words, to, first + i);
-  if (to.role == Role::kKeys) return true;
+  bool finite = true;
+  for (Index i = 0; i < groups.size(); i += kLanes)
+    finite &= quantize_int8(smoothed + i, stride, words, to, first + i);
+  if (to.role != Role::kValues) return finite || to.role == Role::kKeys;
 
   // Scales of at most 1 keep the squares of scaled weights within f32.
   const float largest = *std::max_element(to.row_scales() + rows.begin, to.row_scales() + rows.end);

@@ -11,7 +11,7 @@ namespace polyrope::kernels {
 ///
 ///     b[i][j] = row_offsets[i] + row_scales[i] x column_scales[j] x integer[i][j]
 ///
-/// QuantScheme::kInt16 has column scales alone.
+/// QuantScheme::kInt16 and Role::kWeights have column scales alone.
 struct QuantizedB {
   /// The largest scale and the largest sum of squares among the columns, from which a product's rounding
   /// error is predicted. The scale is NaN if the integers cannot stand for b.
@@ -32,21 +32,23 @@ struct QuantizedB {
   Index rows_per_word() const { return scheme == QuantScheme::kInt16 ? 2 : 4; }
   Index chunks() const { return divide_up(words.depth * rows_per_word(), kChunk); }
   Index columns() const { return round_up(words.width, kColumnGroup); }
+  Index scaled_rows() const { return role == Role::kWeights ? 0 : chunks() * kChunk; }
+  Index compensation_rows() const { return scheme == QuantScheme::kInt8 ? chunks() : 1; }
 
   float* column_scales() const { return reinterpret_cast<float*>(words.data + words.bytes()); }
   float* row_scales() const { return column_scales() + columns(); }
-  float* row_offsets() const { return row_scales() + chunks() * kChunk; }
+  float* row_offsets() const { return row_scales() + scaled_rows(); }
   /// Queries are made unsigned by adding 128. Sums start from this compensation, which takes that out again.
   /// There is one for each chunk and column in QuantScheme::kInt8, and otherwise one for each column.
   std::int32_t* compensations() const {
-    return reinterpret_cast<std::int32_t*>(row_offsets() + chunks() * kChunk);
+    return reinterpret_cast<std::int32_t*>(row_offsets() + scaled_rows());
   }
   WorstColumn& worst_column() const {
-    return *reinterpret_cast<WorstColumn*>(compensations() + chunks() * columns());
+    return *reinterpret_cast<WorstColumn*>(compensations() + compensation_rows() * columns());
   }
   bool usable() const { return !std::isnan(worst_column().scale); }
   Index bytes() const {
-    return words.bytes() + 4 * (columns() + chunks() * (2 * kChunk + columns())) + kCacheLine;
+    return words.bytes() + 4 * (2 * scaled_rows() + (1 + compensation_rows()) * columns()) + kCacheLine;
   }
 };
 

@@ -37,13 +37,15 @@ inline constexpr Index kChunk = 64;
 
 /// What b holds, which decides how it is smoothed before it is quantized to bytes.
 enum class Role {
-  /// Keys, with a row for each channel, or any other matrix. They are centred per channel, then smoothed as
+  /// Keys, with a row for each channel. They are centred per channel, then smoothed as
   /// in SmoothQuant with alpha = 0.5: the square root of each channel's range moves into the queries.
   kKeys,
   /// Values, with a row for each token, while a holds attention weights. An attention sink has a large weight
   /// and a small value, and must not drown the other tokens: int8 moves each row's range into the weights,
   /// and int16 declines such a block.
   kValues,
+  /// A projection's weights, which are not smoothed, so that one quantized a serves all of their blocks.
+  kWeights,
 };
 
 }  // namespace polyrope::kernels

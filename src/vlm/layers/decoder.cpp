@@ -8,11 +8,11 @@ Decoder::Decoder(Weights& weights, const Architecture& architecture) {
   const StackShape& shape = architecture.decoder;
   const std::string prefix = weights.prefix_of("embed_tokens.weight", architecture.family.prefixes);
 
-  embeddings = weights.linear({{prefix + "embed_tokens", architecture.vocabulary}}, shape.width, false);
+  embeddings = weights.vocabulary({prefix + "embed_tokens", architecture.vocabulary}, shape.width);
   if (architecture.tied_embeddings && !weights.contains("lm_head.weight")) {
     head = embeddings;
   } else {
-    head = weights.linear({{"lm_head", architecture.vocabulary}}, shape.width, false);
+    head = weights.vocabulary({"lm_head", architecture.vocabulary}, shape.width);
   }
 
   const BlockNames names{.attention_norm = "input_layernorm",

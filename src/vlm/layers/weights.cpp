@@ -66,7 +66,7 @@ TokenMatrix<> Weights::matrix(const std::string& name, Index rows, Index columns
   return values;
 }
 
-Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool bias) {
+Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool bias, bool quantize_inputs) {
   struct Source {
     const Safetensors* shard;
     std::string name;
@@ -82,7 +82,7 @@ Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool 
   const Type stored = sources.back().shard->type_of(sources.back().name);
   if (!type_) type_ = stored == Type::kBf16 ? Type::kBf16 : Type::kF32;
 
-  LinearOptions options{.type = type_};
+  LinearOptions options{.type = type_, .quantize_inputs = quantize_inputs};
   TokenMatrix<> biases(1, outputs);
   for (std::size_t i = 0; bias && i < parts.size(); ++i) {
     biases.middleCols(sources[i].outputs.begin, parts[i].outputs) =

@@ -42,7 +42,10 @@ class Weights {
 
   TokenMatrix<> matrix(const std::string& name, Index rows, Index columns);
   /// One projection whose outputs are those of `parts`, side by side.
-  Linear linear(const std::vector<Projection>& parts, Index inputs, bool bias);
+  Linear linear(const std::vector<Projection>& parts, Index inputs, bool bias, bool quantize_inputs = true);
+  /// The embeddings or the output head. int8 inputs would double the model's error, and gain little for one
+  /// token.
+  Linear vocabulary(const Projection& matrix, Index width) { return linear({matrix}, width, false, false); }
   /// How the projections are kept, once one has been made.
   Type type() const { return type_.value_or(Type::kF32); }
   std::size_t packed_bytes() const { return packed_bytes_; }
