@@ -93,21 +93,22 @@ class CheckpointDownload {
   void report_unknown_files() const {
     const std::vector<std::string> names = unknown_files();
     if (names.empty()) return;
-    const std::string doubt = fmt::format(
-        "{} may have {}, which {}", id_, fmt::join(names, ", "),
-        cache_only_ ? "the cache lacks" : "the server answers with a 404 that is not the hub's own");
-    const std::string remedy =
-        fmt::format("If the model has no such file, create an empty one of that name in {}",
-                    cache_.absent_files(commit_).string());
-    const bool lost_template = !has_template() && (std::ranges::count(names, "chat_template.jinja") +
-                                                   std::ranges::count(names, "chat_template.json") +
-                                                   std::ranges::count(names, "tokenizer_config.json")) > 0;
-    require(cache_only_ || !lost_template, "{}, and no other file has its chat template. {}", doubt, remedy);
+    const bool lost_template = !has_template() && std::ranges::any_of(names, [](const std::string& name) {
+      return name.starts_with("chat_template.") || name == "tokenizer_config.json";
+    });
+    if (!cache_only_) {
+      return require(
+          !lost_template,
+          "{} may have {}, which the server answers with a 404 that is not the hub's own, and no other file "
+          "has "
+          "its chat template. If the model has no such file, create an empty one of that name in {}",
+          id_, fmt::join(names, ", "), cache_.absent_files(commit_).string());
+    }
     const std::string warning =
-        fmt::format("{}, so {}. {}", doubt,
+        fmt::format("{} may have {}, which the cache lacks, so {}. Run once with the hub in reach", id_,
+                    fmt::join(names, ", "),
                     lost_template ? "its chat template is unknown, and a built-in one may give another prompt"
-                                  : "its prompts and answers may be wrong",
-                    cache_only_ ? "Run once with the hub in reach" : remedy);
+                                  : "its prompts and answers may be wrong");
     if (hub_.on_warning) return hub_.on_warning(warning);
     fmt::print(stderr, "warning: {}\n", warning);
   }

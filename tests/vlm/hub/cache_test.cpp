@@ -18,7 +18,7 @@ TEST_F(HubTest, RemembersOnlyWhatTheHubItselfCallsMissing) {
   EXPECT_THAT(warnings, IsEmpty());
 }
 
-TEST_F(HubTest, NeverSkipsAFileSilentlyAfterABare404) {
+TEST_F(HubTest, TakesABare404ForAMissingFileUnlessThatLosesTheTemplate) {
   hub.fail("tokenizer_config.json", 404, 1000, {{"X-Repo-Commit", commit()}});
   EXPECT_THAT([&] { locate(); }, Refuses("may have tokenizer_config.json"));
   EXPECT_THAT(storage.take_requests(), IsEmpty());
@@ -29,7 +29,8 @@ TEST_F(HubTest, NeverSkipsAFileSilentlyAfterABare404) {
   std::filesystem::remove_all(cached(".no_exist"));
   hub.fail("chat_template|processor", 404);
   expect_whole(locate());
-  EXPECT_THAT(warnings, ElementsAre(HasSubstr("may have chat_template.jinja, which the server")));
+  EXPECT_THAT(warnings, IsEmpty());
+  EXPECT_FALSE(exists(cached(".no_exist") / commit() / "chat_template.jinja"));
 }
 
 TEST_F(HubTest, NeverSkipsATemplateThatTheCacheLacksSilently) {
