@@ -104,6 +104,7 @@ struct RerotatingKernel {
   // Beside the sums, the registers must hold both rows of a pair.
   static constexpr int kTileRows = 4;
   static constexpr bool kWholeGroups = true;
+  static constexpr bool kNarrowStrips = false;
   static constexpr Index kStepRows = 2;
   static constexpr int tile_vectors(Index rows) { return kLanes >= 16 || rows == 1 ? 4 : 2; }
 

@@ -1,5 +1,6 @@
 #include "polyrope/linear.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/require.h"
@@ -42,8 +43,9 @@ void Linear::Packed::apply(Runtime& cpu, kernels::ConstRows x, kernels::Rows y) 
     return PackedInputs{scratch + (tile * blocks_per_band() + block) * floats, tokens_of(tile).size()};
   };
 
-  // A few tokens are not worth handing to other threads.
-  const Index blocks_per_task = x.count < kernels::kColumnGroup ? blocks_per_band() : 1;
+  // Packing a few tokens is not worth handing to other threads.
+  const bool decodes = x.count < kernels::kColumnGroup;
+  const Index blocks_per_task = decodes ? blocks_per_band() : 1;
   cpu.run(tiles * blocks_per_band() / blocks_per_task, [&](Worker& worker, Index task) {
     for (Index index = task * blocks_per_task; index < (task + 1) * blocks_per_task; ++index) {
       const Index tile = index / blocks_per_band(), block = index % blocks_per_band();
@@ -52,8 +54,7 @@ void Linear::Packed::apply(Runtime& cpu, kernels::ConstRows x, kernels::Rows y) 
     }
   });
 
-  cpu.run(bands() * tiles, [&](Worker& worker, Index task) {
-    const Index band = task / tiles, tile = task % tiles;
+  const auto multiply = [&](Worker& worker, Index band, Index tile) {
     const Span columns = outputs_of(band);
     const kernels::Rows sums{worker.weighted.reserve<float>(kTileTokens * kBlockOutputs), Type::kF32,
                              tokens_of(tile).size(), round_up(columns.size(), kernels::kColumnGroup)};
@@ -63,6 +64,13 @@ void Linear::Packed::apply(Runtime& cpu, kernels::ConstRows x, kernels::Rows y) 
     if (!bias.empty())
       kernels::add_scaled({&bias[columns.begin], Type::kF32, sums.count, columns.size(), 0}, 1, sums);
     kernels::convert(sums.columns({0, columns.size()}), y.rows(tokens_of(tile)).columns(columns));
+  };
+  // In decode a thread takes several bands in a row, since each prefetches the start of the next.
+  constexpr Index kTasksPerThread = 4;
+  const Index step = decodes ? std::max<Index>(bands() / (kTasksPerThread * cpu.threads()), 1) : 1;
+  cpu.run(divide_up(bands(), step) * tiles, [&](Worker& worker, Index task) {
+    const Span own = piece({0, bands()}, step, task / tiles);
+    for (Index band = own.begin; band < own.end; ++band) multiply(worker, band, task % tiles);
   });
 }
 

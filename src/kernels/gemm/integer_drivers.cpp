@@ -24,6 +24,12 @@ QuantizedA quantized_a(const GemmKernel& kernel, GemmWorkspace& workspace, const
   return a;
 }
 
+/// They lie after the integers, where a kernel's own prefetching does not reach.
+void prefetch_scales(const QuantizedB& b) {
+  for (Index byte = b.words.bytes(); byte < b.bytes(); byte += kCacheLine)
+    __builtin_prefetch(b.words.data + byte);
+}
+
 /// Takes b from its QuantCache, quantizes a against it, and calls `multiply(words, scales)`. Returns false
 /// instead if the integers are too coarse.
 template <class Multiply>
@@ -36,6 +42,7 @@ bool multiply_shared(const GemmKernel& kernel, GemmWorkspace& workspace, const G
   if (!(a.error <= args.tolerance)) return false;
 
   GemmArgs words = in_words(args, a, b);
+  if (args.next_cache && b.role == Role::kWeights) prefetch_scales(args.next_cache->quantized());
   words.next = args.next_cache ? args.next_cache->memory() : nullptr;
   const bool compensated = in_bytes(b.scheme) && b.role != Role::kValues;
   multiply(words, SumScales{&a, b.column_scales(), compensated ? b.compensations() : nullptr, b.columns()});

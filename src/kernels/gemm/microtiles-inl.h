@@ -74,14 +74,20 @@ void cover_with_microtiles(const GemmArgs& p, const Extra&... extra) {
   const Index first_row = round_down(p.live.begin, 2);
   const Index end = round_up(p.columns.end, p.b.panel_width);
   const Index size = size_of(p.b.type);
+  const Index steps = divide_up(p.live.size(), Kernel::kStepRows);
+  // In decode, one narrow strip is too short a lead to hide the wait for memory, so all of p.next is fetched.
+  const bool fetches_next = Kernel::kNarrowStrips && microtiles == 1 && p.next != nullptr;
+  Lookahead lookahead(p.next, 1, steps * divide_up(p.columns.size(), width),
+                      Kernel::kStepRows * width * size);
   for_each_piece(p.columns, width, [&](Span strip) HWY_ATTR {
     const Index vectors = divide_up(strip.size(), kLanes);
     const Index ahead = strip.begin + lead;
     const std::byte* start = ahead < end || !p.next ? p.b.data + p.b.row_offset(first_row) : p.next;
     const Index columns_on = ahead < end ? ahead : (p.next ? ahead - end : strip.begin);
-    Lookahead lookahead(start + columns_on * p.b.panel_depth * size, microtiles,
-                        divide_up(p.live.size(), Kernel::kStepRows),
-                        Kernel::kStepRows * vectors * kLanes * size);
+    if (!fetches_next) {
+      lookahead = Lookahead(start + columns_on * p.b.panel_depth * size, microtiles, steps,
+                            Kernel::kStepRows * vectors * kLanes * size);
+    }
     microtile_of<Kernel>(height, vectors)(p, {0, tall_rows}, strip.begin, lookahead, extra...);
     if (tall_rows == p.a.count) return;
     microtile_of<Kernel>(height - 1, vectors)(p, {tall_rows, p.a.count}, strip.begin, lookahead, extra...);

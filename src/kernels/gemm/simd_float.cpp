@@ -50,6 +50,7 @@ struct FloatKernel {
   // need one register too many on AVX2.)
   static constexpr int kTileRows = 6;
   static constexpr bool kWholeGroups = false;
+  static constexpr bool kNarrowStrips = false;
   static constexpr Index kStepRows = 2;
   static constexpr int tile_vectors(Index rows) {
     constexpr int kOutOfSixteen[] = {8, 4, 3, 2, 2, 2};

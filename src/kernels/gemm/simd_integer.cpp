@@ -31,6 +31,7 @@ struct IntegerKernel {
   // On VNNI, 6 rows of 4 vectors run 12 to 23% faster than 8 rows of 2.
   static constexpr int kTileRows = kVnni ? 6 : kLanes / 2;
   static constexpr bool kWholeGroups = true;
+  static constexpr bool kNarrowStrips = true;
   static constexpr int tile_vectors(Index /*rows*/) { return kVnni ? 4 : 2; }
   static constexpr Index kChunkWords = kChunk / 4;
   static constexpr bool kStored = kScheme == QuantScheme::kStoredInt8;
@@ -86,9 +87,10 @@ struct IntegerKernel {
       HWY_UNROLL(24)
       for (int i = 0; i < kRows * kVectors; ++i)
         sums[i / kVectors][i % kVectors] = load_or_zero(compensations, i % kVectors * kLanes);
-      // Stored int8 panels stream from memory, so all of their bytes are prefetched. A quantized block is
-      // shared by many rows and already in the caches, so one line a step is enough.
-      constexpr Index kStepBytes = kStored ? kStepRows * kVectors * kLanes : kCacheLine;
+      // A few rows wait for memory, so all bytes of b are prefetched. Many rows share what they fetch, so one
+      // line a step is enough.
+      constexpr Index kStepBytes =
+          kStored || kRows < kTileRows ? kStepRows * kVectors * kLanes * (kStored ? 1 : 4) : kCacheLine;
       const auto add_runs = [&]<int kWords>() HWY_ATTR {
         for (; count >= kWords; count -= kWords, skip(kWords)) {
           HWY_UNROLL(16)
