@@ -24,7 +24,7 @@ function(polyrope_test name)
     add_dependencies(${target} ${test_PROGRAMS})
   endif()
 
-  set(leaks LSAN_OPTIONS=suppressions=${tests}/leaks.txt:print_suppressions=0:malloc_context_size=2)
+  set(leaks LSAN_OPTIONS=suppressions=${tests}/leaks.txt:print_suppressions=0:malloc_context_size=3)
   if(NOT test_SHARDS)
     gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT ${leaks})
     return()

@@ -29,22 +29,18 @@ UNCHECKED bool allocation_fails() {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names
 extern "C" {
-void* UNDERNEATH(malloc)(std::size_t) noexcept;
-void* UNDERNEATH(calloc)(std::size_t, std::size_t) noexcept;
-void* UNDERNEATH(memalign)(std::size_t, std::size_t) noexcept;
+void* UNDERNEATH(malloc)(std::size_t);
+void* UNDERNEATH(calloc)(std::size_t, std::size_t);
+void* UNDERNEATH(memalign)(std::size_t, std::size_t);
 
-// With tail calls, the leak checker sees who really allocates, and knows the dynamic loader's own memory.
 UNCHECKED void* malloc(std::size_t size) noexcept {
-  if (allocation_fails()) return nullptr;
-  [[clang::musttail]] return UNDERNEATH(malloc)(size);
+  return allocation_fails() ? nullptr : UNDERNEATH(malloc)(size);
 }
 UNCHECKED void* calloc(std::size_t count, std::size_t size) noexcept {
-  if (allocation_fails()) return nullptr;
-  [[clang::musttail]] return UNDERNEATH(calloc)(count, size);
+  return allocation_fails() ? nullptr : UNDERNEATH(calloc)(count, size);
 }
 UNCHECKED void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
-  if (allocation_fails()) return nullptr;
-  [[clang::musttail]] return UNDERNEATH(memalign)(alignment, size);
+  return allocation_fails() ? nullptr : UNDERNEATH(memalign)(alignment, size);
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

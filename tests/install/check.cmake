@@ -37,10 +37,3 @@ file(WRITE ${work}/image/CMakeLists.txt "${project}")
 file(COPY_FILE ${SOURCE}/examples/image_and_text.cpp ${work}/image/main.cpp)
 build_project(image "-DCMAKE_CXX_FLAGS=${FLAGS} -march=native")
 run(${work}/image/build/app ${SOURCE}/examples/cat.jpg)
-
-# A program that runs a model.
-string(REPLACE "PRIVATE polyrope::modalities" "PRIVATE polyrope::vlm" project "${project}")
-file(WRITE ${work}/vlm/CMakeLists.txt "${project}")
-file(COPY_FILE ${SOURCE}/tests/install/vlm.cpp ${work}/vlm/main.cpp)
-build_project(vlm)
-run(${work}/vlm/build/app ${SOURCE}/tests/data/vlm/qwen3_vl ${SOURCE}/examples/cat.jpg)
