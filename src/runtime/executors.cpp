@@ -1,6 +1,7 @@
 #include "runtime/executors.h"
 
 #include <omp.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -50,8 +51,12 @@ int thread_count(int threads) {
   if (threads > 0) return threads;
   const int wanted = std::min(omp_get_max_threads(), kMaxThreads);
   if (std::getenv("OMP_NUM_THREADS") != nullptr) return wanted;
-  // omp_get_num_procs() counts the affinity mask as it is now.
-  return static_cast<int>(std::min<double>(std::min(wanted, omp_get_num_procs()), std::ceil(cpu_quota("/"))));
+  // Under OMP_PROC_BIND this thread has been pinned to one core, and only OpenMP knows the process's mask.
+  cpu_set_t mask;
+  const bool own_mask =
+      omp_get_proc_bind() == omp_proc_bind_false && sched_getaffinity(0, sizeof mask, &mask) == 0;
+  const int cores = own_mask ? CPU_COUNT(&mask) : omp_get_num_procs();
+  return static_cast<int>(std::min<double>(std::min(wanted, cores), std::ceil(cpu_quota("/"))));
 }
 
 }  // namespace polyrope

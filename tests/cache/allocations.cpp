@@ -29,9 +29,9 @@ UNCHECKED bool allocation_fails() {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names
 extern "C" {
-void* UNDERNEATH(malloc)(std::size_t);
-void* UNDERNEATH(calloc)(std::size_t, std::size_t);
-void* UNDERNEATH(memalign)(std::size_t, std::size_t);
+void* UNDERNEATH(malloc)(std::size_t) noexcept;
+void* UNDERNEATH(calloc)(std::size_t, std::size_t) noexcept;
+void* UNDERNEATH(memalign)(std::size_t, std::size_t) noexcept;
 
 UNCHECKED void* malloc(std::size_t size) noexcept {
   return allocation_fails() ? nullptr : UNDERNEATH(malloc)(size);
