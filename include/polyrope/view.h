@@ -67,9 +67,8 @@ class BasicView {
 
   /// A View converts to a ConstView.
   template <class Other>
-  // NOLINTNEXTLINE(*-explicit-*)
     requires std::is_convertible_v<Other*, Void*>
-  BasicView(const BasicView<Other>& other)
+  BasicView(const BasicView<Other>& other)  // NOLINT(*-explicit-*)
       : data_(other.data()), type_(other.type()), shape_(other.shape()), strides_(other.strides()) {}
 
   Type type() const { return type_; }
