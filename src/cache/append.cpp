@@ -126,7 +126,7 @@ class Appender {
     };
     Index end = piece.tokens.begin;
     if (unchecked > 0) end += pack({end, end + unchecked}, std::nullopt);
-    end += pack({end, piece.tokens.end}, centre.reach);
+    if (end < piece.tokens.end) end += pack({end, piece.tokens.end}, centre.reach);
     const std::atomic_ref first_stray(piece.first_stray);
     for (Index seen = first_stray; end < seen && !first_stray.compare_exchange_weak(seen, end);) {
     }
