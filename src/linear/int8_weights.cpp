@@ -1,7 +1,6 @@
 // W8A8 quantization, in three steps that need no calibration data:
 // 1. As in SmoothQuant, each input's weights are divided by their typical size, and the input is multiplied
-// by it.
-//    Models give their outlier channels small weights, so this shrinks those channels.
+//    by it. Models give their outlier channels small weights, so this shrinks those channels.
 // 2. A Hadamard transform spreads what is left of them.
 // 3. Each output and each token is rounded to a scale of its own, in each block of inputs.
 #include <algorithm>
