@@ -17,16 +17,18 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
-/// Tensors are f32, bf16 or f16. Caches and weights are f32, bf16 or int8. Cache files store the numbers.
-enum class Type { kF32, kBf16, kF16, kInt8 };
+/// Tensors are f32, bf16 or f16. Caches are f32, bf16 or int8, and weights may also be int4. Cache files
+/// store the numbers.
+enum class Type { kF32, kBf16, kF16, kInt8, kInt4 };
 
+/// In bytes, rounded up.
 constexpr Index size_of(Type type) {
   if (type == Type::kF32) return 4;
-  return type == Type::kInt8 ? 1 : 2;
+  return type == Type::kBf16 || type == Type::kF16 ? 2 : 1;
 }
 
 constexpr std::string_view name_of(Type type) {
-  constexpr std::string_view kNames[] = {"f32", "bf16", "f16", "int8"};
+  constexpr std::string_view kNames[] = {"f32", "bf16", "f16", "int8", "int4"};
   return kNames[static_cast<int>(type)];
 }
 

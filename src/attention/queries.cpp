@@ -85,8 +85,9 @@ void require_shapes(const Qkv& in, View out, const AttendOptions& options) {
             "ALiBi has {} slopes, but needs a finite one for each of q's {} heads", slopes.size(),
             in.q.heads());
   }
-  require(options.precision != Type::kF16,
-          "precision f16 is not supported: attention computes in f32, bf16 or int8");
+  require(options.precision != Type::kF16 && options.precision != Type::kInt4,
+          "precision {} is not supported: attention computes in f32, bf16 or int8",
+          name_of(options.precision.value_or(Type::kF32)));
 }
 
 }  // namespace polyrope

@@ -43,7 +43,7 @@ Strides Strides::head_major(Shape shape) {
 template <class Void>
 BasicView<Void>::BasicView(Void* data, Type type, Shape shape, Strides strides)
     : data_(data), type_(type), shape_(shape), strides_(strides) {
-  require(type != Type::kInt8, "a view's type is int8, but must be f32, bf16 or f16");
+  require(size_of(type) > 1, "a view's type is {}, but must be f32, bf16 or f16", name_of(type));
   require_addressable(shape, strides);
   require(data != nullptr || shape.tokens == 0 || shape.heads == 0 || shape.channels == 0,
           "a view of shape [{}, {}, {}] has no data", shape.tokens, shape.heads, shape.channels);

@@ -22,7 +22,8 @@ CacheOptions checked(CacheOptions options) {
   require_up_to("heads", options.heads, kMaxLayersOrHeads);
   require_up_to("head_dim", options.head_dim, kMaxHeadDim);
   require_up_to("value_dim", options.value_dim, options.latent ? options.head_dim : kMaxHeadDim);
-  require(options.type != Type::kF16, "a cache's type is f32, bf16 or int8, not f16");
+  require(options.type != Type::kF16 && options.type != Type::kInt4,
+          "a cache's type is f32, bf16 or int8, not {}", name_of(options.type));
   return options;
 }
 

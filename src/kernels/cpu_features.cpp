@@ -27,7 +27,8 @@ CpuFeatures detect_features() {
   const std::int64_t target = HWY_DYNAMIC_DISPATCH(chosen_target)();
   return {.avx2 = HWY_ARCH_X86 && target <= HWY_AVX2,
           .avx512 = onednn_reads_panels(Type::kF32),
-          .vnni = HWY_ARCH_X86 && target < HWY_AVX2 && onednn_allows_vnni(),
+          .vnni = HWY_ARCH_X86 &&
+                  (target == HWY_AVX2 ? onednn_allows_avx_vnni() : target < HWY_AVX2 && onednn_allows_vnni()),
           .bf16 = onednn_reads_panels(Type::kBf16),
           .amx = onednn_allows_amx()};
 }

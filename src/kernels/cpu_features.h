@@ -8,7 +8,7 @@ struct CpuFeatures {
   bool avx2 = false;
   /// With AVX-512, oneDNN has kernels that read packed panels in place.
   bool avx512 = false;
-  /// AVX-512 VNNI multiplies and adds integers in one instruction.
+  /// VNNI multiplies and adds integers in one instruction. Without AVX-512, this is AVX-VNNI.
   bool vnni = false;
   /// AVX-512 bf16 dot products.
   bool bf16 = false;

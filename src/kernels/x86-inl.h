@@ -64,15 +64,22 @@ HWY_INLINE void add_dots(IntegerVector a, IntegerVector b0, IntegerVector b1, In
 }
 
 /// VNNI: adds to each word its two int16 products, or its four of a's uint8 and b's int8. It is written out
-/// so that the one AVX-512 target serves CPUs with and without it.
+/// so that one target serves CPUs with and without it.
 template <bool kInt8>
 HWY_INLINE void add_fused_dot(IntegerVector a, IntegerVector b, IntegerVector& sum) {
   auto words = sum.raw;
+  // AVX-VNNI has the same mnemonics as AVX-512 VNNI, and the assembler would choose the latter.
+#if HWY_TARGET == HWY_AVX2
+#define POLYROPE_FUSED_DOT(name) asm("%{vex%} " name " %2, %1, %0" : "+x"(words) : "x"(a.raw), "x"(b.raw))
+#else
+#define POLYROPE_FUSED_DOT(name) asm(name " %2, %1, %0" : "+v"(words) : "v"(a.raw), "v"(b.raw))
+#endif
   if constexpr (kInt8) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(words) : "v"(a.raw), "v"(b.raw));
+    POLYROPE_FUSED_DOT("vpdpbusd");
   } else {
-    asm("vpdpwssd %2, %1, %0" : "+v"(words) : "v"(a.raw), "v"(b.raw));
+    POLYROPE_FUSED_DOT("vpdpwssd");
   }
+#undef POLYROPE_FUSED_DOT
   sum = {words};
 }
 

@@ -41,13 +41,16 @@ class PanelWeights : public WeightFormat {
     kernels::read_columns(from, {output, output + 1}, {to, Type::kF32, 1, from.depth});
   }
 
-  void pack_inputs(Worker& worker, kernels::ConstRows x, Index /*block*/, PackedInputs to) const override {
+  Index input_floats(Index tokens) const override { return tokens * WeightGrid::kBlockInputs; }
+
+  void pack_inputs(Worker& worker, kernels::ConstRows x, Index /*block*/, PackedInputs to,
+                   Index first) const override {
     const kernels::GemmPlan plan = plan_for(worker, to);
-    std::optional<kernels::QuantizedA> quantized = as_int16(plan, to, x.width);
-    if (!quantized) return kernels::convert(x, as_floats(plan, to, x.width));
-    const kernels::Rows floats = plan.matrix(worker.rows, Type::kF32, x.width);
-    kernels::convert(x, floats);
-    kernels::quantize_a(floats, {kernels::QuantScheme::kInt16}, 0, *quantized);
+    const Span tokens{first, first + x.count};
+    const std::optional<kernels::QuantizedA> all = as_int16(plan, to, x.width);
+    if (!all) return kernels::convert(x, as_floats(plan, to, x.width).rows(tokens));
+    kernels::QuantizedA quantized = all->rows(tokens);
+    kernels::quantize_a(x, {kernels::QuantScheme::kInt16}, 0, quantized);
   }
 
   void multiply(Worker& worker, PackedInputs x, Index band, Index block, kernels::Rows sums) const override {
@@ -81,7 +84,9 @@ class PanelWeights : public WeightFormat {
   static std::optional<kernels::QuantizedA> as_int16(const kernels::GemmPlan& plan, PackedInputs x,
                                                      Index width) {
     if (plan.kernel->scheme != kernels::QuantScheme::kInt16) return std::nullopt;
-    return kernels::QuantizedA::at(x.memory, kernels::QuantScheme::kInt16, x.tokens, x.tokens, width);
+    // Rows are written in whole vectors, and the next row may be another thread's.
+    return kernels::QuantizedA::at(x.memory, kernels::QuantScheme::kInt16, x.tokens, x.tokens,
+                                   round_up(width, 2 * kernels::kColumnGroup));
   }
 
   WeightGrid grid_;

@@ -25,14 +25,10 @@ struct WeightGrid {
   Index index_of(Index band, Index block) const { return band * blocks_per_band() + block; }
 };
 
-/// Room for one block of inputs of some tokens, in any format.
+/// Room for one block of inputs of some tokens, in the form that a WeightFormat multiplies.
 struct PackedInputs {
   float* memory;
   Index tokens;
-
-  static Index floats_for(Index tokens) {
-    return round_up(tokens, kernels::kOneDnnPadding.rows) * WeightGrid::kBlockInputs;
-  }
 };
 
 /// One way to store a projection's weights, and to multiply by them. Several threads call it at once.
@@ -48,8 +44,12 @@ class WeightFormat {
   /// Reads the weights of a band's `output`th output back into an f32 row with room for a whole block.
   virtual void read_weights(Index band, Index block, Index output, float* to) const = 0;
 
-  /// Brings a block of inputs into the form that multiply() reads, once for all bands.
-  virtual void pack_inputs(Worker& worker, kernels::ConstRows x, Index block, PackedInputs to) const = 0;
+  /// The size of the PackedInputs for that many tokens, a multiple of kOneDnnPadding's rows.
+  virtual Index input_floats(Index tokens) const = 0;
+  /// Brings a block of f32 inputs of the tokens from `first` on, which is a multiple of kColumnGroup, into
+  /// the form that multiply() reads.
+  virtual void pack_inputs(Worker& worker, kernels::ConstRows x, Index block, PackedInputs to,
+                           Index first) const = 0;
   /// The first block's product is written to `sums`, and a later one's is added to them.
   virtual void multiply(Worker& worker, PackedInputs x, Index band, Index block,
                         kernels::Rows sums) const = 0;
@@ -58,16 +58,15 @@ class WeightFormat {
 /// Panels of this type, multiplied in f32 or, unless they are f32, in what the CPU has for bf16.
 std::unique_ptr<WeightFormat> panel_weights(const WeightGrid& grid, Type type);
 
-/// Weights and inputs both as bytes. It reads a sample of the weights. Null if the CPU has no kernel for
-/// bytes.
-std::unique_ptr<WeightFormat> int8_weights(Runtime& runtime, const WeightSource& weights);
+/// Weights in int8 or int4, and inputs in int8. It reads a sample of the weights. Null if the CPU has no
+/// kernel for bytes.
+std::unique_ptr<WeightFormat> integer_weights(Runtime& runtime, const WeightSource& weights, Type type);
 
-/// The weights of some outputs, in the worker's scratch.
-inline kernels::ConstRows read_outputs(Worker& worker, const WeightSource& weights, Span outputs) {
-  const View rows(worker.rows.reserve(outputs.size() * weights.inputs * size_of(weights.type)), weights.type,
-                  {outputs.size(), 1, weights.inputs});
-  weights.read(outputs, rows);
-  return {rows.data(), weights.type, outputs.size(), weights.inputs};
+/// Scratch for the weights of that many outputs, as the source gives them.
+inline View room_for_weights(Worker& worker, const WeightSource& weights, Index outputs) {
+  return {worker.rows.reserve(outputs * weights.inputs * size_of(weights.type)),
+          weights.type,
+          {outputs, 1, weights.inputs}};
 }
 
 }  // namespace polyrope

@@ -64,6 +64,12 @@ void require_apart(ConstView out, std::string_view out_name, ConstView in, std::
   require(apart, "{} overlaps {}, but needs memory of its own", out_name, in_name);
 }
 
+void require_same_or_apart(ConstView out, std::string_view out_name, ConstView in, std::string_view in_name) {
+  const bool same = out.data() == in.data() && out.type() == in.type() && out.shape() == in.shape() &&
+                    out.strides().token == in.strides().token && out.strides().head == in.strides().head;
+  if (!same) require_apart(out, out_name, in, in_name);
+}
+
 void copy(ConstView from, View to) {
   require_shape(to, "the copy's destination", from.shape());
   require_writable(to, "the copy's destination");

@@ -87,7 +87,7 @@ Model Model::load(const std::string& name, const ModelOptions& options) {
   if (family.has_vision())
     parts->encoder.emplace(weights, architecture,
                            encoder_convention(folder, architecture, convention.pictures));
-  parts->precision = weights.type();
+  parts->precision = weights.decoder_type();
   parts->weight_bytes = weights.packed_bytes();
   weights.finish();
   return {std::move(parts), std::move(convention)};
@@ -102,6 +102,12 @@ const Tokenizer& Model::tokenizer() const { return parts_->tokenizer; }
 Type Model::precision() const { return parts_->precision; }
 
 std::size_t Model::weight_bytes() const { return parts_->weight_bytes; }
+
+std::size_t Model::decoder_bytes() const {
+  std::size_t bytes = parts_->decoder.head.bytes();
+  for (const Block& layer : parts_->decoder.layers) bytes += layer.weight_bytes();
+  return bytes;
+}
 
 Sampling Model::sampling() const { return parts_->architecture.sampling; }
 

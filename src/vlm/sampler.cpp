@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/require.h"
-#include "vlm/layers/elementwise.h"
+#include "vlm/logits.h"
 
 namespace polyrope::vlm {
 

@@ -10,6 +10,7 @@
 #include "base/require.h"
 #include "polyrope/patches.h"
 #include "vlm/cost_model.h"
+#include "vlm/logits.h"
 #include "vlm/model_parts.h"
 
 namespace polyrope::vlm {
@@ -68,7 +69,8 @@ struct Session::State {
         prompt(model.convention()),
         cache(model.convention(),
               cache_options(parts.architecture.decoder, options.cache_type.value_or(parts.usual_type()))) {
-    require(attention_type != Type::kF16, "attention_type is f16, but must be f32, bf16 or int8");
+    require(attention_type != Type::kF16 && attention_type != Type::kInt4,
+            "attention_type is {}, but must be f32, bf16 or int8", name_of(attention_type));
   }
 
   void require_known(TokenId id) const {
@@ -141,13 +143,13 @@ struct Session::State {
     cached = slots.end;
 
     Rows wanted = hidden.bottomRows(slots.size() - unwanted);
-    decoder.final_norm.apply(cpu, wanted, wanted);
+    decoder.final_norm.apply(cpu, wanted);
     return wanted;
   }
 
   /// Leaves the logits of the last of `states` in the last row of `logits`. Scores the tokens that follow the
   /// others; the last state stands in slot `cached` - 1.
-  void predict(Rows states, std::vector<TokenScore>& scores) {
+  void predict(Rows states, const ReadOptions& options, std::vector<TokenScore>& scores) {
     for (Index first = 0; first < states.rows(); first += kScoredRows) {
       logits.resize(std::min(kScoredRows, states.rows() - first), parts.architecture.vocabulary);
       parts.decoder.head.apply(cpu, {states.middleRows(first, logits.rows()), 1}, {logits, 1});
@@ -155,6 +157,7 @@ struct Session::State {
         const Index next = cached - states.rows() + first + row + 1;
         if (next == prompt.tokens()) break;
         const std::span<const float> all(&logits(row, 0), logits.cols());
+        if (options.observe_logits) options.observe_logits(next, all);
         const TokenId id = prompt.ids()[next];
         const float top = largest(all);
         scores.push_back(
@@ -176,7 +179,7 @@ struct Session::State {
     std::vector<TokenScore> scores;
     while (cached < prompt.tokens()) {
       const Span slots{cached, std::min(cached + pass_tokens, prompt.tokens())};
-      predict(forward(slots, prompt.tokens() - 1 - options.scored, options, tick), scores);
+      predict(forward(slots, prompt.tokens() - 1 - options.scored, options, tick), options, scores);
     }
     return scores;
   }

@@ -21,7 +21,7 @@ LAYERS = [
 LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in parts}
 # The public headers below the rest of the core. Those of modalities are in cmake/modality_headers.txt.
 LOW_HEADERS = {
-    "src/base": ["atomic_file.h", "eigen.h", "error.h", "safetensors.h", "types.h", "view.h"],
+    "src/base": ["activation.h", "atomic_file.h", "eigen.h", "error.h", "safetensors.h", "types.h", "view.h"],
     "src/runtime": ["context.h", "executor.h"],
 }
 # Within these, the subfolders must not include each other in a circle either.

@@ -13,8 +13,9 @@
 namespace polyrope::vlm {
 
 struct ModelOptions {
-  /// How the weights are kept: f32, bf16 or int8. Default: bf16 if the checkpoint's are, else f32.
-  /// SessionOptions has the types of attention and the cache.
+  /// How the weights are kept: f32, bf16, int8 or int4. Default: bf16 if the checkpoint's are, else f32.
+  /// int4 is for the decoder's layers, and leaves the rest in int8. SessionOptions has the types of attention
+  /// and the cache.
   std::optional<Type> precision;
   /// The threads that load the model and run it.
   ContextOptions cpu;
@@ -45,6 +46,8 @@ class Model {
   Type precision() const;
   /// The memory of the projections and embeddings.
   std::size_t weight_bytes() const;
+  /// The part of it that each generated token reads: the decoder's layers and the output head.
+  std::size_t decoder_bytes() const;
   /// What the checkpoint's generation_config.json recommends.
   Sampling sampling() const;
 

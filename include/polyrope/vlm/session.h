@@ -26,6 +26,8 @@ struct ReadOptions {
   /// Receives each layer's unrotated queries, keys and values, for a run of slots at a time. With it, all of
   /// the prompt is read anew, though no image is encoded twice.
   std::function<void(Index layer, Span slots, const Qkv&)> observe;
+  /// Receives the logits from which each scored token was predicted, with that token's slot.
+  std::function<void(Index slot, std::span<const float>)> observe_logits;
 };
 
 /// What the model expected of a token, given those before it.

@@ -12,6 +12,8 @@
 
 namespace polyrope::kernels {
 
+struct QuantizedWeights;
+
 /// One matrix product, c = a b or c += a b, over a part of a packed matrix b.
 struct GemmArgs {
   /// Dense. Its columns meet the rows `depth` of b.
@@ -37,6 +39,8 @@ struct GemmArgs {
   std::optional<QuantizedA> quantized_a;
   /// Where b is quantized once, if other products share it.
   QuantCache* b_cache = nullptr;
+  /// In place of b, for a kernel on bytes. It comes with quantized_a.
+  const QuantizedWeights* weights = nullptr;
   /// If set, b holds keys that are rotated as they are read.
   const RerotationArgs* rerotation = nullptr;
 

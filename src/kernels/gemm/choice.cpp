@@ -14,6 +14,7 @@ constexpr Index kFewRows = 16;
 bool any_cpu(const CpuFeatures& /*cpu*/) { return true; }
 bool has_avx2(const CpuFeatures& cpu) { return cpu.avx2; }
 bool has_vnni(const CpuFeatures& cpu) { return cpu.vnni; }
+bool has_vnni512(const CpuFeatures& cpu) { return cpu.vnni && cpu.avx512; }
 bool has_bf16(const CpuFeatures& cpu) { return cpu.bf16; }
 bool emulates(const CpuFeatures& cpu) { return cpu.emulated_bf16; }
 
@@ -62,19 +63,19 @@ using enum QuantScheme;
 
 // clang-format off
 constexpr GemmKernel kKernels[] = {
-  // name              runs on   suits              run                padding         operands     integers     VNNI
-  {"onednn_int8",      has_vnni, onednn_int8_suits, run_onednn_int8,   kOneDnnPadding, Type::kF32,  kOneDnnInt8},
-  {"onednn_int7",      has_avx2, onednn_int8_suits, run_onednn_int8,   kOneDnnPadding, Type::kF32,  kOneDnnInt7},
-  {"vnni_int8",        has_vnni, int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kVnniInt8,   true},
-  {"simd_int7",        has_avx2, int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kInt8},
-  {"onednn_bf16",      has_bf16, bf16_suits,        run_onednn_floats, kOneDnnPadding, Type::kBf16},
-  {"emulated_bf16",    emulates, bf16_suits,        run_emulated_bf16, kOneDnnPadding, Type::kBf16},
-  {"onednn_f32",       any_cpu,  onednn_f32_suits,  run_onednn_floats, kOneDnnPadding, Type::kF32},
-  {"vnni_int16",       has_vnni, int16_suits,       run_simd_int16,    kSimdPadding,   Type::kF32,  kInt16,      true},
-  {"simd_int16",       has_avx2, int16_suits,       run_simd_int16,    kSimdPadding,   Type::kF32,  kInt16},
-  {"vnni_stored_int8", has_vnni, stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8, true},
-  {"simd_stored_int8", has_avx2, stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8},
-  {"simd_f32",         any_cpu,  any_problem,       run_simd_floats,   kSimdPadding,   Type::kF32},
+  // name              runs on      suits              run                padding         operands     integers     VNNI
+  {"onednn_int8",      has_vnni512, onednn_int8_suits, run_onednn_int8,   kOneDnnPadding, Type::kF32,  kOneDnnInt8},
+  {"onednn_int7",      has_avx2,    onednn_int8_suits, run_onednn_int8,   kOneDnnPadding, Type::kF32,  kOneDnnInt7},
+  {"vnni_int8",        has_vnni,    int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kVnniInt8,   true},
+  {"simd_int7",        has_avx2,    int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kInt8},
+  {"onednn_bf16",      has_bf16,    bf16_suits,        run_onednn_floats, kOneDnnPadding, Type::kBf16},
+  {"emulated_bf16",    emulates,    bf16_suits,        run_emulated_bf16, kOneDnnPadding, Type::kBf16},
+  {"onednn_f32",       any_cpu,     onednn_f32_suits,  run_onednn_floats, kOneDnnPadding, Type::kF32},
+  {"vnni_int16",       has_vnni,    int16_suits,       run_simd_int16,    kSimdPadding,   Type::kF32,  kInt16,      true},
+  {"simd_int16",       has_avx2,    int16_suits,       run_simd_int16,    kSimdPadding,   Type::kF32,  kInt16},
+  {"vnni_stored_int8", has_vnni,    stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8, true},
+  {"simd_stored_int8", has_avx2,    stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8},
+  {"simd_f32",         any_cpu,     any_problem,       run_simd_floats,   kSimdPadding,   Type::kF32},
 };
 // clang-format on
 

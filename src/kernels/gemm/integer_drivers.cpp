@@ -1,5 +1,7 @@
 #include "kernels/gemm/drivers.h"
+#include "kernels/gemm/gemv.h"
 #include "kernels/gemm/simd_integer.h"
+#include "kernels/quant/quantized_weights.h"
 
 namespace polyrope::kernels {
 namespace {
@@ -24,26 +26,27 @@ QuantizedA quantized_a(const GemmKernel& kernel, GemmWorkspace& workspace, const
   return a;
 }
 
-/// They lie after the integers, where a kernel's own prefetching does not reach.
-void prefetch_scales(const QuantizedB& b) {
-  for (Index byte = b.words.bytes(); byte < b.bytes(); byte += kCacheLine)
-    __builtin_prefetch(b.words.data + byte);
-}
+/// Up to this many rows, it does not pay to unpack a projection's weights.
+constexpr Index kGemvRows = 16;
 
-/// Takes b from its QuantCache, quantizes a against it, and calls `multiply(words, scales)`. Returns false
-/// instead if the integers are too coarse.
+/// Takes b from its QuantCache or from the weights, quantizes a against it, and calls `multiply(words,
+/// scales)`. Returns false instead if the integers are too coarse.
 template <class Multiply>
 bool multiply_shared(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args,
                      const Multiply& multiply) {
-  if (args.b_cache == nullptr) return false;
-  const QuantizedB b = args.b_cache->get(args.b, workspace.b, workspace.scratch);
-  if (!b.usable()) return false;
+  if (args.weights && args.c.count <= kGemvRows) {
+    quantized_gemv(args);
+    return true;
+  }
+  if (!args.weights && !args.b_cache) return false;
+  const QuantizedB b = args.weights ? unpack_weights(*args.weights, workspace.b)
+                                    : args.b_cache->get(args.b, workspace.b, workspace.scratch);
+  if (!args.weights && !b.usable()) return false;
   const QuantizedA a = quantized_a(kernel, workspace, args, b);
   if (!(a.error <= args.tolerance)) return false;
 
   GemmArgs words = in_words(args, a, b);
-  if (args.next_cache && b.role == Role::kWeights) prefetch_scales(args.next_cache->quantized());
-  words.next = args.next_cache ? args.next_cache->memory() : nullptr;
+  if (!args.weights) words.next = args.next_cache ? args.next_cache->memory() : nullptr;
   const bool compensated = in_bytes(b.scheme) && b.role != Role::kValues;
   multiply(words, SumScales{&a, b.column_scales(), compensated ? b.compensations() : nullptr, b.columns()});
   return true;
@@ -58,7 +61,8 @@ bool multiply_shared_in_simd(const GemmKernel& kernel, GemmWorkspace& workspace,
 /// Quantizes b one microtile's width at a time, and uses each strip up while it is in the first-level cache.
 bool multiply_strips_in_int16(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args) {
   const Span columns = widen(args.columns, kColumnGroup);
-  const Index width = strip_width(columns.size(), (kernel.vnni ? 4 : 1) * kColumnGroup);
+  const Index width =
+      strip_width(columns.size(), (kernel.vnni && cpu_features().avx512 ? 4 : 1) * kColumnGroup);
   QuantizedB b = QuantizedB::layout(QuantScheme::kInt16, args.role, args.b.depth, width);
   b.words.data = workspace.b.reserve(b.bytes());
   quantize_b(args.b, args.live, clamp(args.columns, piece(columns, width, 0)), b, 0, workspace.scratch);

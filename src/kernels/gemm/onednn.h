@@ -10,8 +10,10 @@ namespace polyrope::kernels {
 /// Whether oneDNN has, on this CPU, a kernel that reads packed panels of this type in place.
 bool onednn_reads_panels(Type type);
 
-/// Whether this CPU has AVX-512 VNNI, or AMX, and ONEDNN_MAX_CPU_ISA allows it.
+/// Whether this CPU has AVX-512 VNNI, or AMX, and ONEDNN_MAX_CPU_ISA allows it; or whether AVX-VNNI is the
+/// most that they allow.
 bool onednn_allows_vnni();
+bool onednn_allows_avx_vnni();
 bool onednn_allows_amx();
 
 /// oneDNN's matmul on the calling thread alone. Each shape's primitive is made once and kept.

@@ -7,7 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/gemm/microtiles-inl.h"
-#include "kernels/x86-inl.h"
+#include "kernels/quant/sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
@@ -18,21 +18,13 @@ HWY_INLINE IntegerVector load_or_zero(const std::int32_t* words, Index index) {
   return words ? hn::LoadU(Integers(), words + index) : hn::Zero(Integers());
 }
 
-HWY_INLINE void store_sum(IntegerVector sum, Vector column_scales, float row_scale, float offset,
-                          bool accumulate, float* c) {
-  const Floats d;
-  const Vector value =
-      hn::MulAdd(hn::Mul(hn::ConvertTo(d, sum), hn::Set(d, row_scale)), column_scales, hn::Set(d, offset));
-  store(accumulate ? hn::Add(value, load(d, c)) : value, d, c);
-}
-
 template <QuantScheme kScheme, bool kVnni>
 struct IntegerKernel {
-  // On VNNI, 6 rows of 4 vectors run 12 to 23% faster than 8 rows of 2.
+  // On AVX-512 VNNI, 6 rows of 4 vectors run 12 to 23% faster than 8 rows of 2.
   static constexpr int kTileRows = kVnni ? 6 : kLanes / 2;
   static constexpr bool kWholeGroups = true;
   static constexpr bool kNarrowStrips = true;
-  static constexpr int tile_vectors(Index /*rows*/) { return kVnni ? 4 : 2; }
+  static constexpr int tile_vectors(Index /*rows*/) { return kVnni && kLanes == 16 ? 4 : 2; }
   static constexpr Index kChunkWords = kChunk / 4;
   static constexpr bool kStored = kScheme == QuantScheme::kStoredInt8;
   /// The rows of b between two prefetches: four words.
@@ -141,8 +133,7 @@ struct IntegerKernel {
           HWY_UNROLL(16)
           for (int i = 0; i < kRows * kVectors; ++i) {
             IntegerVector& total = totals[i / kVectors][i % kVectors];
-            const IntegerVector sum =
-                dot_int16(halves[i / kVectors][i % kVectors], hn::Set(Integers(), 0x00010001));
+            const IntegerVector sum = widen_halves(halves[i / kVectors][i % kVectors]);
             total = first ? sum : hn::Add(total, sum);
           }
         };
@@ -177,12 +168,8 @@ void multiply_with(QuantScheme scheme, const GemmArgs& args, const SumScales& sc
                                                                                                    scales);
 }
 
-void simd_integer_gemm(QuantScheme scheme, [[maybe_unused]] bool vnni, const GemmArgs& args,
-                       const SumScales& scales) {
-  if constexpr (kLanes == 16) {
-    if (vnni) return multiply_with<kLanes == 16>(scheme, args, scales);
-  }
-  multiply_with<false>(scheme, args, scales);
+void simd_integer_gemm(QuantScheme scheme, bool vnni, const GemmArgs& args, const SumScales& scales) {
+  vnni ? multiply_with<true>(scheme, args, scales) : multiply_with<false>(scheme, args, scales);
 }
 
 void dequantize_sums(const ConstRows sums, const SumScales& shared_scales, Index first, const Rows c,

@@ -15,19 +15,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-/// The most that one integer may be, and the Euclidean norm of all those that go into one sum.
-struct QuantLimits {
-  float element;
-  float norm;
-};
-
-// Rounding adds at most 0.5 to each of the 32 integers in half a chunk, and dithering 1. By the
-// Cauchy-Schwarz inequality, no sum then passes (140 + 2.83) x (223 + 5.66) < 2^15.
-inline constexpr float kHalfChunkNormOfB = 140;
-inline constexpr float kHalfChunkNormOfA = 223;
-inline constexpr float kAnyNorm = 1e6;
-inline constexpr QuantLimits kInt16Limits{.element = 32767, .norm = 32767};
-
 /// The sum of squares and the largest magnitude of a run of numbers, one run in each SIMD lane.
 struct Magnitude {
   Vector squares;

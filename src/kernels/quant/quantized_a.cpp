@@ -182,12 +182,8 @@ class RowQuantizer {
 };
 
 template <bool kShortSums>
-void quantize_to_bytes(ConstRows a, const QuantizedB& b, Index first, QuantizedA& to) {
+void quantize_against_bytes(ConstRows a, const QuantizedB& b, Index first, QuantizedA& to) {
   const float norm = kShortSums ? kHalfChunkNormOfA : kAnyNorm;
-  if (b.role == Role::kWeights) {
-    RowQuantizer<Target::kInputs, kShortSums>(a, nullptr, nullptr, {127, norm}).quantize(to);
-    return;
-  }
   const float *b_scales = b.row_scales() + first, *b_offsets = b.row_offsets() + first;
   if (b.role == Role::kValues) {
     RowQuantizer<Target::kWeights, kShortSums>(a, b_scales, b_offsets, {254, norm}).quantize(to);
@@ -201,11 +197,16 @@ void quantize_to_bytes(ConstRows a, const QuantizedB& b, Index first, QuantizedA
 }
 
 void quantize_against_quantized(ConstRows a, const QuantizedB& b, Index first, QuantizedA& to) {
-  if (b.scheme == QuantScheme::kInt8) return quantize_to_bytes<true>(a, b, first, to);
-  if (in_bytes(b.scheme)) return quantize_to_bytes<false>(a, b, first, to);
+  if (b.scheme == QuantScheme::kInt8) return quantize_against_bytes<true>(a, b, first, to);
+  if (in_bytes(b.scheme)) return quantize_against_bytes<false>(a, b, first, to);
   b.role == Role::kValues
       ? RowQuantizer<Target::kInt16Weights>(a, nullptr, nullptr, kInt16Limits).quantize(to)
       : RowQuantizer<Target::kInt16>(a, nullptr, nullptr, kInt16Limits).quantize(to);
+}
+
+void quantize_alone(ConstRows a, QuantLimits limits, const QuantizedA& to) {
+  limits.norm < kAnyNorm ? RowQuantizer<Target::kInputs, true>(a, nullptr, nullptr, limits).quantize(to)
+                         : RowQuantizer<Target::kInputs>(a, nullptr, nullptr, limits).quantize(to);
 }
 
 void quantize_against_panels(ConstRows a, const Panels& b, Index first, Span live, QuantizedA& to) {
@@ -226,6 +227,7 @@ void quantize_against_panels(ConstRows a, const Panels& b, Index first, Span liv
 
 // NOLINTBEGIN(*-named-parameter): never called
 void quantize_against_quantized(ConstRows, const QuantizedB&, Index, QuantizedA&) {}
+void quantize_alone(ConstRows, QuantLimits, const QuantizedA&) {}
 void quantize_against_panels(ConstRows, const Panels&, Index, Span, QuantizedA&) {}
 // NOLINTEND(*-named-parameter)
 
@@ -238,6 +240,7 @@ HWY_AFTER_NAMESPACE();
 namespace polyrope::kernels {
 
 HWY_EXPORT(quantize_against_quantized);
+HWY_EXPORT(quantize_alone);
 HWY_EXPORT(quantize_against_panels);
 
 QuantizedA QuantizedA::at(float* memory, QuantScheme scheme, Index rows, Index padded_rows, Index depth) {
@@ -249,6 +252,10 @@ QuantizedA QuantizedA::at(float* memory, QuantScheme scheme, Index rows, Index p
 
 void quantize_a(ConstRows a, const QuantizedB& b, Index first, QuantizedA& to) {
   HWY_DYNAMIC_DISPATCH(quantize_against_quantized)(a, b, first, to);
+}
+
+void quantize_to_bytes(ConstRows a, QuantLimits limits, const QuantizedA& to) {
+  HWY_DYNAMIC_DISPATCH(quantize_alone)(a, limits, to);
 }
 
 void quantize_a(ConstRows a, const Panels& b, Index first, Span live, QuantizedA& to) {

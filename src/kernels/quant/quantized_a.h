@@ -31,7 +31,11 @@ struct QuantizedA {
 /// Quantizes f32 rows whose first column meets b's row `first`. For bytes, that row begins a chunk.
 void quantize_a(ConstRows a, const QuantizedB& b, Index first, QuantizedA& to);
 
-/// The same against panels that are stored in int8, of which only the `live` rows count.
+/// Quantizes f32 rows on their own, to bytes plus 128. The norm's limit holds in each half chunk. A row that
+/// is not finite gets an offset of NaN.
+void quantize_to_bytes(ConstRows a, QuantLimits limits, const QuantizedA& to);
+
+/// As the first, against panels that are stored in int8, of which only the `live` rows count.
 void quantize_a(ConstRows a, const Panels& b, Index first, Span live, QuantizedA& to);
 
 }  // namespace polyrope::kernels

@@ -10,7 +10,7 @@
 
 #include "kernels/panels-inl.h"
 #include "kernels/quant/magnitude-inl.h"
-#include "kernels/x86-inl.h"
+#include "kernels/quant/sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
@@ -180,9 +180,8 @@ bool smooth_rows(const Rows rows, Span live, Role role, float* offsets, float* s
   return hn::AllTrue(d, hn::IsFinite(mean));
 }
 
-/// Quantizes one vector of columns of the smoothed rows, which begin on a chunk and fill whole words. Returns
-/// whether their sums of squares are finite.
-HWY_FLATTEN bool quantize_int8(const float* top, Index stride, Span rows, const QuantizedB& to, Index first) {
+/// Quantizes one vector of columns of the smoothed rows, which begin on a chunk and fill whole words.
+HWY_FLATTEN void quantize_int8(const float* top, Index stride, Span rows, const QuantizedB& to, Index first) {
   const Floats d;
   const bool bounded = to.scheme == QuantScheme::kInt8;
   Magnitude longest;
@@ -207,10 +206,9 @@ HWY_FLATTEN bool quantize_int8(const float* top, Index stride, Span rows, const 
   const Vector inverse = hn::Div(hn::Set(d, 1.0F), scales);
   const Panels words = to.words;
   std::byte* integers = words.element(0, first);
-  const IntegerVector ones = hn::Set(Integers(), 0x01010101), lowest = hn::Set(Integers(), 0xFF);
-  IntegerVector total = hn::Zero(Integers());
+  const IntegerVector lowest = hn::Set(Integers(), 0xFF);
+  Compensator compensator(to, first);
   for_each_piece(rows, kChunk, [&](Span chunk) HWY_ATTR {
-    IntegerVector sums = hn::Zero(Integers());
     for (Index row = chunk.begin; row < chunk.end; row += 4) {
       IntegerVector word = hn::Zero(Integers());
       HWY_UNROLL(4)
@@ -220,18 +218,10 @@ HWY_FLATTEN bool quantize_int8(const float* top, Index stride, Span rows, const 
         word = hn::Or(hn::ShiftLeft<8>(word), hn::And(integer, lowest));
       }
       store_words(word, words, integers, row / 4);
-      sums = add_halves(sums, dot_int8(ones, word));
+      compensator.add(word);
     }
-    const hn::Repartition<std::int16_t, Floats> halves;
-    const auto lowered = hn::Mul(hn::BitCast(halves, sums), hn::Set(halves, -128));
-    if (bounded) {
-      hn::StoreU(hn::BitCast(Integers(), lowered), Integers(),
-                 to.compensations() + chunk.begin / kChunk * to.columns() + first);
-    }
-    total = hn::Add(total, dot_int16(sums, hn::BitCast(Integers(), hn::Set(halves, -128))));
+    compensator.end_chunk(chunk.begin / kChunk);
   });
-  if (!bounded) hn::StoreU(total, Integers(), to.compensations() + first);
-  return hn::AllTrue(d, hn::IsFinite(squares));
 }
 
 /// Returns false if b is not finite. For values, `columns` begins at 0.
@@ -251,16 +241,14 @@ bool quantize_smoothed(const Panels& b, Span rows, Span columns, const Quantized
   float sizes[kMaxSide];
   if (to.role == Role::kValues) smooth_columns(live, columns.size(), sizes);
   std::fill(to.row_scales(), to.row_offsets() + to.scaled_rows(), 0.0F);
-  for (Index row = rows.begin; row < rows.end && to.role != Role::kWeights; row += kLanes) {
+  for (Index row = rows.begin; row < rows.end; row += kLanes) {
     const Span batch = moved({row, std::min(row + kLanes, rows.end)}, -rows.begin);
     if (!smooth_rows(live.rows(batch), moved(columns, -groups.begin), to.role, to.row_offsets() + row,
                      to.row_scales() + row))
       return false;
   }
-  bool finite = true;
-  for (Index i = 0; i < groups.size(); i += kLanes)
-    finite &= quantize_int8(smoothed + i, stride, words, to, first + i);
-  if (to.role != Role::kValues) return finite || to.role == Role::kKeys;
+  for (Index i = 0; i < groups.size(); i += kLanes) quantize_int8(smoothed + i, stride, words, to, first + i);
+  if (to.role != Role::kValues) return true;
 
   // Scales of at most 1 keep the squares of scaled weights within f32.
   const float largest = *std::max_element(to.row_scales() + rows.begin, to.row_scales() + rows.end);

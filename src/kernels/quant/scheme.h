@@ -27,6 +27,10 @@ constexpr bool in_bytes(QuantScheme scheme) {
   return scheme != QuantScheme::kInt16 && scheme != QuantScheme::kStoredInt8;
 }
 
+constexpr bool for_vnni(QuantScheme scheme) {
+  return scheme == QuantScheme::kVnniInt8 || scheme == QuantScheme::kOneDnnInt8;
+}
+
 constexpr bool for_onednn(QuantScheme scheme) {
   return scheme == QuantScheme::kOneDnnInt8 || scheme == QuantScheme::kOneDnnInt7;
 }
@@ -34,6 +38,19 @@ constexpr bool for_onednn(QuantScheme scheme) {
 /// kInt8 adds this many rows of b in 16 bits. Rows 4i and 4i + 1 are one half of a chunk, and the rest the
 /// other.
 inline constexpr Index kChunk = 64;
+
+/// The most that one integer may be, and the Euclidean norm of all those that go into one sum.
+struct QuantLimits {
+  float element;
+  float norm;
+};
+
+// Rounding adds at most 0.5 to each of the 32 integers in half a chunk, and dithering 1. By the
+// Cauchy-Schwarz inequality, no sum then passes (140 + 2.83) x (223 + 5.66) < 2^15.
+inline constexpr float kHalfChunkNormOfB = 140;
+inline constexpr float kHalfChunkNormOfA = 223;
+inline constexpr float kAnyNorm = 1e6;
+inline constexpr QuantLimits kInt16Limits{.element = 32767, .norm = 32767};
 
 /// What b holds, which decides how it is smoothed before it is quantized to bytes.
 enum class Role {
@@ -44,7 +61,8 @@ enum class Role {
   /// and a small value, and must not drown the other tokens: int8 moves each row's range into the weights,
   /// and int16 declines such a block.
   kValues,
-  /// A projection's weights, which are not smoothed, so that one quantized a serves all of their blocks.
+  /// A projection's weights, which are not smoothed, so that one quantized a serves all of their blocks. See
+  /// quantized_weights.h.
   kWeights,
 };
 

@@ -41,8 +41,11 @@ struct LoadFlags {
     command.add_option("--model", model, "A checkpoint's folder, or its Hugging Face id")->required();
     command.add_option("--revision", revision, "With an id: a branch, a tag or a commit")
         ->capture_default_str();
-    add_choice(command, "--precision", options.precision, cli::kPrecisions,
-               "The weights' type. Default: the checkpoint's");
+    std::map<std::string, Type> weight_types = cli::kPrecisions;
+    weight_types.emplace("int4", Type::kInt4);
+    add_choice(command, "--precision", options.precision, weight_types,
+               "The weights' type; int4 is for the decoder's layers, with the rest in int8. Default: the "
+               "checkpoint's");
     add_choice(command, "--attention", session.attention_type, cli::kPrecisions,
                "The type of attention's products. Default: f32 with f32 weights, else bf16");
     add_choice(command, "--cache", session.cache_type, cli::kPrecisions,

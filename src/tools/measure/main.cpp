@@ -25,10 +25,16 @@ std::string plain_text(std::string_view bytes) {
   return text;
 }
 
-/// One trial as the flags ask for it and, if wanted, with everything in f32.
+/// How a result differs from that with everything in f32.
+struct Comparison {
+  double f32_perplexity;
+  double agreement;
+  double divergence;
+};
+
 struct Results {
   Result asked;
-  std::optional<Result> f32;
+  std::optional<Comparison> comparison;
 };
 
 double share_alike(const Ids& a, const Ids& b) {
@@ -59,7 +65,7 @@ class Measure {
         ->capture_default_str();
     program.add_option("--seed", trial_.seed, "Chooses the keys")->capture_default_str();
     program.add_flag("--against-f32", against_f32_,
-                     "Run again with weights, attention and cache in f32, and compare the greedy tokens");
+                     "Run again with weights, attention and cache in f32, and compare the predictions");
     program.callback([this] { run(); });
   }
 
@@ -160,16 +166,20 @@ class Measure {
   }
 
   Results measure(const vlm::Model& model, const Trial& trial) const {
-    Results results{.asked = score(model, load_.session, trial, load_.progress())};
-    if (f32_model_)
-      results.f32 = score(f32_model_->with_convention(model.convention()), {}, trial, load_.progress());
-    return results;
+    Result asked = score(model, load_.session, trial, load_.progress(), against_f32_);
+    if (!f32_model_) return {asked};
+    const Result f32 =
+        score(f32_model_->with_convention(model.convention()), {}, trial, load_.progress(), true);
+    const Comparison comparison{f32.perplexity, share_alike(asked.greedy, f32.greedy),
+                                divergence(f32, asked)};
+    asked.predictions = {};
+    return {asked, comparison};
   }
 
   void print_heading() const {
     fmt::print("| Tokens | x trained | Scaling | Perplexity | Keys found | Earliest to latest |{}\n",
-               against_f32_ ? " Perplexity in f32 | Greedy tokens as in f32 |" : "");
-    fmt::print("|--:|--:|---|--:|--:|---|{}\n", against_f32_ ? "--:|--:|" : "");
+               against_f32_ ? " Perplexity in f32 | Greedy tokens as in f32 | KL from f32 |" : "");
+    fmt::print("|--:|--:|---|--:|--:|---|{}\n", against_f32_ ? "--:|--:|--:|" : "");
   }
 
   /// Prints a row of the table as soon as it is known, and returns it as JSON.
@@ -182,11 +192,12 @@ class Measure {
              {"keys_found", found},
              {"found", result.found}};
     std::string comparison;
-    if (results.f32) {
-      const double agreement = share_alike(result.greedy, results.f32->greedy);
-      row["f32_perplexity"] = results.f32->perplexity;
+    if (results.comparison) {
+      const auto [f32_perplexity, agreement, kl] = *results.comparison;
+      row["f32_perplexity"] = f32_perplexity;
       row["greedy_agreement"] = agreement;
-      comparison = fmt::format(" {:.2f} | {:.1f}% |", results.f32->perplexity, 100 * agreement);
+      row["kl_divergence"] = kl;
+      comparison = fmt::format(" {:.2f} | {:.1f}% | {:.2g} |", f32_perplexity, 100 * agreement, kl);
     }
     if (!load_.json) {
       std::string each;

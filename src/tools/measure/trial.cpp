@@ -64,17 +64,25 @@ Trial make_trial(const Tokenizer& tokenizer, std::span<const TokenId> text, Inde
 }
 
 Result score(const vlm::Model& model, const vlm::SessionOptions& types, const Trial& trial,
-             const vlm::Progress& progress) {
+             const vlm::Progress& progress, bool keep_predictions) {
   vlm::Prompt prompt(model.convention());
   prompt.add_tokens(trial.ids);
   const Index first = trial.scored_text.begin;
+  Result result;
+  const auto keep = [&](Index slot, std::span<const float> logits) {
+    if (!keep_predictions || slot >= trial.scored_text.end) return;
+    result.predictions.resize(trial.scored_text.size(), std::ssize(logits));
+    const auto shift = static_cast<float>(vlm::log_probability(logits, 0) - logits[0]);
+    std::ranges::transform(logits, &result.predictions(slot - first, 0),
+                           [&](float logit) { return logit + shift; });
+  };
   const vlm::Reading reading =
-      vlm::Session(model, types).read(prompt, {.scored = prompt.tokens() - first, .progress = progress});
+      vlm::Session(model, types)
+          .read(prompt, {.scored = prompt.tokens() - first, .progress = progress, .observe_logits = keep});
   const auto scores_of = [&](Span slots) {
     return std::span(reading.scores).subspan(slots.begin - first, slots.size());
   };
 
-  Result result;
   double total = 0;
   for (const vlm::TokenScore& token : scores_of(trial.scored_text)) {
     total += token.log_probability;
@@ -87,6 +95,11 @@ Result score(const vlm::Model& model, const vlm::SessionOptions& types, const Tr
                                        [](const vlm::TokenScore& token) { return token.likeliest; }));
   }
   return result;
+}
+
+double divergence(const Result& truth, const Result& other) {
+  const auto p = truth.predictions.array(), q = other.predictions.array();
+  return (p.exp() * (p - q)).rowwise().sum().cast<double>().mean();
 }
 
 }  // namespace polyrope::cli

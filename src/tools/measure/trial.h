@@ -33,6 +33,8 @@ struct Result {
   double perplexity = 0;
   std::vector<bool> found;
   Ids greedy;  // in place of each scored token of the text
+  /// If asked for: for each of those tokens, a row with the log-probability of every id.
+  TokenMatrix<> predictions;
 };
 
 /// A prompt of `length` tokens, made from the end of `text`.
@@ -40,6 +42,9 @@ Trial make_trial(const Tokenizer& tokenizer, std::span<const TokenId> text, Inde
                  const TrialOptions& options);
 
 Result score(const vlm::Model& model, const vlm::SessionOptions& types, const Trial& trial,
-             const vlm::Progress& progress);
+             const vlm::Progress& progress, bool keep_predictions);
+
+/// The mean KL divergence of `other`'s predictions from `truth`'s, in nats.
+double divergence(const Result& truth, const Result& other);
 
 }  // namespace polyrope::cli

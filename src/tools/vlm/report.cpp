@@ -48,6 +48,7 @@ void print_json(const vlm::Answer& answer, const vlm::Model& model, const vlm::S
                               {"tokens_per_second", answer.tokens_per_second},
                               {"precision", name_of(model.precision())},
                               {"weight_bytes", model.weight_bytes()},
+                              {"decoder_bytes", model.decoder_bytes()},
                               {"cache_bytes", session.cache().bytes()}}));
   flush_output();
 }

@@ -15,17 +15,16 @@ using Rows = Eigen::Ref<TokenMatrix<>>;
 /// Calls task(row) for each row of [0, rows), on all threads if there are enough to pay for it.
 void for_each_row(Context& cpu, Index rows, const std::function<void(Index)>& task);
 void add_rows(Context& cpu, Rows to, const Eigen::Ref<const TokenMatrix<>>& addend);
-/// In place.
-void activate_rows(Context& cpu, Activation activation, Rows x);
 
-/// A layer norm or an RMS norm.
-class Norm {
+/// The weights of a layer norm or an RMS norm.
+class NormWeights {
  public:
-  Norm() = default;
-  Norm(Weights& weights, const std::string& module, Index width, const StackShape& shape);
+  NormWeights() = default;
+  NormWeights(Weights& weights, const std::string& module, Index width, const StackShape& shape);
 
-  /// Each row of `x` holds one or more vectors of the norm's width, such as heads. `out` may be `x`.
-  void apply(Context& cpu, const Eigen::Ref<const TokenMatrix<>>& x, Rows out) const;
+  Norm norm() const;
+  /// In place. Each row holds one or more vectors of the norm's width, such as heads.
+  void apply(Context& cpu, Rows x) const;
 
  private:
   TokenMatrix<> weight_;
@@ -37,8 +36,6 @@ class Norm {
 struct Workspace {
   TokenMatrix<> qkv;
   TokenMatrix<> attended;
-  TokenMatrix<> narrow;  // as wide as the hidden state
-  TokenMatrix<> wide;    // as wide as the MLP's first projection
 };
 
 /// A pre-norm transformer block, for the decoder and the vision encoder alike. The caller supplies attention.
@@ -46,23 +43,23 @@ class Block {
  public:
   using Attention = std::function<void(const Qkv&, View out)>;
 
-  Block(Weights& weights, const std::string& prefix, const BlockNames& names, const StackShape& shape);
+  Block(Weights& weights, const std::string& prefix, const BlockNames& names, const StackShape& shape,
+        Type type);
+
+  std::size_t weight_bytes() const;
 
   /// Updates `hidden`, a row a token. The rows before `first_wanted` only give their keys and values.
   void apply(Context& cpu, Rows hidden, const Attention& attention, Workspace& work,
              Index first_wanted = 0) const;
 
  private:
-  void project_qkv(Context& cpu, const Rows& hidden, Rows qkv, Workspace& work) const;
-  void feed_forward(Context& cpu, const Rows& hidden, Rows attended, Workspace& work) const;
-
   StackShape shape_;
-  Norm attention_norm_;
+  NormWeights attention_norm_;
   Linear qkv_;
-  Norm query_norm_;
-  Norm key_norm_;
+  NormWeights query_norm_;
+  NormWeights key_norm_;
   Linear attention_output_;
-  Norm mlp_norm_;
+  NormWeights mlp_norm_;
   Linear mlp_input_;
   Linear mlp_output_;
 };

@@ -22,9 +22,10 @@ Decoder::Decoder(Weights& weights, const Architecture& architecture) {
                          .mlp_inputs = {"mlp.gate_proj", "mlp.up_proj"},
                          .mlp_output = "mlp.down_proj"};
   for (Index layer = 0; layer < shape.depth; ++layer) {
-    layers.emplace_back(weights, fmt::format("{}layers.{}.", prefix, layer), names, shape);
+    layers.emplace_back(weights, fmt::format("{}layers.{}.", prefix, layer), names, shape,
+                        weights.decoder_type());
   }
-  final_norm = Norm(weights, prefix + "norm", shape.width, shape);
+  final_norm = NormWeights(weights, prefix + "norm", shape.width, shape);
 }
 
 }  // namespace polyrope::vlm

@@ -14,7 +14,7 @@ struct Decoder {
   /// Shares the embeddings' memory if they are tied.
   Linear head;
   std::vector<Block> layers;
-  Norm final_norm;
+  NormWeights final_norm;
 };
 
 }  // namespace polyrope::vlm

@@ -31,9 +31,10 @@ std::vector<Index> inverse_of(const std::vector<Index>& order) {
   return inverse;
 }
 
-TokenMatrix<> project(Context& cpu, const Linear& linear, const TokenMatrix<>& x) {
-  TokenMatrix<> y(x.rows(), linear.outputs());
-  linear.apply(cpu, {x, 1}, {y, 1});
+TokenMatrix<> project(Context& cpu, const Linear& linear, const TokenMatrix<>& x,
+                      const Linear* then = nullptr) {
+  TokenMatrix<> y(x.rows(), (then != nullptr ? *then : linear).outputs());
+  linear.apply(cpu, {x, 1}, {y, 1}, {.then = then});
   return y;
 }
 
@@ -44,19 +45,18 @@ Merger::Merger(Weights& weights, const std::string& prefix, const MergerNames& n
     : norm_(weights, prefix + names.norm, norm_width, architecture.encoder) {
   // A merger that is a whole MLP has biases; a lone projection has none.
   const bool mlp = !names.hidden.empty();
-  if (mlp) hidden_ = weights.linear({{prefix + names.hidden, joined_width}}, joined_width, true);
+  if (mlp)
+    hidden_ = weights.linear({{prefix + names.hidden, joined_width}}, joined_width, true,
+                             {.activation = Activation::kGelu});
   output_ = weights.linear({{prefix + names.output, architecture.decoder.width}}, joined_width, mlp);
 }
 
 TokenMatrix<> Merger::apply(Context& cpu, const TokenMatrix<>& patches) const {
   // A token's patches are neighbours, so joining them only changes where the rows end.
-  TokenMatrix<> joined(patches.size() / output_.inputs(), output_.inputs());
-  norm_.apply(cpu, Eigen::Map<const TokenMatrix<>>(patches.data(), joined.rows(), joined.cols()), joined);
-  if (hidden_) {
-    joined = project(cpu, *hidden_, joined);
-    activate_rows(cpu, Activation::kGelu, joined);
-  }
-  return project(cpu, output_, joined);
+  TokenMatrix<> joined =
+      TokenMatrix<>::Map(patches.data(), patches.size() / output_.inputs(), output_.inputs());
+  norm_.apply(cpu, joined);
+  return hidden_ ? project(cpu, *hidden_, joined, &output_) : project(cpu, output_, joined);
 }
 
 VisionEncoder::VisionEncoder(Weights& weights, const Architecture& architecture, Convention convention)
@@ -80,7 +80,8 @@ VisionEncoder::VisionEncoder(Weights& weights, const Architecture& architecture,
             "the vision encoder has {} learned positions, which is not a square", rows);
   }
   for (Index block = 0; block < shape_.depth; ++block) {
-    blocks_.emplace_back(weights, fmt::format("{}{}{}.", prefix, layout.blocks, block), layout.block, shape_);
+    blocks_.emplace_back(weights, fmt::format("{}{}{}.", prefix, layout.blocks, block), layout.block, shape_,
+                         weights.type());
   }
 
   const Index joined = shape_.width * settings.merge * settings.merge;

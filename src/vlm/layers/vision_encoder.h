@@ -24,7 +24,7 @@ class Merger {
   TokenMatrix<> apply(Context& cpu, const TokenMatrix<>& patches) const;
 
  private:
-  Norm norm_;
+  NormWeights norm_;
   std::optional<Linear> hidden_;
   Linear output_;
 };

@@ -66,7 +66,7 @@ TokenMatrix<> Weights::matrix(const std::string& name, Index rows, Index columns
   return values;
 }
 
-Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool bias, bool quantize_inputs) {
+Linear Weights::linear(const std::vector<LinearPart>& parts, Index inputs, bool bias, LinearOptions options) {
   struct Source {
     const Safetensors* shard;
     std::string name;
@@ -74,7 +74,7 @@ Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool 
   };
   std::vector<Source> sources;
   Index outputs = 0;
-  for (const Projection& part : parts) {
+  for (const LinearPart& part : parts) {
     const std::string name = part.module + ".weight";
     sources.push_back({&shard_with(name, part.outputs, inputs), name, {outputs, outputs + part.outputs}});
     outputs += part.outputs;
@@ -82,7 +82,7 @@ Linear Weights::linear(const std::vector<Projection>& parts, Index inputs, bool 
   const Type stored = sources.back().shard->type_of(sources.back().name);
   if (!type_) type_ = stored == Type::kBf16 ? Type::kBf16 : Type::kF32;
 
-  LinearOptions options{.type = type_, .quantize_inputs = quantize_inputs};
+  if (!options.type) options.type = type();
   TokenMatrix<> biases(1, outputs);
   for (std::size_t i = 0; bias && i < parts.size(); ++i) {
     biases.middleCols(sources[i].outputs.begin, parts[i].outputs) =

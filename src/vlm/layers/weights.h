@@ -24,7 +24,7 @@ bool is_plain_name(std::string_view name);
 std::set<std::string> shard_names(const std::filesystem::path& folder);
 
 /// A module whose weights make up some outputs of a projection.
-struct Projection {
+struct LinearPart {
   std::string module;
   Index outputs = 0;
 };
@@ -41,13 +41,17 @@ class Weights {
   std::string prefix_of(const std::string& name, const std::vector<std::string>& prefixes) const;
 
   TokenMatrix<> matrix(const std::string& name, Index rows, Index columns);
-  /// One projection whose outputs are those of `parts`, side by side.
-  Linear linear(const std::vector<Projection>& parts, Index inputs, bool bias, bool quantize_inputs = true);
+  /// One projection whose outputs are those of `parts`, side by side. Its type is type(), unless one is
+  /// given.
+  Linear linear(const std::vector<LinearPart>& parts, Index inputs, bool bias, LinearOptions options = {});
   /// The embeddings or the output head. int8 inputs would double the model's error, and gain little for one
   /// token.
-  Linear vocabulary(const Projection& matrix, Index width) { return linear({matrix}, width, false, false); }
-  /// How the projections are kept, once one has been made.
-  Type type() const { return type_.value_or(Type::kF32); }
+  Linear vocabulary(const LinearPart& matrix, Index width) {
+    return linear({matrix}, width, false, {.quantize_inputs = false});
+  }
+  /// How the decoder's layers are kept, and how the rest is. Both are known once a projection has been made.
+  Type decoder_type() const { return type_.value_or(Type::kF32); }
+  Type type() const { return type_ == Type::kInt4 ? Type::kInt8 : decoder_type(); }
   std::size_t packed_bytes() const { return packed_bytes_; }
   /// Ends the progress report.
   void finish() const;

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <vector>
 
+#include "polyrope/activation.h"
 #include "polyrope/vlm/sampler.h"
-#include "vlm/layers/elementwise.h"
 #include "vlm/models/family.h"
 
 namespace polyrope::vlm {

@@ -1,4 +1,4 @@
-// W8A8 quantization, in three steps that need no calibration data:
+// W8A8 and W4A8 quantization, in three steps that need no calibration data:
 // 1. As in SmoothQuant, each input's weights are divided by their typical size, and the input is multiplied
 //    by it. Models give their outlier channels small weights, so this shrinks those channels.
 // 2. A Hadamard transform spreads what is left of them.
@@ -10,6 +10,7 @@
 
 #include "base/require.h"
 #include "kernels/quant/hadamard.h"
+#include "kernels/quant/quantized_weights.h"
 #include "linear/weight_format.h"
 
 namespace polyrope {
@@ -25,10 +26,11 @@ Eigen::ArrayXf typical_sizes(Runtime& runtime, const WeightSource& weights) {
   Eigen::ArrayXXf squares = Eigen::ArrayXXf::Zero(weights.inputs, divide_up(weights.outputs, stride));
   runtime.run(squares.cols(), [&](Worker& worker, Index strip) {
     const Span outputs{strip * stride, std::min(strip * stride + kStripOutputs, weights.outputs)};
-    const kernels::ConstRows rows = read_outputs(worker, weights, outputs);
+    const View rows = room_for_weights(worker, weights, outputs.size());
+    weights.read(outputs, rows);
     Eigen::ArrayXf row(weights.inputs);
-    for (Index output = 0; output < rows.count; ++output) {
-      kernels::convert(rows.rows({output, output + 1}), {row.data(), Type::kF32, 1, weights.inputs});
+    for (Index output = 0; output < outputs.size(); ++output) {
+      copy(rows.tokens({output, output + 1}), View(row.data(), {1, 1, weights.inputs}));
       const float norm = row.square().sum();
       if (std::isnormal(norm)) squares.col(strip) += row.square() / norm;
     }
@@ -49,15 +51,17 @@ kernels::Rows transformed(kernels::ConstRows rows, const float* factors, Buffer&
   return copy;
 }
 
-class Int8Weights : public WeightFormat {
+class IntegerWeights : public WeightFormat {
  public:
-  Int8Weights(const WeightGrid& grid, const kernels::GemmPlan& plan, Eigen::ArrayXf sizes)
+  IntegerWeights(const WeightGrid& grid, Type type, const kernels::GemmPlan& plan, Eigen::ArrayXf sizes)
       : grid_(grid), plan_(plan), sizes_(std::move(sizes)) {
+    static_assert(WeightGrid::kBlockInputs <= kernels::QuantizedWeights::kMaxDepth);
     for (Index band = 0; band < grid.bands(); ++band) {
       for (Index block = 0; block < grid.blocks_per_band(); ++block) {
-        const kernels::Panels shape{.depth = depth_of(block), .width = grid.outputs_of(band).size()};
-        blocks_.emplace_back(scheme(), kernels::Role::kWeights, shape, Span{0, shape.depth},
-                             Span{0, shape.width});
+        blocks_.push_back({.type = type,
+                           .scheme = scheme(),
+                           .depth = depth_of(block),
+                           .width = grid.outputs_of(band).size()});
         bytes_ += blocks_.back().bytes();
       }
     }
@@ -66,8 +70,8 @@ class Int8Weights : public WeightFormat {
   Index bytes() const override { return bytes_; }
 
   void place(std::byte* memory) override {
-    for (kernels::QuantCache& block : blocks_) {
-      block.place(memory);
+    for (kernels::QuantizedWeights& block : blocks_) {
+      block.data = memory;
       memory += block.bytes();
     }
   }
@@ -75,45 +79,45 @@ class Int8Weights : public WeightFormat {
   void pack_weights(Worker& worker, kernels::ConstRows weights, Index band, Index block) override {
     const kernels::Rows rows =
         transformed(weights, &inverse_sizes_[grid_.inputs_of(block).begin], worker.scores);
-    const Index stride = round_up(rows.count, kernels::kColumnGroup);
-    const kernels::Rows columns{worker.unpacked.reserve<float>(rows.width * stride), Type::kF32, rows.width,
-                                rows.count, stride};
-    if (stride > rows.count) std::fill_n(columns.row<float>(0), rows.width * stride, 0.0F);
-    kernels::write_columns(rows, kernels::Panels::plain(columns), 0);
-    const kernels::QuantizedB packed = blocks_[grid_.index_of(band, block)].get(
-        kernels::Panels::plain(columns), worker.packed, worker.quantized);
-    require(packed.usable(),
-            "the weights of an output from {} to {} are not finite, so they cannot be kept as int8",
-            grid_.outputs_of(band).begin, grid_.outputs_of(band).end - 1);
+    const kernels::QuantizedWeights& to = blocks_[grid_.index_of(band, block)];
+    require(kernels::quantize_weights(rows, to, worker.quantized),
+            "some weights are not finite, so they cannot be kept as {}", name_of(to.type));
   }
 
   void read_weights(Index band, Index block, Index output, float* to) const override {
-    const kernels::QuantizedB& from = blocks_[grid_.index_of(band, block)].quantized();
+    Buffer memory;
+    const kernels::QuantizedB from =
+        kernels::unpack_weights(blocks_[grid_.index_of(band, block)].around(output), memory);
+    const Index column = output % kernels::kColumnGroup;
     for (Index word = 0; word < from.words.depth; ++word) {
-      const auto* bytes = reinterpret_cast<const std::int8_t*>(from.words.element(word, output));
+      const auto* bytes = reinterpret_cast<const std::int8_t*>(from.words.element(word, column));
       for (Index i = 0; i < 4; ++i)
-        to[4 * word + i] = static_cast<float>(bytes[i]) * from.column_scales()[output];
+        to[4 * word + i] = static_cast<float>(bytes[i]) * from.column_scales()[column];
     }
     kernels::inverse_hadamard({to, Type::kF32, 1, depth_of(block)}, &sizes_[grid_.inputs_of(block).begin]);
   }
 
-  void pack_inputs(Worker& worker, kernels::ConstRows x, Index block, PackedInputs to) const override {
+  /// A scale, an offset and a byte for each input.
+  Index input_floats(Index tokens) const override { return tokens * (2 + WeightGrid::kBlockInputs / 4); }
+
+  void pack_inputs(Worker& worker, kernels::ConstRows x, Index block, PackedInputs to,
+                   Index first) const override {
     const kernels::Rows rows = transformed(x, &sizes_[grid_.inputs_of(block).begin], worker.rows);
-    kernels::QuantizedA quantized = as_bytes(to, rows.width);
-    kernels::quantize_a(rows, {scheme(), kernels::Role::kWeights}, 0, quantized);
+    kernels::quantize_to_bytes(rows, kernels::QuantizedWeights::input_limits(scheme()),
+                               as_bytes(to, rows.width).rows({first, first + x.count}));
   }
 
   void multiply(Worker& worker, PackedInputs x, Index band, Index block, kernels::Rows sums) const override {
-    const Index index = grid_.index_of(band, block), depth = depth_of(block);
+    const kernels::QuantizedWeights& weights = blocks_[grid_.index_of(band, block)];
     worker.gemm.run(plan_, {.a = {.count = x.tokens},
-                            .depth = {0, depth},
-                            .live = {0, depth},
-                            .columns = {0, grid_.outputs_of(band).size()},
+                            .depth = {0, weights.depth},
+                            .live = {0, weights.depth},
+                            .columns = {0, weights.width},
                             .c = sums,
                             .accumulate = block > 0,
-                            .quantized_a = as_bytes(x, depth),
-                            .b_cache = &blocks_[index],
-                            .next_cache = index + 1 < std::ssize(blocks_) ? &blocks_[index + 1] : nullptr});
+                            .quantized_a = as_bytes(x, weights.depth),
+                            .weights = &weights,
+                            .next = weights.data + weights.bytes()});
   }
 
  private:
@@ -131,18 +135,17 @@ class Int8Weights : public WeightFormat {
   Eigen::ArrayXf sizes_;
   Eigen::ArrayXf inverse_sizes_ = sizes_.inverse();
   Index bytes_ = 0;
-  /// Products take them as caches that they might fill, but pack_weights() has filled them all.
-  mutable std::vector<kernels::QuantCache> blocks_;
+  std::vector<kernels::QuantizedWeights> blocks_;
 };
 
 }  // namespace
 
-std::unique_ptr<WeightFormat> int8_weights(Runtime& runtime, const WeightSource& weights) {
+std::unique_ptr<WeightFormat> integer_weights(Runtime& runtime, const WeightSource& weights, Type type) {
   const kernels::GemmPlan plan =
       runtime.gemm().plan({.precision = kernels::Precision::kInt8, .shares_b = true});
   if (!plan.kernel->scheme) return nullptr;
-  return std::make_unique<Int8Weights>(WeightGrid{weights.inputs, weights.outputs}, plan,
-                                       typical_sizes(runtime, weights));
+  return std::make_unique<IntegerWeights>(WeightGrid{weights.inputs, weights.outputs}, type, plan,
+                                          typical_sizes(runtime, weights));
 }
 
 }  // namespace polyrope

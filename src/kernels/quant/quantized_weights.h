@@ -1,0 +1,50 @@
+#pragma once
+
+#include "kernels/quant/quantized_b.h"
+
+namespace polyrope::kernels {
+
+/// A block of a projection's weights in 8 or 4 bits, in borrowed memory, with a row for each input and a
+/// scale for each column. It is a run of strips of one column group each, and decode reads it from end to
+/// end:
+///
+///     int8   16 scales, then for each word of 4 rows, 64 bytes
+///     int4   16 scales, 64 bytes that choose codebooks, then for each two words, 64 bytes
+///
+/// The bytes are unsigned, so that the compensation belongs to the inputs and is not stored. In int4, the low
+/// nibbles are the first word, and each 16 bytes share a codebook: see codebooks.h.
+struct QuantizedWeights {
+  static constexpr Index kMaxDepth = 256;
+
+  std::byte* data = nullptr;
+  Type type = Type::kInt8;
+  /// Of the kernel that multiplies it.
+  QuantScheme scheme = QuantScheme::kInt8;
+  /// Whole chunks.
+  Index depth = 0;
+  Index width = 0;
+
+  /// What is added to each integer.
+  int zero_point() const { return type == Type::kInt8 && for_vnni(scheme) ? 128 : 64; }
+  /// For quantize_to_bytes() on the inputs.
+  static QuantLimits input_limits(QuantScheme scheme) {
+    return {127, for_vnni(scheme) ? kAnyNorm : kHalfChunkNormOfA};
+  }
+
+  Index header_bytes() const { return (type == Type::kInt4 ? 2 : 1) * kCacheLine; }
+  Index strip_bytes() const { return header_bytes() + depth * kColumnGroup / (type == Type::kInt4 ? 2 : 1); }
+  std::byte* strip_of(Index column) const { return data + column / kColumnGroup * strip_bytes(); }
+  Index bytes() const { return divide_up(width, kColumnGroup) * strip_bytes(); }
+  /// The strip that holds a column, as a block of its own.
+  QuantizedWeights around(Index column) const {
+    return {strip_of(column), type, scheme, depth, kColumnGroup};
+  }
+};
+
+/// `rows` is f32, with a row for each column of `to`. Returns false if one is not finite.
+bool quantize_weights(ConstRows rows, const QuantizedWeights& to, Buffer& scratch);
+
+/// The same integers as signed bytes, for the kernels that multiply many rows.
+QuantizedB unpack_weights(const QuantizedWeights& weights, Buffer& memory);
+
+}  // namespace polyrope::kernels

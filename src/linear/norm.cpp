@@ -1,0 +1,32 @@
+#include "polyrope/norm.h"
+
+#include "base/require.h"
+#include "kernels/norm.h"
+#include "runtime/runtime.h"
+#include "runtime/tensors.h"
+
+namespace polyrope {
+
+void Norm::require_width(Index channels) const {
+  require(std::ssize(weight) == channels && (bias.empty() || bias.size() == weight.size()),
+          "the norm has {} weights and {} biases, but is applied to {} channels", weight.size(), bias.size(),
+          channels);
+}
+
+void normalize(Context& cpu, const Norm& norm, ConstView x, View out) {
+  norm.require_width(x.channels());
+  require(x.type() == Type::kF32 && out.type() == Type::kF32, "x is {} and out is {}, but both must be f32",
+          name_of(x.type()), name_of(out.type()));
+  require_shape(out, "out", x.shape());
+  require_writable(out, "out");
+  require_same_or_apart(out, "out", x, "x");
+  const Index step = tokens_per_task(x.shape());
+  Runtime::of(cpu).run(divide_up(x.tokens(), step), [&](Worker&, Index task) {
+    const Span tokens = piece({0, x.tokens()}, step, task);
+    for (Index token = tokens.begin; token < tokens.end; ++token)
+      kernels::normalize(rows_of_token(x, token), norm.weight, norm.bias, norm.epsilon,
+                         rows_of_token(out, token));
+  });
+}
+
+}  // namespace polyrope
