@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 
 #include "attention/key_centre.h"
 #include "runtime/tensors.h"
@@ -26,6 +27,7 @@ class Appender {
       : runtime_(runtime), runs_(runs), options_(options), in_(in), pieces_(&runtime.lists) {}
 
   void run() {
+    grow_last_page();
     list_pieces();
     if (std::ranges::any_of(pieces_, &Piece::unknown_centres)) {
       for_each_head(pieces_, [&](Worker& worker, Piece& piece, Index head) {
@@ -60,13 +62,31 @@ class Appender {
     return moved(in_.mask->keys_of_segment(in_.mask->segment_of(first_slot + token)), -first_slot);
   }
 
+  /// What a page needs for the new tokens after these.
+  Index capacity_after(Index tokens) const {
+    const auto wanted = static_cast<Index>(std::bit_ceil<std::size_t>(tokens + in_.k.tokens()));
+    return std::clamp(wanted, Page::kLeastCapacity, kBlockKeys);
+  }
+
+  /// A page that is not yet full size is the layer's only one.
+  void grow_last_page() {
+    if (runs_.empty()) return;
+    const std::shared_ptr<Page> small = runs_.back().page;
+    const Index used = runs_.back().page_offsets.end;
+    if (capacity_after(used) <= small->capacity()) return;
+    const auto page = std::make_shared<Page>(options_, small->type(), capacity_after(used));
+    runtime_.run(options_.heads, [&](Worker&, Index head) { page->copy_from(*small, head, {0, used}, 0); });
+    for (Run& run : runs_) run.page = page;
+  }
+
   void list_pieces() {
     Run run = runs_.empty() ? Run{} : runs_.back();
     run.shift = in_.shift;
     for (Span tokens; tokens.end < in_.k.tokens();) {
       const Span segment = segment_of(tokens.end);
       if (!run.page || !has_room_after(run)) {
-        run = {std::make_shared<Page>(options_, Page::open_type(options_)), {}, in_.shift};
+        const Index capacity = in_.whole_layer && !run.page ? capacity_after(0) : kBlockKeys;
+        run = {std::make_shared<Page>(options_, Page::open_type(options_), capacity), {}, in_.shift};
       }
       tokens = {tokens.end, std::min(segment.end, tokens.end + kBlockKeys - run.page_offsets.end)};
       run.page_offsets = moved({0, tokens.size()}, run.page_offsets.end);

@@ -21,6 +21,8 @@ struct NewTokens {
   Shift shift;
   /// If set, the tokens stand in its last slots, and each of its segments gets centres of its own.
   const MaskRows* mask = nullptr;
+  /// Whether the runs are all of a layer's. Its first page then starts small and doubles as it fills.
+  bool whole_layer = false;
 };
 
 /// Stores the tokens after the runs: in the last page, which no fork may share, and then in new ones.

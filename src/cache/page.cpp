@@ -24,11 +24,21 @@ kernels::Rows unpack_rows(Worker& worker, const kernels::Panels& from, Span rows
   return to;
 }
 
+/// Copies `count` elements that lie at these strides, in bytes.
+void copy_strided(const std::byte* from, Index from_stride, std::byte* to, Index to_stride, Index count,
+                  Index bytes) {
+  const auto copy_as = [&](auto element) {
+    for (Index i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, sizeof element);
+  };
+  if (bytes == 4) return copy_as(std::uint32_t{});
+  bytes == 2 ? copy_as(std::uint16_t{}) : copy_as(std::uint8_t{});
+}
+
 }  // namespace
 
-Page::Page(const CacheOptions& options, Type type)
-    : keys_(page_layout(type, options.head_dim, kBlockKeys)),
-      values_(page_layout(type, kBlockKeys, options.value_dim)),
+Page::Page(const CacheOptions& options, Type type, Index capacity)
+    : keys_(page_layout(type, options.head_dim, capacity)),
+      values_(page_layout(type, capacity, options.value_dim)),
       latent_(options.latent),
       head_bytes_(keys_.bytes() + (latent_ ? 0 : values_.bytes())),
       memory_(options.heads * head_bytes_) {}
@@ -44,6 +54,22 @@ Page::Page(const Page& other)
 
 kernels::Rows Page::unpack_values(Worker& worker, Index head, Span page_offsets) const {
   return unpack_rows(worker, values(head), page_offsets);
+}
+
+void Page::copy_from(const Page& other, Index head, Span page_offsets, Index first) {
+  const kernels::Panels old_keys = other.keys(head), old_values = other.values(head);
+  const kernels::Panels new_keys = keys(head), new_values = values(head);
+  const Index zipped = keys_.zipped_rows(), stride = keys_.column_bytes();
+  for (Index from = page_offsets.begin, to = first; from < page_offsets.end; ++from, ++to) {
+    copy_strided(old_keys.element(0, from), old_keys.row_offset(zipped), new_keys.element(0, to),
+                 new_keys.row_offset(zipped), divide_up(keys_.depth, zipped), stride);
+    for (Index column = 0; column < new_values.width; column += values_.panel_width) {
+      copy_strided(old_values.element(from, column), stride, new_values.element(to, column), stride,
+                   values_.panel_width, size_of(type()));
+    }
+    if (quantized() && !latent_) new_values.quantizations()[to] = old_values.quantizations()[from];
+  }
+  if (quantized()) std::copy_n(old_keys.quantizations(), keys_.depth, new_keys.quantizations());
 }
 
 bool Page::quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live, float limit) {

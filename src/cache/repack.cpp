@@ -10,23 +10,39 @@
 namespace polyrope {
 namespace {
 
-/// Whether no room is wasted between two runs.
-bool adjoins(const Run& a, const Run& b) {
-  return a.page == b.page ? a.page_offsets.end == b.page_offsets.begin
-                          : a.page_offsets.end == kBlockKeys && b.page_offsets.begin == 0;
+/// How often room is wasted between two runs.
+Index count_gaps(std::span<const Run> runs) {
+  Index gaps = 0;
+  for (size_t index = 1; index < runs.size(); ++index) {
+    const Run &a = runs[index - 1], &b = runs[index];
+    const bool adjoin = a.page == b.page ? a.page_offsets.end == b.page_offsets.begin
+                                         : a.page_offsets.end == kBlockKeys && b.page_offsets.begin == 0;
+    gaps += adjoin ? 0 : 1;
+  }
+  return gaps;
 }
 
 bool worth_repacking(std::span<const Run> fragments, Type type) {
   constexpr Index kGapsWorthACopy = 4;
-  Index gaps = 0;
-  Index pages = 1;
-  for (size_t index = 1; index < fragments.size(); ++index) {
-    gaps += adjoins(fragments[index - 1], fragments[index]) ? 0 : 1;
-    pages += fragments[index - 1].page == fragments[index].page ? 0 : 1;
-  }
+  if (type != Type::kInt8) return count_gaps(fragments) >= kGapsWorthACopy;
   // int8 is rounded anew by a copy, so that waits until it saves over half the memory.
-  if (type == Type::kInt8) return pages > 2 * divide_up(count_tokens(fragments), kBlockKeys);
-  return gaps >= kGapsWorthACopy;
+  Index pages = 0;
+  for_each_page(fragments, [&](std::span<const Run> /*runs*/) { ++pages; });
+  return pages > 2 * divide_up(count_tokens(fragments), kBlockKeys);
+}
+
+/// Moves the runs of one page together, in a copy of it. That saves no memory, but changes no bit of them.
+void close_gaps(Runtime& runtime, std::span<Run> runs, const CacheOptions& options) {
+  const std::shared_ptr<Page> old = runs.front().page;
+  const auto page = std::make_shared<Page>(options, old->type(), old->capacity());
+  Span offsets;
+  for (Run& run : runs) {
+    offsets = moved({0, run.page_offsets.size()}, offsets.end);
+    runtime.run(options.heads,
+                [&](Worker&, Index head) { page->copy_from(*old, head, run.page_offsets, offsets.begin); });
+    run.page = page;
+    run.page_offsets = offsets;
+  }
 }
 
 /// The keys and values of runs that together hold at most a page of tokens, in f32, in the runtime's scratch.
@@ -90,6 +106,11 @@ void compact(Runtime& runtime, Runs& runs, const CacheOptions& options, const Ro
     runs.insert(runs.erase(runs.begin() + begin, runs.begin() + end), packed.begin(), packed.end());
     end = begin + std::ssize(packed);
   }
+  constexpr Index kGapsWorthClosing = 8;
+  if (options.type != Type::kInt8) return;
+  for_each_page(std::span(runs), [&](std::span<Run> of_page) {
+    if (count_gaps(of_page) >= kGapsWorthClosing) close_gaps(runtime, of_page, options);
+  });
 }
 
 void quantize_old_pages(Runtime& runtime, Runs& runs, const CacheOptions& options) {

@@ -2,6 +2,8 @@
 // were stored under one table must then be rotated on to the present one, by
 //
 //     coordinates x (present frequencies - stored frequencies) + shift x stored frequencies
+//
+// The second term alone also lets keys with different shifts share a block.
 #pragma once
 
 #include <memory>
@@ -30,40 +32,43 @@ class Rerotation {
   /// is.
   bool is_final(const Convention& convention, const RotaryTable& table);
 
-  /// `blocks` are one head's. A block's `shift` is its index among them.
+  /// `blocks` are one head's, and cover the runs. A block's `shift` is its index among them.
   void prepare(Runtime& runtime, const std::shared_ptr<const RotaryTable>& table,
-               std::span<const KeyBlock> blocks, const Queries& queries);
+               std::span<const KeyBlock> blocks, std::span<const Run> runs, const Queries& queries);
   /// Makes a block of any head ready for a tile. For a few queries, as in decode, their product rotates the
   /// keys in registers. For more, the block gets a rotated f32 copy.
   void apply(Worker& worker, Index head, Index heads, KeyBlock& block) const;
 
  private:
-  /// The distances of some keys from the first of them.
+  /// How some keys differ from the first of them.
   struct Pattern {
     Span page_offsets;
-    /// As [key, axis].
+    /// In their coordinates, as [key, axis]. Empty if the frequencies have not changed.
     std::vector<double> distances;
-    /// Where its cosines and sines begin.
-    Index first_byte = 0;
+    /// For each key whose shift is not that of the key before: its index, then the change on each axis.
+    std::vector<double> shifts;
 
     Span columns() const { return widen(page_offsets, kernels::kColumnGroup); }
-    bool operator==(const Pattern&) const = default;
+    bool covers(const Pattern& other) const;
+  };
+  /// With RerotationArgs::cos_sin, for all columns of the table.
+  struct PatternAngles {
+    Pattern pattern;
+    Buffer cos_sin;
   };
 
-  void find_patterns(std::span<const KeyBlock> blocks, const Queries& queries,
-                     std::vector<Pattern>& patterns);
-  kernels::Panels cos_sin_of(const Pattern& pattern) const;
-  void fill_cos_sin(const Pattern& pattern, Index table_column);
+  void set_table(const std::shared_ptr<const RotaryTable>& table);
+  kernels::Panels cos_sin_of(const PatternAngles& angles) const;
+  void fill_cos_sin(const PatternAngles& to, Index table_column) const;
 
   std::optional<std::vector<RotaryTable>> final_tables_;
   std::shared_ptr<const RotaryTable> table_;
   std::vector<kernels::RowPair> pairs_;
   std::vector<int> unpaired_;
   bool fused_ = false;
-  std::vector<Pattern> patterns_;
-  std::vector<Index> pattern_of_block_;
-  /// RerotationArgs::cos_sin of each pattern, for all columns of the table.
-  Buffer cos_sin_;
+  std::vector<PatternAngles> angles_;
+  /// Unset for a block whose keys need no rotation.
+  std::vector<std::optional<Index>> angles_of_block_;
 };
 
 }  // namespace polyrope

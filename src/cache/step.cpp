@@ -18,6 +18,16 @@ Layer& layer_of(CacheLayer layer) {
   return layers[layer.index];
 }
 
+/// Whether a run joins the block of the one before it. Short runs do even if their shifts differ, since
+/// rotating each key costs less than a product for each run.
+bool share_a_block(const Run& before, const Run& run) {
+  constexpr Index kShortRun = 64;
+  return before.page == run.page && before.centres == run.centres &&
+         before.page_offsets.end == run.page_offsets.begin &&
+         (same_shift(before.shift, run.shift) ||
+          std::max(before.page_offsets.size(), run.page_offsets.size()) < kShortRun);
+}
+
 /// Coordinates in recycled memory, zero at first.
 struct CoordinateList {
   CoordinateList(Index rows, Index columns, std::pmr::memory_resource* memory)
@@ -67,7 +77,8 @@ void Step::append() {
                  .table = *stored_table_,
                  .rotator = &rotator,
                  .shift = draft_.empty() ? nullptr : draft_.back().shift,
-                 .mask = &queries_.mask});
+                 .mask = &queries_.mask,
+                 .whole_layer = true});
   quantize_old_pages(runtime_, draft_, cache_.options);
   layer_.runs.reserve(std::bit_ceil(draft_.size()));
 }
@@ -103,8 +114,8 @@ const Angles& Step::angles_as_stored() {
 void Step::plan(Schedule& schedule) {
   if (in_.q.tokens() == 0) return;
   queries_.cached_coordinates = cache_.sequence.coordinates().data();
-  list_blocks();
-  table_has_changed() ? plan_rerotation() : measure_shifts();
+  const bool mixes_shifts = list_blocks();
+  table_has_changed() || mixes_shifts ? plan_rerotation() : measure_shifts();
 
   // Each segment has tiles of its own, so that nothing of one, not even NaN, reaches another.
   const MaskRows& mask = queries_.mask;
@@ -124,26 +135,41 @@ void Step::plan(Schedule& schedule) {
   }
 }
 
-void Step::list_blocks() {
+/// Returns whether some block has keys of several shifts.
+bool Step::list_blocks() {
   const MaskRows& mask = queries_.mask;
   blocks_.reserve(cache_.options.heads * draft_.size());
   run_of_block_.reserve(draft_.size());
-  for (Index head = 0; head < cache_.options.heads; ++head) {
-    Index slot = 0;
-    for (const Run& run : draft_) {
-      for (Span rest = run.page_offsets; !rest.empty();) {
-        const Index count = std::min(rest.size(), mask.keys_of_segment(mask.segment_of(slot)).end - slot);
-        blocks_.push_back({.keys = run.page->keys(head),
-                           .values = run.page->values(head),
-                           .page_offsets = {rest.begin, rest.begin + count},
-                           .first_slot = slot,
-                           .centre = run.centre(head)});
-        if (head == 0) run_of_block_.push_back(&run);
-        rest.begin += count;
-        slot += count;
+  bool mixes_shifts = false;
+  Index slot = 0;
+  for (const Run& run : draft_) {
+    for (Span rest = run.page_offsets; !rest.empty();) {
+      const Span segment = mask.keys_of_segment(mask.segment_of(slot));
+      const Index count = std::min(rest.size(), segment.end - slot);
+      if (slot > segment.begin && rest == run.page_offsets && share_a_block(*std::prev(&run), run)) {
+        blocks_.back().page_offsets.end += count;
+        mixes_shifts = mixes_shifts || !same_shift(run_of_block_.back()->shift, run.shift);
+      } else {
+        blocks_.push_back({.page_offsets = {rest.begin, rest.begin + count}, .first_slot = slot});
+        run_of_block_.push_back(&run);
       }
+      rest.begin += count;
+      slot += count;
     }
   }
+
+  const Index per_head = std::ssize(run_of_block_);
+  blocks_.resize(cache_.options.heads * per_head);
+  for (Index index = 0; index < std::ssize(blocks_); ++index) {
+    const Index head = index / per_head;
+    const Run& run = *run_of_block_[index % per_head];
+    blocks_[index] = {.keys = run.page->keys(head),
+                      .values = run.page->values(head),
+                      .page_offsets = blocks_[index % per_head].page_offsets,
+                      .first_slot = blocks_[index % per_head].first_slot,
+                      .centre = run.centre(head)};
+  }
+  return mixes_shifts;
 }
 
 /// Gives the queries the angles of each shift, and the blocks their rows in them.
@@ -179,7 +205,7 @@ void Step::plan_rerotation() {
   cache_.scratch.shifts.assign(table, first_keys.matrix);
   queries_.shifts.emplace(cache_.scratch.shifts, &runtime_.lists);
 
-  cache_.scratch.rerotation.prepare(runtime_, table, std::span(blocks_).first(per_head), queries_);
+  cache_.scratch.rerotation.prepare(runtime_, table, std::span(blocks_).first(per_head), draft_, queries_);
   rerotate_ = [this](Worker& worker, Index head, KeyBlock& block) {
     cache_.scratch.rerotation.apply(worker, head, cache_.options.heads, block);
   };

@@ -22,7 +22,7 @@ class Step {
   bool table_has_changed() const { return angles_.table() != *stored_table_; }
   void store_under_present_table();
   const Angles& angles_as_stored();
-  void list_blocks();
+  bool list_blocks();
   void measure_shifts();
   void plan_rerotation();
 
@@ -36,8 +36,8 @@ class Step {
   Queries queries_;
   std::shared_ptr<const RotaryTable> stored_table_;
   Runs draft_;
-  /// The runs, cut where segments of the mask meet: the blocks of each head in turn, and the run of each
-  /// block.
+  /// The runs, cut where segments of the mask meet and joined where they can be: the blocks of each head in
+  /// turn, and the first run of each block.
   std::pmr::vector<KeyBlock> blocks_;
   std::pmr::vector<const Run*> run_of_block_;
   PrepareBlock rerotate_;

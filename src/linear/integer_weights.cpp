@@ -62,17 +62,18 @@ class IntegerWeights : public WeightFormat {
                            .scheme = scheme(),
                            .depth = depth_of(block),
                            .width = grid.outputs_of(band).size()});
-        bytes_ += blocks_.back().bytes();
+        plane_bytes_ += blocks_.back().plane_bytes();
       }
     }
   }
 
-  Index bytes() const override { return bytes_; }
+  Index bytes() const override { return kernels::QuantizedWeights::kPlanes * plane_bytes_; }
 
   void place(std::byte* memory) override {
     for (kernels::QuantizedWeights& block : blocks_) {
       block.data = memory;
-      memory += block.bytes();
+      block.plane_stride = plane_bytes_;
+      memory += block.plane_bytes();
     }
   }
 
@@ -116,8 +117,7 @@ class IntegerWeights : public WeightFormat {
                             .c = sums,
                             .accumulate = block > 0,
                             .quantized_a = as_bytes(x, weights.depth),
-                            .weights = &weights,
-                            .next = weights.data + weights.bytes()});
+                            .weights = &weights});
   }
 
  private:
@@ -134,7 +134,7 @@ class IntegerWeights : public WeightFormat {
   kernels::GemmPlan plan_;
   Eigen::ArrayXf sizes_;
   Eigen::ArrayXf inverse_sizes_ = sizes_.inverse();
-  Index bytes_ = 0;
+  Index plane_bytes_ = 0;
   std::vector<kernels::QuantizedWeights> blocks_;
 };
 

@@ -1,10 +1,11 @@
 #include "kernels/gemm/gemv.h"
 
+#include <hwy/cache_control.h>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/gemm/gemv.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/gemm/microtiles-inl.h"
 #include "kernels/quant/strips-inl.h"
 #include "kernels/quant/sums-inl.h"
 
@@ -54,90 +55,97 @@ HWY_INLINE void add_byte_dot(IntegerVector weights, IntegerVector inputs, Intege
   sum = {halves};
 }
 
-template <Type kType, bool kVnni>
-struct GemvKernel {
-  /// Four words are read between two prefetches.
-  static constexpr Index kStepBytes = (kType == Type::kInt4 ? 2 : 4) * kCacheLine;
+/// The sums of `kRows` rows against as many strips as leave them in registers. Those are in different planes.
+template <Type kType, bool kVnni, int kRows>
+class StripSums {
+ public:
+  static constexpr int kStrips = QuantizedWeights::kPlanes / kRows;
 
-  template <int kRows>
-  using Sums = IntegerVector[kRows][kStripVectors];
+  HWY_INLINE StripSums(const QuantizedWeights& weights, Index column) : column_(column) {
+    for (int s = 0; s < kStrips; ++s) strips_[s] = weights.strip_of(column + s * kColumnGroup);
+    for (IntegerVector& total : totals_) total = hn::Zero(Integers());
+  }
 
   /// Without VNNI, a chunk is summed in halves of words, as in QuantScheme::kInt8. They wrap around, but end
-  /// in range.
-  template <int kRows>
-  static HWY_INLINE void add_chunk(const SignedRow<kVnni> (&rows)[kRows], const std::byte* strip, Index chunk,
-                                   Lookahead& lookahead, Sums<kRows>& totals) {
+  /// in range. Meanwhile it prefetches what lies `ahead` bytes on.
+  HWY_INLINE void add_chunk(const SignedRow<kVnni> (&rows)[kRows], Index chunk, Index ahead) {
+    constexpr Index kPairBytes = (kType == Type::kInt4 ? 1 : 2) * kCacheLine;
     const Integers d;
-    Sums<kRows> sums;
+    IntegerVector sums[kSums];
     HWY_UNROLL(8)
-    for (int i = 0; i < kRows * kStripVectors; ++i)
-      sums[i / kStripVectors][i % kStripVectors] = hn::Set(d, rows[i / kStripVectors].compensations[chunk]);
+    for (int i = 0; i < kSums; ++i) sums[i] = hn::Set(d, rows[i % kRows].compensations[chunk]);
     HWY_UNROLL(1)
-    for (Index first = chunk * kChunkWords / 2; first < (chunk + 1) * kChunkWords / 2; first += 2) {
-      lookahead.fetch<kStepBytes>();
-      HWY_UNROLL(4)
-      for (int step = 0; step < 2 * kStripVectors; ++step) {
-        const Index pair = first + step / kStripVectors;
-        const WordPair b = read_strip<kType>(strip, pair, step % kStripVectors);
+    for (Index pair = chunk * kChunkWords / 2; pair < (chunk + 1) * kChunkWords / 2; ++pair) {
+      HWY_UNROLL(8)
+      for (int v = 0; v < kStrips * kStripVectors; ++v) {
+        const std::byte* strip = strips_[v / kStripVectors];
+        for (Index byte = 0; byte < kPairBytes && v % kStripVectors == 0; byte += kCacheLine)
+          hwy::Prefetch(strip + ahead + pair * kPairBytes + byte);
+        const WordPair b = read_strip<kType>(strip, pair, v % kStripVectors);
         HWY_UNROLL(8)
         for (int i = 0; i < 2 * kRows; ++i)
           add_byte_dot<kVnni>(b.words[i % 2], hn::Set(d, rows[i / 2].words[2 * pair + i % 2]),
-                              sums[i / 2][step % kStripVectors]);
+                              sums[v * kRows + i / 2]);
       }
     }
     HWY_UNROLL(8)
-    for (int i = 0; i < kRows * kStripVectors; ++i) {
-      const IntegerVector sum = sums[i / kStripVectors][i % kStripVectors];
-      IntegerVector& total = totals[i / kStripVectors][i % kStripVectors];
-      total = hn::Add(total, kVnni ? sum : widen_halves(sum));
-    }
+    for (int i = 0; i < kSums; ++i) totals_[i] = hn::Add(totals_[i], kVnni ? sums[i] : widen_halves(sums[i]));
   }
 
-  template <int kRows>
-  static HWY_FLATTEN void multiply_rows(const GemmArgs& args, Index first_row, Lookahead& shared_lookahead) {
-    const QuantizedWeights weights = *args.weights;
+  HWY_INLINE void store(const GemmArgs& args, Index first_row) const {
     const QuantizedA& a = *args.quantized_a;
-    const Index chunks = weights.depth / kChunk;
-    SignedRow<kVnni> rows[kRows];
-    for (int r = 0; r < kRows; ++r)
-      rows[r].load(a.words.row<std::int32_t>(first_row + r), chunks, weights.zero_point());
-
-    Lookahead lookahead = shared_lookahead;
-    const std::byte* strip = weights.data;
-    for (Index column = 0; column < weights.width; column += kColumnGroup, strip += weights.strip_bytes()) {
-      lookahead.fetch<kStepBytes>();  // for the strip's header
-      Sums<kRows> totals;
-      HWY_UNROLL(8)
-      for (int i = 0; i < kRows * kStripVectors; ++i)
-        totals[i / kStripVectors][i % kStripVectors] = hn::Zero(Integers());
-      for (Index chunk = 0; chunk < chunks; ++chunk) add_chunk(rows, strip, chunk, lookahead, totals);
-      HWY_UNROLL(8)
-      for (int i = 0; i < kRows * kStripVectors; ++i) {
-        const Index row = first_row + i / kStripVectors, within = i % kStripVectors * kLanes;
-        store_sum(totals[i / kStripVectors][i % kStripVectors],
-                  load(Floats(), reinterpret_cast<const float*>(strip) + within), a.scales[row],
-                  a.offsets[row], args.accumulate, args.c.row<float>(row) + column + within);
-      }
+    HWY_UNROLL(8)
+    for (int i = 0; i < kSums; ++i) {
+      const Index row = first_row + i % kRows, within = i / kRows * kLanes;
+      if (column_ + within >= args.c.width) break;
+      const auto* scales =
+          reinterpret_cast<const float*>(strips_[within / kColumnGroup]) + within % kColumnGroup;
+      store_sum(totals_[i], load(Floats(), scales), a.scales[row], a.offsets[row], args.accumulate,
+                args.c.row<float>(row) + column_ + within);
     }
-    shared_lookahead = lookahead;
   }
 
-  static void multiply(const GemmArgs& args) {
-    const Index rows = args.c.count;
-    const Index steps = divide_up(args.weights->width, kColumnGroup) * (args.weights->depth / 16 + 1);
-    Lookahead lookahead(args.next, rows / 4 + rows % 4 / 2 + rows % 2, steps, kStepBytes);
-    for (Index row = 0; row + 4 <= rows; row += 4) multiply_rows<4>(args, row, lookahead);
-    if (rows % 4 >= 2) multiply_rows<2>(args, round_down(rows, 4), lookahead);
-    if (rows % 2 == 1) multiply_rows<1>(args, rows - 1, lookahead);
-  }
+ private:
+  /// By strip, vector and row.
+  static constexpr int kSums = kStrips * kStripVectors * kRows;
+
+  Index column_;
+  const std::byte* strips_[kStrips];
+  IntegerVector totals_[kSums];
 };
+
+template <Type kType, bool kVnni, int kRows>
+HWY_FLATTEN void multiply_rows(const GemmArgs& args, Index first_row) {
+  using Sums = StripSums<kType, kVnni, kRows>;
+  const QuantizedWeights weights = *args.weights;
+  const Index chunks = weights.depth / kChunk;
+  SignedRow<kVnni> rows[kRows];
+  for (int r = 0; r < kRows; ++r)
+    rows[r].load(args.quantized_a->words.row<std::int32_t>(first_row + r), chunks, weights.zero_point());
+
+  // Later rows find this block in the caches, and so can fetch the next.
+  constexpr Index kNear = 10 * kCacheLine;
+  const Index ahead = first_row == 0 ? kNear : weights.plane_bytes();
+  for (Index column = 0; column < weights.width; column += Sums::kStrips * kColumnGroup) {
+    Sums sums(weights, column);
+    for (Index chunk = 0; chunk < chunks; ++chunk) sums.add_chunk(rows, chunk, ahead);
+    sums.store(args, first_row);
+  }
+}
+
+template <Type kType, bool kVnni>
+void multiply_all_rows(const GemmArgs& args) {
+  const Index rows = args.c.count;
+  for (Index row = 0; row + 4 <= rows; row += 4) multiply_rows<kType, kVnni, 4>(args, row);
+  if (rows % 4 >= 2) multiply_rows<kType, kVnni, 2>(args, round_down(rows, 4));
+  if (rows % 2 == 1) multiply_rows<kType, kVnni, 1>(args, rows - 1);
+}
 
 void quantized_gemv(const GemmArgs& args) {
   const bool vnni = for_vnni(args.weights->scheme);
   if (args.weights->type == Type::kInt4)
-    return vnni ? GemvKernel<Type::kInt4, true>::multiply(args)
-                : GemvKernel<Type::kInt4, false>::multiply(args);
-  vnni ? GemvKernel<Type::kInt8, true>::multiply(args) : GemvKernel<Type::kInt8, false>::multiply(args);
+    return vnni ? multiply_all_rows<Type::kInt4, true>(args) : multiply_all_rows<Type::kInt4, false>(args);
+  vnni ? multiply_all_rows<Type::kInt8, true>(args) : multiply_all_rows<Type::kInt8, false>(args);
 }
 
 #else

@@ -29,6 +29,17 @@ QuantizedA quantized_a(const GemmKernel& kernel, GemmWorkspace& workspace, const
 /// Up to this many rows, it does not pay to unpack a projection's weights.
 constexpr Index kGemvRows = 16;
 
+/// What follows in each plane, in short rows, so that prefetching it is spread over the product.
+RowPrefetcher::Tensors block_after(const QuantizedWeights& weights) {
+  constexpr Index kRowBytes = 2 * kCacheLine;
+  RowPrefetcher::Tensors planes;
+  for (Index plane = 0; plane < QuantizedWeights::kPlanes; ++plane) {
+    planes[plane] = {weights.data + plane * weights.plane_stride + weights.plane_bytes(), Type::kInt8,
+                     weights.plane_bytes() / kRowBytes, kRowBytes};
+  }
+  return planes;
+}
+
 /// Takes b from its QuantCache or from the weights, quantizes a against it, and calls `multiply(words,
 /// scales)`. Returns false instead if the integers are too coarse.
 template <class Multiply>
@@ -46,7 +57,9 @@ bool multiply_shared(const GemmKernel& kernel, GemmWorkspace& workspace, const G
   if (!(a.error <= args.tolerance)) return false;
 
   GemmArgs words = in_words(args, a, b);
-  if (!args.weights) words.next = args.next_cache ? args.next_cache->memory() : nullptr;
+  words.next = args.next_cache ? args.next_cache->memory() : nullptr;
+  std::optional<RowPrefetcher> prefetcher;
+  if (args.weights) words.prefetcher = &prefetcher.emplace(block_after(*args.weights));
   const bool compensated = in_bytes(b.scheme) && b.role != Role::kValues;
   multiply(words, SumScales{&a, b.column_scales(), compensated ? b.compensations() : nullptr, b.columns()});
   return true;

@@ -76,9 +76,8 @@ void cover_with_microtiles(const GemmArgs& p, const Extra&... extra) {
   const Index size = size_of(p.b.type);
   const Index steps = divide_up(p.live.size(), Kernel::kStepRows);
   // In decode, one narrow strip is too short a lead to hide the wait for memory, so all of p.next is fetched.
-  // So it is for weights, which have just been unpacked and are at hand.
-  const bool fetches_next = Kernel::kNarrowStrips && (microtiles == 1 || p.weights) && p.next != nullptr;
-  Lookahead lookahead(p.next, microtiles, steps * divide_up(p.columns.size(), width),
+  const bool fetches_next = Kernel::kNarrowStrips && microtiles == 1 && p.next != nullptr;
+  Lookahead lookahead(p.next, 1, steps * divide_up(p.columns.size(), width),
                       Kernel::kStepRows * width * size);
   for_each_piece(p.columns, width, [&](Span strip) HWY_ATTR {
     const Index vectors = divide_up(strip.size(), kLanes);
