@@ -1,0 +1,159 @@
+"""Times one answer in polyrope-vlm or in a peer, from a decoded image, with loading left out."""
+
+import json
+import os
+import resource
+import subprocess
+import time
+import timeit
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from vlm_prompts import QUESTION, Prompt
+
+MODES = {
+    "f32": ["--precision", "f32"],
+    "bf16": [],
+    "int8": ["--precision", "int8", "--attention", "int8", "--cache", "int8"],
+    "int4": ["--precision", "int4", "--attention", "int8", "--cache", "int8"],
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    prompt: Prompt
+    new_tokens: int
+    threads: int
+
+
+@dataclass(frozen=True)
+class Timing:
+    engine: str
+    prompt_tokens: int
+    new_tokens: int
+    seconds_to_first_token: float
+    tokens_per_second: float
+    peak_bytes: int
+    # Only polyrope-vlm tells these: what a decode step reads, and the weights and the cache.
+    step_bytes: int | None = None
+    held_bytes: int | None = None
+
+
+def time_polyrope(program: Path, checkpoint: Path, mode: str, task: Task) -> Timing:
+    question = ["--image", str(task.prompt.image), "--prompt", task.prompt.text]
+    options = ["--max-tokens", str(task.new_tokens), "--threads", str(task.threads), "--json", "--quiet", *MODES[mode]]
+    with subprocess.Popen([program, "--model", checkpoint, *question, *options], stdout=subprocess.PIPE) as process:
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"{program} failed in {mode}, with status {os.waitstatus_to_exitcode(status)}")
+    answer = json.loads(output)
+    return Timing(
+        engine=f"polyrope, {mode}",
+        prompt_tokens=len(answer["prompt_ids"]),
+        new_tokens=len(answer["ids"]),
+        seconds_to_first_token=answer["seconds_to_first_token"],
+        tokens_per_second=answer["tokens_per_second"],
+        peak_bytes=1024 * usage.ru_maxrss,
+        step_bytes=answer["decoder_bytes"] + answer["cache_bytes"],
+        held_bytes=answer["weight_bytes"] + answer["cache_bytes"],
+    )
+
+
+def own_peak_bytes() -> int:
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def images_of(prompt: Prompt) -> tuple[Any, Any]:
+    """One to warm up on, then the prompt's. Of one size, so that compiled kernels carry over but no prefix does."""
+    from PIL import Image
+
+    image = Image.open(prompt.image).convert("RGB")
+    return image.rotate(180), image
+
+
+def time_openvino_genai(export: Path, task: Task) -> Timing:
+    import numpy as np
+    import openvino
+    import openvino_genai
+
+    pipeline = openvino_genai.VLMPipeline(export, "CPU", INFERENCE_NUM_THREADS=task.threads)
+    other, image = (openvino.Tensor(np.array(each)) for each in images_of(task.prompt))
+    pipeline.generate(QUESTION, images=[other], max_new_tokens=2, ignore_eos=True)
+    answer = pipeline.generate(task.prompt.text, images=[image], max_new_tokens=task.new_tokens, ignore_eos=True)
+    metrics = answer.perf_metrics
+    return Timing(
+        engine=f"OpenVINO GenAI {version('openvino-genai')}, int8",
+        prompt_tokens=metrics.get_num_input_tokens(),
+        new_tokens=metrics.get_num_generated_tokens(),
+        seconds_to_first_token=metrics.get_ttft().mean / 1e3,
+        tokens_per_second=metrics.get_throughput().mean,
+        peak_bytes=own_peak_bytes(),
+    )
+
+
+def time_generate(engine: str, model: Any, folder: Path, task: Task) -> Timing:
+    """For a model with transformers' generate()."""
+    import transformers
+
+    processor = transformers.AutoProcessor.from_pretrained(folder)
+
+    def answer(image: Any, text: str, tokens: int) -> Timing:
+        times: list[float] = []
+
+        def note_time(_ids: object, scores: object) -> object:
+            times.append(time.perf_counter())
+            return scores
+
+        start = time.perf_counter()
+        messages = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}]
+        chat = processor.apply_chat_template(messages, add_generation_prompt=True)
+        inputs = processor(text=chat, images=[image], return_tensors="pt")
+        model.generate(
+            **inputs, min_new_tokens=tokens, max_new_tokens=tokens, do_sample=False, logits_processor=[note_time]
+        )
+        return Timing(
+            engine=engine,
+            prompt_tokens=inputs["input_ids"].numel(),
+            new_tokens=len(times),
+            seconds_to_first_token=times[0] - start,
+            tokens_per_second=(len(times) - 1) / (times[-1] - times[0]),
+            peak_bytes=own_peak_bytes(),
+        )
+
+    other, image = images_of(task.prompt)
+    answer(other, QUESTION, 2)
+    return answer(image, task.prompt.text, task.new_tokens)
+
+
+def time_optimum_intel(export: Path, task: Task) -> Timing:
+    import torch
+    from optimum.intel import OVModelForVisualCausalLM
+
+    torch.set_num_threads(1)  # it only samples, and its idle threads would spin on OpenVINO's cores
+    model = OVModelForVisualCausalLM.from_pretrained(export, ov_config={"INFERENCE_NUM_THREADS": task.threads})
+    return time_generate(f"OpenVINO {version('openvino')} through optimum-intel, int8", model, export, task)
+
+
+def time_openvino(export: Path, task: Task) -> Timing:
+    # VLMPipeline does not run SmolVLM's family.
+    in_genai = json.loads((export / "config.json").read_bytes())["model_type"] != "idefics3"
+    return time_openvino_genai(export, task) if in_genai else time_optimum_intel(export, task)
+
+
+def time_transformers(checkpoint: Path, task: Task) -> Timing:
+    """In the type that multiplies fastest on this CPU."""
+    import torch
+    import transformers
+
+    def product_seconds(name: str) -> float:
+        x, weights = (torch.randn(rows, 1024).to(getattr(torch, name)) for rows in (256, 2048))
+        return min(timeit.repeat(lambda: torch.nn.functional.linear(x, weights), number=1, repeat=3))
+
+    torch.set_num_threads(task.threads)
+    fastest = min(["float32", "bfloat16", "float16"], key=product_seconds)
+    model = transformers.AutoModelForImageTextToText.from_pretrained(checkpoint, dtype=getattr(torch, fastest))
+    return time_generate(f"transformers {transformers.__version__}, {fastest}", model, checkpoint, task)
