@@ -1,6 +1,7 @@
 """The models that vlm.py times: their checkpoints, and OpenVINO's exports of them."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -136,7 +137,9 @@ def download(name: str, folder: Path) -> None:
 def export(checkpoint: Path, folder: Path) -> None:
     command = [sys.executable, "-m", "optimum.commands.optimum_cli", "export", "openvino", "--model", str(checkpoint)]
     options = ["--task", "image-text-to-text", "--weight-format", "int8"]
-    subprocess.run([*command, *options, folder], check=True, stdout=sys.stderr)
+    # Tracing fragments glibc's heap by many GB, unless tensors are mapped apart from it.
+    environment = os.environ | {"MALLOC_MMAP_THRESHOLD_": str(2**20)}
+    subprocess.run([*command, *options, folder], check=True, stdout=sys.stderr, env=environment)
 
 
 def kept(folder: Path, write: Callable[[Path], None]) -> Path:
