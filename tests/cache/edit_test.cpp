@@ -146,6 +146,43 @@ TEST(CacheEdit, DoesNotLetInt8DriftUnderEndlessEviction) {
   EXPECT_LT(mirror.cache.bytes(), 4 * 512 * 64);
 }
 
+TEST_P(CacheOfType, TakesFewProductsAfterManyRemovalsThatClosedTheirGaps) {
+  Mirror mirror(convention, options);
+  mirror.append(random, text(700));
+  for (Index first = 680; first > 0; first -= 11) mirror.remove({first, first + 2}, Gap::kClose);
+  mirror.shift(100, Eigen::RowVector3d(3, -2, 7));
+  const auto products = [] {
+    Index count = 0;
+    for (const auto& [name, calls] : test_cpu().kernel_calls()) count += calls;
+    return count;
+  };
+  for (const Segment& next : {text(1), text(1), image({3, 5}), text(1)}) {
+    const Index before = products();
+    EXPECT_LT(mirror.append(random, next), tolerance(GetParam()));
+    // Each of 62 runs alone would take two products in each head and layer.
+    EXPECT_LT(products() - before, 62);
+    mirror.remove({300, 301}, Gap::kClose);
+  }
+}
+
+TEST_P(CacheOfType, StartsSmallAndGrowsWithNoChangeOfBits) {
+  KvCache grown(convention, options), whole(convention, options);
+  const Tokens tokens(random, 200, options);
+  const Angles all = angles_after(whole, text(200));
+  std::vector<std::size_t> bytes;
+  for (Index layer = 0; layer < options.layers; ++layer)
+    attend(test_cpu(), {.k = tokens.k, .v = tokens.v}, all, whole.layer(layer), {});
+  for (const Span part : {Span{0, 20}, Span{20, 65}, Span{65, 200}}) {
+    const Angles angles = angles_after(grown, text(part.size()));
+    for (Index layer = 0; layer < options.layers; ++layer)
+      attend(test_cpu(), {.k = tokens.part(part).k, .v = tokens.part(part).v}, angles, grown.layer(layer),
+             {});
+    bytes.push_back(grown.bytes());
+  }
+  EXPECT_EQ(bytes, (std::vector{whole.bytes() / 4, whole.bytes() / 2, whole.bytes()}));
+  EXPECT_EQ(probe(grown), probe(whole));
+}
+
 TEST(CacheEdit, RewindsTheCursorPastTokensRemovedFromTheEnd) {
   std::mt19937 random(6);
   Mirror mirror = mirror_of_small_prompt(random);

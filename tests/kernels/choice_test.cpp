@@ -11,11 +11,12 @@ namespace {
 
 constexpr CpuFeatures kPlain{};
 constexpr CpuFeatures kZen3{.avx2 = true};
+constexpr CpuFeatures kAlderLake{.avx2 = true, .vnni = true};
 constexpr CpuFeatures kSkylake{.avx2 = true, .avx512 = true};
 constexpr CpuFeatures kIceLake{.avx2 = true, .avx512 = true, .vnni = true};
 constexpr CpuFeatures kZen5{.avx2 = true, .avx512 = true, .vnni = true, .bf16 = true};
 constexpr CpuFeatures kSapphireRapids{.avx2 = true, .avx512 = true, .vnni = true, .bf16 = true, .amx = true};
-constexpr CpuFeatures kAllCpus[] = {kSapphireRapids, kZen5, kIceLake, kSkylake, kZen3, kPlain};
+constexpr CpuFeatures kAllCpus[] = {kSapphireRapids, kZen5, kIceLake, kSkylake, kAlderLake, kZen3, kPlain};
 
 /// The kernel on each of kAllCpus in turn, with its fallback after a slash if it may decline.
 std::string choices(const GemmProblem& problem) {
@@ -34,32 +35,34 @@ GemmProblem prefill(Precision precision) {
 
 TEST(KernelChoice, GivesEachCpuItsFastestKernelForAPrompt) {
   EXPECT_EQ(choices(prefill(Precision::kF32)),
-            "onednn_f32 onednn_f32 onednn_f32 onednn_f32 simd_f32 simd_f32");
+            "onednn_f32 onednn_f32 onednn_f32 onednn_f32 simd_f32 simd_f32 simd_f32");
   EXPECT_EQ(choices(prefill(Precision::kBf16)),
-            "onednn_bf16 onednn_bf16 vnni_int16/simd_f32 onednn_f32 simd_int16/simd_f32 simd_f32");
+            "onednn_bf16 onednn_bf16 vnni_int16/simd_f32 onednn_f32 vnni_int16/simd_f32 simd_int16/simd_f32 "
+            "simd_f32");
   EXPECT_EQ(choices(prefill(Precision::kInt8)),
             "onednn_int8/onednn_f32 vnni_int8/vnni_int16 vnni_int8/vnni_int16 simd_int7/simd_int16 "
-            "simd_int7/simd_int16 simd_f32");
+            "vnni_int8/vnni_int16 simd_int7/simd_int16 simd_f32");
 }
 
 TEST(KernelChoice, KeepsDecodeInHighwayAndReadsAnInt8CacheAsItIs) {
   GemmProblem decode{.precision = Precision::kBf16, .storage = Type::kBf16, .rows = 8, .depth = 128};
-  EXPECT_EQ(choices(decode), "simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32");
+  EXPECT_EQ(choices(decode), "simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32");
   decode.storage = Type::kInt8;
   EXPECT_EQ(choices(decode),
             "vnni_stored_int8/simd_f32 vnni_stored_int8/simd_f32 vnni_stored_int8/simd_f32 "
-            "simd_stored_int8/simd_f32 simd_stored_int8/simd_f32 simd_f32");
+            "simd_stored_int8/simd_f32 vnni_stored_int8/simd_f32 simd_stored_int8/simd_f32 simd_f32");
 }
 
 TEST(KernelChoice, RunsInt8AsBf16WithoutSharingAndAPartOfABlockInHighway) {
   EXPECT_EQ(choices({.precision = Precision::kInt8, .rows = 64, .depth = 80}),
             choices({.precision = Precision::kBf16, .rows = 64, .depth = 80}));
   EXPECT_EQ(choices({.rows = 128, .depth = 64, .partial = true}),
-            "simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32");
+            "simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32");
 }
 
 TEST(KernelChoice, IsAsTheManualsTableSays) {
-  const char* names[] = {"AMX", "AVX-512 with bf16", "AVX-512 with VNNI", "AVX-512", "AVX2", "Others"};
+  const char* names[] = {"AMX",   "AVX-512 with bf16", "AVX-512 with VNNI", "AVX-512", "AVX-VNNI", "AVX2",
+                         "Others"};
   const auto decode = [](Type storage) {
     return GemmProblem{.precision = Precision::kBf16, .storage = storage, .rows = 16, .depth = 128};
   };
@@ -83,7 +86,7 @@ TEST(KernelChoice, RerotatesKeysInF32WhateverTheirType) {
                      .rows = 4,
                      .depth = 64,
                      .rerotates_b = true}),
-            "simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32");
+            "simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32");
 }
 
 TEST(KernelChoice, StaysOnOneDnnWhenAsked) {
@@ -92,7 +95,7 @@ TEST(KernelChoice, StaysOnOneDnnWhenAsked) {
   problem.storage = Type::kBf16;
   EXPECT_EQ(choices(problem),
             "onednn_int8/onednn_bf16 onednn_int8/onednn_bf16 onednn_int8/onednn_f32 onednn_int7/onednn_f32 "
-            "onednn_int7/onednn_f32 onednn_f32");
+            "onednn_int7/onednn_f32 onednn_int7/onednn_f32 onednn_f32");
 }
 
 TEST(KernelChoice, IsAlwaysRunnableFineEnoughAndAlikeForEveryStorageType) {

@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "kernels/gemm/gemm.h"
+#include "kernels/quant/quantized_weights.h"
+#include "support/avx_vnni.h"
 #include "support/other_machines.h"
 #include "support/tensor.h"
 
@@ -64,6 +66,7 @@ class EachKernel : public ::testing::TestWithParam<std::size_t> {
   void SetUp() override {
     CpuFeatures cpu = cpu_features();
     cpu.emulated_bf16 = true;
+    cpu.vnni = cpu.vnni || traps;
     if (!kernel.runs_on(cpu)) GTEST_SKIP() << "this CPU cannot run it";
   }
 
@@ -74,6 +77,9 @@ class EachKernel : public ::testing::TestWithParam<std::size_t> {
   }
 
   const GemmKernel& kernel = gemm_kernels()[GetParam()];
+  /// Whether the kernel runs as AVX-VNNI on a CPU that lacks it, which is slow.
+  bool traps = kernel.vnni && !cpu_features().vnni && std::string_view(simd_target()) == "AVX2";
+  testing::EmulatedAvxVnni emulation;
 };
 
 INSTANTIATE_TEST_SUITE_P(, EachKernel, ::testing::Range<std::size_t>(0, gemm_kernels().size()),
@@ -81,6 +87,7 @@ INSTANTIATE_TEST_SUITE_P(, EachKernel, ::testing::Range<std::size_t>(0, gemm_ker
 
 TEST_P(EachKernel, MultipliesAndAccumulatesAtAnyShape) {
   for (const Index rows : {1, 7, 33}) {
+    if (traps && rows > 7) break;
     for (const auto& [depth, width, role] : {std::tuple(72, 256, Role::kKeys),
                                              {128, 64, Role::kKeys},
                                              {256, 80, Role::kValues},
@@ -124,6 +131,44 @@ TEST_P(EachKernel, DeclinesOnlyWhatItsIntegersCannotHold) {
   operands.args.tolerance = 10;
   operands.args.masked = true;
   EXPECT_EQ(operands.run(), kernel.scheme != QuantScheme::kInt16);
+}
+
+TEST_P(EachKernel, GivesTheSameBitsForQuantizedWeightsWithFewRowsOrMany) {
+  if (!kernel.scheme || !in_bytes(*kernel.scheme)) GTEST_SKIP() << "it takes no bytes";
+  constexpr Index kRows = 18, kDepth = 128, kWidth = 70;
+  std::mt19937 random(3);
+  const TokenMatrix<> w = testing::Tensor::random(random, {kWidth, 1, kDepth}).values().cast<float>();
+  // An input that is parallel to an output's weights gives the largest sum that there can be.
+  TokenMatrix<> x = testing::Tensor::random(random, {kRows, 1, kDepth}).values().cast<float>();
+  x.topRows(2) = w.bottomRows(2);
+  const Matrix wanted = x.cast<double>() * w.cast<double>().transpose();
+
+  for (const Type type : {Type::kInt8, Type::kInt4}) {
+    Buffer weight_memory, input_memory;
+    GemmWorkspace workspace;
+    QuantizedWeights weights{.type = type, .scheme = *kernel.scheme, .depth = kDepth, .width = kWidth};
+    weights.plane_stride = weights.plane_bytes();
+    weights.data = weight_memory.reserve(QuantizedWeights::kPlanes * weights.plane_stride);
+    ASSERT_TRUE(quantize_weights({w.data(), Type::kF32, kWidth, kDepth}, weights, workspace.scratch));
+    const QuantizedA inputs = QuantizedA::in(input_memory, weights.scheme, kRows, 32, kDepth);
+    quantize_to_bytes({x.data(), Type::kF32, kRows, kDepth}, QuantizedWeights::input_limits(weights.scheme),
+                      inputs);
+    const auto product = [&](Index rows) -> Matrix {
+      TokenMatrix<> c(rows, round_up(kWidth, kColumnGroup));
+      EXPECT_TRUE(kernel.run(kernel, workspace,
+                             {.a = {.count = rows},
+                              .depth = {0, kDepth},
+                              .live = {0, kDepth},
+                              .columns = {0, kWidth},
+                              .c = {c.data(), Type::kF32, rows, c.cols()},
+                              .quantized_a = inputs.rows({0, rows}),
+                              .weights = &weights}));
+      return c.leftCols(kWidth).cast<double>();
+    };
+    const Matrix many = product(kRows);
+    EXPECT_LT(reference::error(many, wanted), type == Type::kInt4 ? 8.5e-2 : 2.5e-2);
+    EXPECT_EQ(product(7), Matrix(many.topRows(7))) << name_of(type);
+  }
 }
 
 TEST(Panels, HaveZerosExactlyWhereOneDnnWantsPadding) {

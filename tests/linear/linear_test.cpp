@@ -11,7 +11,7 @@ TEST(Linear, MatchesADoubleProductOnBothSidesOfEveryBlockEdge) {
   };
   std::mt19937 random(4);
   Context cpu({.always_onednn = kAlwaysOneDnn});
-  for (const Type type : {Type::kF32, Type::kBf16, Type::kInt8}) {
+  for (const Type type : {Type::kF32, Type::kBf16, Type::kInt8, Type::kInt4}) {
     for (const Size size :
          {Size{1, 513, 129}, Size{7, 3, 1}, Size{17, 256, 128}, Size{193, 258, 150}, Size{600, 31, 20}}) {
       const Tensor weights = Tensor::random(random, {size.outputs, 1, size.inputs});
@@ -34,21 +34,21 @@ TEST(Linear, MatchesADoubleProductOnBothSidesOfEveryBlockEdge) {
 TEST(Linear, MultipliesInt8InBytesBesideOutlierChannels) {
   std::mt19937 random(6);
   Context cpu({.always_onednn = kAlwaysOneDnn});
-  const Tensor weights = Tensor::random(random, {200, 1, 1000});
+  const Tensor weights = Tensor::random(random, {192, 1, 1000});
   reference::Matrix inputs = Tensor::random(random, {40, 1, 1000}).values().array() + 2;
   const std::vector<Index> outliers{5, 70, 999};
   inputs(Eigen::all, outliers) *= 300;
-  const Tensor x(inputs, 1), y({40, 1, 200});
+  const Tensor x(inputs, 1), y({40, 1, 192});
   const Linear linear(cpu, weights, {.type = Type::kInt8});
   linear.apply(cpu, x, y);
   EXPECT_LT(reference::error(y.values(), x.values() * weights.values().transpose()), 2.5e-2);
   EXPECT_EQ(share_in(Type::kInt8, cpu), cpu_has(Type::kInt8) ? 1 : 0);
-  EXPECT_LT(linear.bytes(), 1.25 * 200 * 1000);
+  EXPECT_LT(linear.bytes(), 1.05 * 192 * 1000);
 
   // Rounding each token against its outliers alone would turn all other channels into zeros.
   reference::Matrix without_some = inputs;
   without_some.middleCols(300, 400).setZero();
-  const Tensor other({40, 1, 200});
+  const Tensor other({40, 1, 192});
   linear.apply(cpu, Tensor(without_some, 1), other);
   EXPECT_LT(
       reference::error(y.values() - other.values(), (inputs - without_some) * weights.values().transpose()),
@@ -88,6 +88,20 @@ TEST(Linear, GivesEachTokenItsOwnBitsInInt8AndKeepsNaNToItsToken) {
   if (!cpu_has(Type::kInt8)) return;
   weights(69, 299) = NAN;
   EXPECT_THAT([&] { Linear(cpu, Tensor(weights, 1), {.type = Type::kInt8}); }, Refuses("not finite"));
+}
+
+TEST(Linear, KeepsInt4InFourAndAQuarterBitsWithLessErrorThanAnyOneCodebook) {
+  if (!cpu_has(Type::kInt8)) GTEST_SKIP() << "int4 is kept as int8 on this CPU";
+  std::mt19937 random(9);
+  Context cpu({.always_onednn = kAlwaysOneDnn});
+  const Tensor weights = Tensor::random(random, {192, 1, 512}), x = Tensor::random(random, {30, 1, 512}),
+               y({30, 1, 192});
+  const Linear linear(cpu, weights, {.type = Type::kInt4});
+  linear.apply(cpu, x, y);
+  EXPECT_EQ(linear.bytes(), 192 * 512 * 17 / 32);
+  // The best 16 levels for normal numbers, Lloyd and Max's, leave 0.097.
+  EXPECT_LT(reference::error(y.values(), x.values() * weights.values().transpose()), 0.083);
+  EXPECT_EQ(share_in(Type::kInt8, cpu), 1);
 }
 
 TEST(Linear, KeepsBf16WeightsExactlyAndInTheirOwnSize) {

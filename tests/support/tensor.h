@@ -11,6 +11,7 @@ namespace polyrope::testing {
 
 /// What each precision promises against the oracle, on normal random input.
 inline double tolerance(Type type) {
+  if (type == Type::kInt4) return 0.1;
   if (type == Type::kInt8) return 2.5e-2;
   return type == Type::kF32 ? 1e-5 : 1e-2;
 }

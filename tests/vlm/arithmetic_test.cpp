@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "vlm/checkpoints.h"
-#include "vlm/layers/elementwise.h"
+#include "vlm/logits.h"
 
 namespace polyrope::testing {
 namespace {
@@ -19,44 +19,10 @@ void on_each_instruction_set(const Check& check) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
-TEST(Elementwise, ActivationsFollowTheirFormulas) {
-  using vlm::Activation;
-  const std::pair<Activation, double (*)(double)> formulas[] = {
-      {Activation::kSilu, [](double x) { return x / (1 + std::exp(-x)); }},
-      {Activation::kQuickGelu, [](double x) { return x / (1 + std::exp(-1.702 * x)); }},
-      {Activation::kTanhGelu,
-       [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); }},
-      {Activation::kGelu, [](double x) { return x / 2 * (1 + std::erf(x / std::sqrt(2))); }},
-  };
-  std::vector<float> inputs{-1e4F, 1e4F};
-  for (int step = -200; step <= 200; ++step) inputs.push_back(0.05F * step);
-  on_each_instruction_set([&] {
-    for (const auto& formula : formulas) {
-      std::vector<float> outputs = inputs;
-      vlm::activate_row(formula.first, outputs, nullptr);
-      for (std::size_t i = 0; i < inputs.size(); ++i) {
-        ASSERT_NEAR(outputs[i], formula.second(inputs[i]), 1e-6 * std::max(1.0F, std::abs(inputs[i])))
-            << inputs[i];
-      }
-    }
-  });
-}
-
-TEST(Elementwise, NormsAndSumsFollowTheirFormulas) {
-  const Eigen::ArrayXf x = Eigen::ArrayXf::LinSpaced(37, 95, 103), weight = x.sin(), bias = x.cos();
-  const Eigen::ArrayXd exact = x.cast<double>(), centred = exact - exact.mean();
-  const Eigen::ArrayXd rms = weight.cast<double>() * exact / std::sqrt(exact.square().mean() + 0.5);
-  const Eigen::ArrayXd layer =
-      weight.cast<double>() * centred / std::sqrt(centred.square().mean() + 0.5) + bias.cast<double>();
-  on_each_instruction_set([&] {
-    const std::span<const float> row(x.data(), x.size());
-    std::vector<float> out(row.size());
-    vlm::normalise_row(row, weight.data(), nullptr, 0.5F, out.data());
-    EXPECT_THAT(out, AllNear(rms, 1e-6));
-    vlm::normalise_row(row, weight.data(), bias.data(), 0.5F, out.data());
-    EXPECT_THAT(out, AllNear(layer, 1e-5));
-    EXPECT_NEAR(vlm::log_sum_exp(row), std::log(exact.exp().sum()), 1e-6);
-  });
+TEST(Logits, SumAsTheirFormulaSays) {
+  const Eigen::ArrayXf x = Eigen::ArrayXf::LinSpaced(37, 95, 103);
+  on_each_instruction_set(
+      [&] { EXPECT_NEAR(vlm::log_sum_exp({x.data(), 37}), std::log(x.cast<double>().exp().sum()), 1e-6); });
 }
 
 /// How often each token is chosen, of four with the probabilities 0.1, 0.4, 0.2 and 0.3.

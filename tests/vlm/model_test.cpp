@@ -33,6 +33,15 @@ TEST(Model, NarrowerWeightsTakeLessMemoryAndAgree) {
   };
   EXPECT_NEAR(first_logprob(stock), first_logprob(exact), 0.05);
   EXPECT_NEAR(first_logprob(small), first_logprob(exact), 0.1);
+
+  // int4 is for the decoder's layers alone.
+  const vlm::Model smallest = tiny_model("qwen3_vl", Type::kInt4);
+  EXPECT_EQ(smallest.precision(), Type::kInt4);
+  EXPECT_LT(smallest.decoder_bytes(), small.decoder_bytes());
+  EXPECT_EQ(small.weight_bytes() - smallest.weight_bytes(), small.decoder_bytes() - smallest.decoder_bytes());
+  EXPECT_NEAR(first_logprob(smallest), first_logprob(exact), 0.5);
+  EXPECT_THAT([&] { vlm::Session(smallest, {.cache_type = Type::kInt4}); }, Refuses("not int4"));
+  EXPECT_THAT([&] { vlm::Session(smallest, {.attention_type = Type::kInt4}); }, Refuses("is int4"));
 }
 
 TEST(Model, StopsAtTheCheckpointsStopToken) {

@@ -166,10 +166,16 @@ TEST(MeasureProgram, ComparesGreedyTokensWithThoseInF32) {
   vlm::Prompt prompt(exact.convention());
   const Ids text = exact.tokenizer().encode(numbers_text());
   prompt.add_tokens(std::span(text).first(256));
-  const auto in_f32 = vlm::Session(exact).read(prompt, {.scored = 250}).scores;
+  std::vector<double> log_probabilities;
+  const auto note = [&](Index /*slot*/, std::span<const float> logits) {
+    double sum = 0;
+    for (const double logit : logits) sum += std::exp(logit);
+    for (const double logit : logits) log_probabilities.push_back(logit - std::log(sum));
+  };
+  const auto in_f32 = vlm::Session(exact).read(prompt, {.scored = 250, .observe_logits = note}).scores;
   const auto in_int8 = vlm::Session(tiny_model("llama", Type::kInt8),
                                     {.attention_type = Type::kF32, .cache_type = Type::kInt8})
-                           .read(prompt, {.scored = 250})
+                           .read(prompt, {.scored = 250, .observe_logits = note})
                            .scores;
   double alike = 0, total = 0;
   for (int token = 0; token < 250; ++token) {
@@ -179,6 +185,10 @@ TEST(MeasureProgram, ComparesGreedyTokensWithThoseInF32) {
   EXPECT_LT(alike, 250);
   EXPECT_DOUBLE_EQ(row["greedy_agreement"], alike / 250);
   EXPECT_NEAR(row["f32_perplexity"], std::exp(-total / 250), 1e-3);
+  double divergence = 0;
+  for (std::size_t i = 0, half = log_probabilities.size() / 2; i < half; ++i)
+    divergence += std::exp(log_probabilities[i]) * (log_probabilities[i] - log_probabilities[half + i]) / 250;
+  EXPECT_NEAR(row["kl_divergence"], divergence, divergence / 50);
 }
 
 TEST(MeasureProgram, PrintsATableInWhichARandomModelFindsNoKey) {
