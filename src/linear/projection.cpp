@@ -90,7 +90,7 @@ class Pass {
   template <class Task>
   void for_each_tile(Index parts, const Task& task) const {
     // In decode a thread takes several parts in a row, since each prefetches the start of the next.
-    constexpr Index kTasksPerThread = 4;
+    constexpr Index kTasksPerThread = 8;
     const Index step =
         tokens_ < kStripTokens ? std::max<Index>(parts / (kTasksPerThread * runtime_.threads()), 1) : 1;
     runtime_.run(divide_up(parts, step) * tiles(), [&](Worker& worker, Index index) {

@@ -35,10 +35,9 @@ def in_own_process(function: Callable[..., Any], *arguments: object) -> Any:
 
 
 def memory_bandwidth(programs: Path, threads: int) -> float:
-    """In bytes a second, as `polyrope bench` measures it. The best of three, since the probe varies."""
+    """In bytes a second, as `polyrope bench` measures it."""
     options = ["--only", "decode-1k", "--seconds", "0", "--threads", str(threads), "--json"]
-    probes = (json.loads(subprocess.check_output([programs / "polyrope", "bench", *options])) for _ in range(3))
-    return 1e9 * max(probe[0]["peak_gb_per_s"] for probe in probes)
+    return 1e9 * json.loads(subprocess.check_output([programs / "polyrope", "bench", *options]))[0]["peak_gb_per_s"]
 
 
 def timings(checkpoint: Path, task: Task, options: argparse.Namespace) -> Iterator[Timing]:
@@ -59,19 +58,21 @@ def cells_of(timing: Timing, openvino: Timing | None, bandwidth: float) -> list[
         f"{openvino.seconds_to_first_token / first:.2f}x" if openvino else "",
         f"{speed:.1f}",
         f"{speed / openvino.tokens_per_second:.2f}x" if openvino else "",
-        f"{timing.step_bytes * speed / bandwidth:.0%}" if timing.step_bytes else "",
+        f"{timing.step_bytes * speed / bandwidth:.0%} of {bandwidth / 1e9:.0f} GB/s" if timing.step_bytes else "",
         f"{timing.peak_bytes / 1e9:.2f} GB",
         f"{timing.peak_bytes / timing.held_bytes:.2f}x" if timing.held_bytes else "",
     ]
 
 
-def print_rows(checkpoint: Path, name: str, task: Task, bandwidth: float, options: argparse.Namespace) -> bool:
+def print_rows(checkpoint: Path, name: str, task: Task, options: argparse.Namespace) -> bool:
     """Returns whether every engine read and generated the same number of tokens."""
     first = None
     alike = True
     for timing in timings(checkpoint, task, options):
         first = first or timing
         if (timing.prompt_tokens, timing.new_tokens) == (first.prompt_tokens, task.new_tokens):
+            # On a shared machine the bandwidth drifts, so it is measured right after each decode.
+            bandwidth = memory_bandwidth(options.programs, options.threads)
             cells = cells_of(timing, first if "openvino" in options.peers else None, bandwidth)
         else:
             cells = [timing.engine, f"not comparable: {timing.prompt_tokens:,} tokens in, {timing.new_tokens} out"]
@@ -106,8 +107,7 @@ def main() -> None:
     checkpoints = {
         model: in_own_process(checkpoint_of, model, options.folder, options.small) for model in options.models
     }
-    bandwidth = memory_bandwidth(options.programs, options.threads)
-    print(f"Threads: {options.threads}. Memory bandwidth: {bandwidth / 1e9:.1f} GB/s. New tokens: {options.tokens}.\n")
+    print(f"Threads: {options.threads}. New tokens: {options.tokens}.\n")
     print(HEADER, flush=True)
     alike = True
     for model, checkpoint in checkpoints.items():
@@ -115,7 +115,7 @@ def main() -> None:
             task = Task(
                 in_own_process(prompt_of, name, model, checkpoint, options.small), options.tokens, options.threads
             )
-            alike &= print_rows(checkpoint, name, task, bandwidth, options)
+            alike &= print_rows(checkpoint, name, task, options)
     if not alike:
         raise SystemExit("the engines' token counts differ: see the rows that are not comparable")
 

@@ -102,7 +102,7 @@ TEST(CacheEdit, ReportsAMissForAPrefixThatAWindowHasDropped) {
 TEST_P(CacheOfType, HoldsAnEndlessStreamInBoundedMemoryAndPositions) {
   Mirror mirror(convention, options);
   mirror.append(random, text(4));
-  const std::size_t page = mirror.cache.bytes();
+  const std::size_t page = 4 * mirror.cache.bytes();  // the first starts at a quarter of the size
   for (int frame = 0; frame < 120; ++frame) {
     ASSERT_LT(mirror.append(random, image({.rows = 3, .columns = 7})), tolerance(GetParam()));
     const Index excess = std::max<Index>(mirror.cache.tokens() - 104, 0);
