@@ -25,7 +25,8 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   find_program(POLYROPE_CCACHE ccache)
   if(POLYROPE_CCACHE)
-    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 ${POLYROPE_CCACHE})  # no separate preprocessor run
+    # No separate run of the preprocessor, and precompiled headers do not defeat it.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${POLYROPE_CCACHE})
   endif()
 endif()
 

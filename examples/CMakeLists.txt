@@ -20,7 +20,7 @@ function(polyrope_example path)
                                                    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   if(COMMAND polyrope_defaults)
     polyrope_defaults(example_${name})
-    target_compile_options(example_${name} PRIVATE $<$<CONFIG:Release>:-O1>)  # the work is done in the libraries
+    polyrope_build_lightly(example_${name})
   endif()
 endfunction()
 

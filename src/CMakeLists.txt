@@ -16,7 +16,8 @@ polyrope_folders(polyrope_core base runtime rotary coordinates conventions atten
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cpp)
 target_sources(polyrope_core PRIVATE ${kernels})
-polyrope_kernels(polyrope_core -O2 ${kernels})
+polyrope_kernels(polyrope_core ${kernels})
+target_compile_options(polyrope_core PRIVATE $<$<CONFIG:Release>:-O2>)  # it builds faster than -O3
 # CPUs older than AVX2 get the plain loops. The kernels keep vectors in arrays, which needs them sized.
 set(unused_targets HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets})")

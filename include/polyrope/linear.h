@@ -15,6 +15,7 @@ struct LinearOptions {
   ConstView bias;
   /// How the weights are kept: f32, bf16, int8 or int4. Default: bf16 if they come as bf16, else f32.
   /// The products run in that type too, or in what stands in for it on this CPU; those of int4 in int8.
+  /// Without AVX2, int4 is kept as int8.
   std::optional<Type> type;
   /// For int8. If false, only the weights are quantized, and the products are in bf16: finer, as fast for one
   /// token, and slower for many.
@@ -31,7 +32,8 @@ struct WeightSource {
   Index outputs = 0;
   Index inputs = 0;
   Type type = Type::kF32;
-  /// Fills `rows`, which has that type, with the weights of some outputs. Several threads call it at once.
+  /// Fills `rows`, which has that type, with the weights of some outputs. Several threads call it at once,
+  /// and it may be asked for the same outputs twice.
   std::function<void(Span outputs, View rows)> read;
 };
 
@@ -67,7 +69,8 @@ class Linear {
   void read_row(Index output, View row) const;
 
  private:
-  std::shared_ptr<const struct Projection> projection_;
+  struct Packed;
+  std::shared_ptr<const Packed> projection_;
 };
 
 }  // namespace polyrope

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cassert>
 
 #include "attention/key_centre.h"
 #include "runtime/tensors.h"
@@ -90,6 +91,7 @@ class Appender {
       }
       tokens = {tokens.end, std::min(segment.end, tokens.end + kBlockKeys - run.page_offsets.end)};
       run.page_offsets = moved({0, tokens.size()}, run.page_offsets.end);
+      assert(run.page_offsets.end <= run.page->capacity());
       std::shared_ptr<Centres> fresh;
       if (!run.centres || tokens.begin == segment.begin) {
         run.centres = fresh = std::make_shared<Centres>(options_.heads);

@@ -1,6 +1,7 @@
 #include "cache/page.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 
 #include "kernels/centre.h"
@@ -73,6 +74,7 @@ void Page::copy_from(const Page& other, Index head, Span page_offsets, Index fir
 }
 
 bool Page::quantize_from(Worker& worker, const Page& open, Index head, const OffsetSet& live, float limit) {
+  assert(open.capacity() == kBlockKeys);  // another page follows it
   const kernels::Rows channels = unpack_rows(worker, open.keys(head), {0, keys_.depth});
   // What a removed token left behind must not widen a channel's range, so a live token takes its place.
   Index stand_in = 0;

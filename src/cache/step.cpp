@@ -18,14 +18,14 @@ Layer& layer_of(CacheLayer layer) {
   return layers[layer.index];
 }
 
-/// Whether a run joins the block of the one before it. Short runs do even if their shifts differ, since
-/// rotating each key costs less than a product for each run.
-bool share_a_block(const Run& before, const Run& run) {
-  constexpr Index kShortRun = 64;
+bool is_short(const Run& run) { return run.page_offsets.size() < kBlockKeys / 4; }
+
+/// Whether a run joins the block of the one before it. In a `fragmented` layer, short runs do even if their
+/// shifts differ, since rotating each key costs less than a product for each run.
+bool share_a_block(const Run& before, const Run& run, bool fragmented) {
   return before.page == run.page && before.centres == run.centres &&
          before.page_offsets.end == run.page_offsets.begin &&
-         (same_shift(before.shift, run.shift) ||
-          std::max(before.page_offsets.size(), run.page_offsets.size()) < kShortRun);
+         (same_shift(before.shift, run.shift) || (fragmented && is_short(before) && is_short(run)));
 }
 
 /// Coordinates in recycled memory, zero at first.
@@ -140,13 +140,16 @@ bool Step::list_blocks() {
   const MaskRows& mask = queries_.mask;
   blocks_.reserve(cache_.options.heads * draft_.size());
   run_of_block_.reserve(draft_.size());
+  constexpr Index kManyShortRuns = 8;
+  const bool fragmented = std::ranges::count_if(draft_, is_short) >= kManyShortRuns;
   bool mixes_shifts = false;
   Index slot = 0;
   for (const Run& run : draft_) {
     for (Span rest = run.page_offsets; !rest.empty();) {
       const Span segment = mask.keys_of_segment(mask.segment_of(slot));
       const Index count = std::min(rest.size(), segment.end - slot);
-      if (slot > segment.begin && rest == run.page_offsets && share_a_block(*std::prev(&run), run)) {
+      if (slot > segment.begin && rest == run.page_offsets &&
+          share_a_block(*std::prev(&run), run, fragmented)) {
         blocks_.back().page_offsets.end += count;
         mixes_shifts = mixes_shifts || !same_shift(run_of_block_.back()->shift, run.shift);
       } else {

@@ -22,7 +22,7 @@ HWY_INLINE Vector bounded_exp2(Vector x) {
 /// x sigmoid(linear x + cubic x^3), which covers SiLU and both approximations of GELU.
 HWY_INLINE Vector sigmoid_unit(Vector x, float linear, float cubic) {
   const Floats d;
-  const Vector slope = hn::MulAdd(hn::Mul(x, x), hn::Set(d, -cubic * kLog2E), hn::Set(d, -linear * kLog2E));
+  const Vector slope = hn::MulAdd(x, hn::Mul(x, hn::Set(d, -cubic * kLog2E)), hn::Set(d, -linear * kLog2E));
   return hn::Div(x, hn::Add(hn::Set(d, 1), bounded_exp2(hn::Mul(x, slope))));
 }
 

@@ -16,23 +16,22 @@
 namespace polyrope {
 namespace {
 
-/// For each input, the root mean square of its weights over a sample of outputs, each scaled to a unit norm.
-/// Their mean is about 1, and they are padded with ones to whole transforms.
+/// For each input, the root mean square of its weights, once each output's are scaled to a unit norm. Their
+/// mean is about 1, and they are padded with ones to whole transforms. A sample of outputs would not do: in a
+/// sparse matrix it misses some inputs' only weights.
 Eigen::ArrayXf typical_sizes(Runtime& runtime, const WeightSource& weights) {
-  constexpr Index kStrips = 32, kStripOutputs = 16;
-  // The sample may have missed the large weights of an input.
   constexpr float kSmallest = 1.0F / 32;
-  const Index stride = std::max(weights.outputs / kStrips, kStripOutputs);
-  Eigen::ArrayXXf squares = Eigen::ArrayXXf::Zero(weights.inputs, divide_up(weights.outputs, stride));
-  runtime.run(squares.cols(), [&](Worker& worker, Index strip) {
-    const Span outputs{strip * stride, std::min(strip * stride + kStripOutputs, weights.outputs)};
+  const WeightGrid grid{weights.inputs, weights.outputs};
+  Eigen::ArrayXXf squares = Eigen::ArrayXXf::Zero(weights.inputs, grid.bands());
+  runtime.run(grid.bands(), [&](Worker& worker, Index band) {
+    const Span outputs = grid.outputs_of(band);
     const View rows = room_for_weights(worker, weights, outputs.size());
     weights.read(outputs, rows);
     Eigen::ArrayXf row(weights.inputs);
     for (Index output = 0; output < outputs.size(); ++output) {
       copy(rows.tokens({output, output + 1}), View(row.data(), {1, 1, weights.inputs}));
       const float norm = row.square().sum();
-      if (std::isnormal(norm)) squares.col(strip) += row.square() / norm;
+      if (std::isnormal(norm)) squares.col(band) += row.square() * (1 / norm);
     }
   });
   Eigen::ArrayXf sizes = Eigen::ArrayXf::Ones(round_up(weights.inputs, kernels::kHadamardWidth));

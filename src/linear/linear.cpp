@@ -52,6 +52,8 @@ void pack_band(Worker& worker, const WeightSource& weights, Projection& projecti
 
 }  // namespace
 
+struct Linear::Packed : Projection {};
+
 Linear::Linear(Context& cpu, ConstView weights, const LinearOptions& options)
     : Linear(cpu, source_of(weights), options) {}
 
@@ -64,8 +66,10 @@ Linear::Linear(Context& cpu, const WeightSource& weights, const LinearOptions& o
   require(type != Type::kF16, "weights are kept as f32, bf16, int8 or int4, not f16");
   require(options.quantize_inputs || type != Type::kInt4, "int4 weights always have quantized inputs");
 
-  auto projection = std::make_shared<Projection>(Projection{
-      .grid = {weights.inputs, weights.outputs}, .activation = options.activation, .gated = options.gated});
+  auto projection = std::make_shared<Packed>();
+  projection->grid = {weights.inputs, weights.outputs};
+  projection->activation = options.activation;
+  projection->gated = options.gated;
   projection->bias = bias_in_bands(*projection, options.bias);
   Runtime& runtime = Runtime::of(cpu);
   const bool integers = type == Type::kInt8 || type == Type::kInt4;

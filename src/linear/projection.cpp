@@ -129,6 +129,7 @@ void project(Runtime& runtime, const Projection& first, const Projection* second
     const Pass pass(runtime, first, tokens.size(), runtime.packed);
     pass.pack(x.rows(tokens), fusion.norm);
     if (second == nullptr) return pass.multiply_into(y.rows(tokens), fusion.accumulate);
+    // Any other buffer that all threads share would do.
     const Pass next(runtime, *second, tokens.size(), runtime.quantized);
     pass.multiply_into(next);
     next.multiply_into(y.rows(tokens), fusion.accumulate);

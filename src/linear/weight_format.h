@@ -58,7 +58,7 @@ class WeightFormat {
 /// Panels of this type, multiplied in f32 or, unless they are f32, in what the CPU has for bf16.
 std::unique_ptr<WeightFormat> panel_weights(const WeightGrid& grid, Type type);
 
-/// Weights in int8 or int4, and inputs in int8. It reads a sample of the weights. Null if the CPU has no
+/// Weights in int8 or int4, and inputs in int8. It reads the weights once itself. Null if the CPU has no
 /// kernel for bytes.
 std::unique_ptr<WeightFormat> integer_weights(Runtime& runtime, const WeightSource& weights, Type type);
 

@@ -2,8 +2,7 @@
 function(polyrope_program target)
   add_executable(${target} ${ARGN})
   polyrope_defaults(${target})
-  # The work is done in the libraries, and CLI11 is slow to optimise.
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  polyrope_build_lightly(${target})
   target_link_libraries(${target} PRIVATE polyrope_tools)
 endfunction()
 

@@ -2,7 +2,8 @@ add_library(polyrope_vlm)
 add_library(polyrope::vlm ALIAS polyrope_vlm)
 polyrope_defaults(polyrope_vlm)
 polyrope_folders(polyrope_vlm . layers models)
-polyrope_kernels(polyrope_vlm -O1 logits.cpp)
+polyrope_build_lightly(polyrope_vlm)
+polyrope_kernels(polyrope_vlm logits.cpp)
 
 # The models run on the public API. From the core's private headers they take only base/ and
 # the reader of config.json.

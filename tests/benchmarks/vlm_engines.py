@@ -15,7 +15,7 @@ from vlm_prompts import QUESTION, Prompt
 
 MODES = {
     "f32": ["--precision", "f32"],
-    "bf16": [],
+    "bf16": ["--precision", "bf16"],
     "int8": ["--precision", "int8", "--attention", "int8", "--cache", "int8"],
     "int4": ["--precision", "int4", "--attention", "int8", "--cache", "int8"],
 }

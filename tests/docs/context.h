@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "polyrope/cache.h"
+#include "polyrope/linear.h"
 
 namespace pr = polyrope;
 

@@ -33,8 +33,8 @@ std::vector<float> waves(Index count, float offset) {
 TEST(Fusion, HasActivationsThatFollowTheirFormulas) {
   reference::Matrix inputs(403, 1);
   for (Index step = 0; step < 401; ++step) inputs(step) = static_cast<float>(step - 200) / 20;
-  inputs(401) = -1e4;
-  inputs(402) = 1e4;
+  inputs(401) = -3e19;
+  inputs(402) = 3e19;
   Context cpu;
   using enum Activation;
   for (const Activation activation : {kSilu, kQuickGelu, kTanhGelu, kGelu}) {

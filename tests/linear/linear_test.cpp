@@ -71,6 +71,18 @@ TEST(Linear, HoldsInt8WhereOutlierChannelsHaveSmallWeights) {
   }
 }
 
+TEST(Linear, HoldsIntegersOnASparseMatrix) {
+  std::mt19937 random(10);
+  Context cpu({.always_onednn = kAlwaysOneDnn});
+  const Tensor identity(reference::Matrix::Identity(1024, 1024), 1), x = Tensor::random(random, {1, 1, 1024}),
+                                                                     y({1, 1, 1024});
+  Linear(cpu, identity, {.type = Type::kInt8}).apply(cpu, x, y);
+  EXPECT_LT(reference::error(y.values(), x.values()), tolerance(Type::kInt8));
+  // Transformed, these weights all have one size, which the codebooks are not made for.
+  Linear(cpu, identity, {.type = Type::kInt4}).apply(cpu, x, y);
+  EXPECT_LT(reference::error(y.values(), x.values()), 0.2);
+}
+
 TEST(Linear, GivesEachTokenItsOwnBitsInInt8AndKeepsNaNToItsToken) {
   std::mt19937 random(7);
   Context cpu({.always_onednn = kAlwaysOneDnn});

@@ -55,7 +55,7 @@ HWY_INLINE void add_byte_dot(IntegerVector weights, IntegerVector inputs, Intege
   sum = {halves};
 }
 
-/// The sums of `kRows` rows against as many strips as leave them in registers. Those are in different planes.
+/// The sums of `kRows` rows against several strips, each from another plane: as many as the registers allow.
 template <Type kType, bool kVnni, int kRows>
 class StripSums {
  public:

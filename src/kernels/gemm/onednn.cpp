@@ -136,7 +136,9 @@ bool onednn_allows_vnni() {
   return vnni;
 }
 
-bool onednn_allows_avx_vnni() { return dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx2_vnni; }
+bool onednn_allows_avx_vnni() {
+  return allows(dnnl::cpu_isa::avx2_vnni) && !allows(dnnl::cpu_isa::avx512_core);
+}
 
 bool onednn_allows_amx() {
   static const bool amx = allows(dnnl::cpu_isa::avx512_core_amx);

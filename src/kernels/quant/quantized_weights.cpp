@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/quant/codebooks.h"
 #include "kernels/quant/quantized_a.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -145,8 +146,6 @@ void unpack_strips(const QuantizedWeights&, const QuantizedB&) {}
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-#include "kernels/quant/codebooks.h"
-
 namespace polyrope::kernels {
 
 HWY_EXPORT(write_strip);

@@ -31,7 +31,7 @@ struct QuantizedWeights {
   Index plane_stride = 0;
 
   /// What is added to each integer.
-  int zero_point() const { return type == Type::kInt8 && for_vnni(scheme) ? 128 : 64; }
+  constexpr int zero_point() const { return type == Type::kInt8 && for_vnni(scheme) ? 128 : 64; }
   /// For quantize_to_bytes() on the inputs.
   static QuantLimits input_limits(QuantScheme scheme) {
     return {127, for_vnni(scheme) ? kAnyNorm : kHalfChunkNormOfA};

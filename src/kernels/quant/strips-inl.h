@@ -23,7 +23,8 @@ alignas(kCacheLine) inline constexpr auto kCodebookPairs = [] {
   for (int choice = 0; choice < 256; ++choice) {
     for (int i = 0; i < 2 * kCodes; ++i)
       pairs[choice][i] =
-          static_cast<std::int8_t>(kCodebooks[i < kCodes ? choice % 16 : choice / 16][i % kCodes] + 64);
+          static_cast<std::int8_t>(kCodebooks[i < kCodes ? choice % 16 : choice / 16][i % kCodes] +
+                                   QuantizedWeights{.type = Type::kInt4}.zero_point());
   }
   return pairs;
 }();

@@ -5,7 +5,7 @@ add_library(polyrope_tools STATIC EXCLUDE_FROM_ALL)
 polyrope_defaults(polyrope_tools)
 polyrope_folders(polyrope_tools .)
 polyrope_compile_alone(polyrope_tools layer.cpp)  # the demo needs nothing else
-target_compile_options(polyrope_tools PRIVATE $<$<CONFIG:Release>:-O1>)
+polyrope_build_lightly(polyrope_tools)
 target_compile_definitions(polyrope_tools PUBLIC POLYROPE_VERSION="${PROJECT_VERSION}")
 target_include_directories(polyrope_tools PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(polyrope_tools PUBLIC polyrope::modalities CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

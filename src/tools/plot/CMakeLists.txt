@@ -1,7 +1,7 @@
 # The figures of `polyrope plot`, or without librsvg a stand-in that says so.
 add_library(polyrope_plot STATIC EXCLUDE_FROM_ALL)
 polyrope_defaults(polyrope_plot)
-target_compile_options(polyrope_plot PRIVATE $<$<CONFIG:Release>:-O1>)
+polyrope_build_lightly(polyrope_plot)
 target_link_libraries(polyrope_plot PRIVATE polyrope_tools)
 
 if(POLYROPE_PLOT)

@@ -1,6 +1,6 @@
 polyrope_program(polyrope)
 polyrope_folders(polyrope .)
-polyrope_kernels(polyrope -O1 probes.cpp)
+polyrope_kernels(polyrope probes.cpp)
 target_link_libraries(polyrope PRIVATE polyrope_plot hwy::hwy)
 polyrope_install_program(polyrope)
 
