@@ -29,9 +29,10 @@ int main(int argc, char** argv) try {
   for (pr::Index i = 0; i < elements.size(); ++i) {
     if (screen.elements[i].text != argv[3]) continue;
     const pr::LayoutElement& target = screen.elements[screen.target_of(i).value_or(i)];
+    const cv::Point2d click = target.click_point.value_or(target.box.centre());
     std::cout << "its token is at (t h w) = " << prompt.coordinates().row(elements.begin + i) << '\n'
-              << "click the " << target.role << " at " << target.box.centre() << " in the screenshot, or "
-              << screen.from_file.inverse()(target.box.centre()) << " in the file\n";
+              << "click the " << target.role << " at " << click << " in the screenshot, or "
+              << screen.from_file.inverse()(click) << " in the file\n";
     return 0;
   }
   throw std::invalid_argument("no element has that text");

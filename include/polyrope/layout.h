@@ -26,9 +26,28 @@ struct LayoutElement {
   /// The nearest ancestor that was kept. It comes earlier in the list.
   std::optional<Index> parent;
   int depth = 0;
+  /// Whether it takes clicks. One that is disabled or wholly covered does not.
   bool interactive = false;
+  /// What a driver finds it by: Chrome's backendNodeId, Android's resource-id or iOS's name. It may be empty.
+  std::string id;
+  /// Only for what can be checked.
+  std::optional<bool> checked;
+  bool focused = false;
+  bool enabled = true;
+  /// For an interactive element, a point at which a click reaches it. The centre of its box may be covered,
+  /// or lie between the lines of a link that wraps.
+  std::optional<cv::Point2d> click_point;
 
   bool operator==(const LayoutElement&) const = default;
+};
+
+/// A rectangle in which clicks land on an element, unless a later one covers it.
+struct HitRegion {
+  Box box;
+  /// For what was dropped but still stops clicks, such as a transparent cover: its nearest kept ancestor.
+  std::optional<Index> element;
+
+  bool operator==(const HitRegion&) const = default;
 };
 
 /// How many of a file's boxes were left out, and why.
@@ -51,8 +70,10 @@ struct Layout {
   Transform from_file;
   /// What the reader could not tell from the file; usually empty.
   std::string warning;
+  /// In paint order, from the bottom up. Empty if the format has no such order, as with OCR.
+  std::vector<HitRegion> hit_regions;
 
-  /// The last element that holds the point. Unless a page restacks its elements, that is the one on top.
+  /// The element on which a click at the point lands. Without hit regions, the last one whose box holds it.
   std::optional<Index> element_at(cv::Point2d point) const;
   /// What takes a click on an element: itself, or its nearest interactive ancestor.
   std::optional<Index> target_of(Index element) const;
@@ -70,8 +91,9 @@ struct LayoutOptions {
   std::optional<Index> page;
 };
 
-/// Reads uiautomator or Appium XML, a Chrome DOMSnapshot, OmniParser's JSON or lines, Tesseract's TSV, hOCR
-/// or a JSON list of boxes, whatever the file's name ends in. Only OCR files have several pages.
+/// Reads an Android or iOS tree, a Chrome DOMSnapshot with or without its accessibility tree, OmniParser's
+/// output, Tesseract's TSV, hOCR, ALTO, PaddleOCR's results, pdftotext's boxes or a JSON list of boxes,
+/// whatever the file's name ends in. A document may have several pages, and Android has one for each display.
 std::vector<Layout> read_pages(const std::filesystem::path& file, const LayoutOptions& options = {});
 /// The same for a file's bytes.
 std::vector<Layout> parse_pages(std::string_view bytes, const LayoutOptions& options = {});

@@ -1,6 +1,7 @@
 #include "layout/dom.h"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <utility>
 
@@ -8,24 +9,6 @@ namespace polyrope::layout {
 namespace {
 
 constexpr int kElementNode = 1;
-
-bool among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::contains(words, word);
-}
-
-/// A parallel array, which must be as long as the one that it belongs to.
-Field parallel(Field list, std::size_t count) {
-  require(list.size() == count, "{} has {} entries, but the lists beside it have {}", list, list.size(),
-          count);
-  return list;
-}
-
-Index index_below(const Field& field, std::size_t count) {
-  const auto index = field.as<Index>();
-  require(index >= 0 && index < static_cast<Index>(count), "{} is {}, but must be at least 0 and below {}",
-          field, index, count);
-  return index;
-}
 
 Box bounds_in(const Field& list) {
   const cv::Vec4d numbers = four_in(list);
@@ -63,10 +46,7 @@ std::vector<Run> runs_in(const Field& boxes, std::size_t owner_count) {
             begin + std::max(0.0, coordinate_in(lengths.item(i)))};
     if (!runs.empty() && runs.back().owner == run.owner && runs.back().box.top == run.box.top) {
       const Run& last = runs.back();
-      run = {run.owner,
-             {std::min(last.box.left, run.box.left), run.box.top, std::max(last.box.right, run.box.right),
-              std::max(last.box.bottom, run.box.bottom)},
-             std::min(last.begin, run.begin),
+      run = {run.owner, hull(last.box, run.box), std::min(last.begin, run.begin),
              std::max(last.end, run.end)};
       runs.pop_back();
     }
@@ -75,10 +55,26 @@ std::vector<Run> runs_in(const Field& boxes, std::size_t owner_count) {
   return runs;
 }
 
+DomNode::Display display_of(std::string_view value, std::string_view tag) {
+  if (value == "inline" && !among(tag, {"svg", "foreignobject"})) return DomNode::kInline;
+  if (value.starts_with("inline")) return DomNode::kInlineBlock;
+  return value == "table-row" || value.ends_with("-group") ? DomNode::kTableRows : DomNode::kBlock;
+}
+
 void apply_style(std::string_view name, std::string_view value, DomNode& node) {
   if (name == "visibility") node.invisible = value != "visible";
   if (name == "opacity") node.transparent = value == "0";
-  if (name == "display") node.in_line = value == "inline" && !among(node.tag, {"svg", "foreignobject"});
+  if (name == "pointer-events") node.no_pointer_events = value == "none";
+  if (name == "cursor") node.pointer_cursor = value.ends_with("pointer");
+  if (name == "-webkit-text-security") node.password |= !among(value, {"none", ""});
+  if (name == "transform") node.transformed = value != "none";
+  if (name == "float") node.floats = value != "none";
+  if (name == "overlay" && !value.empty()) node.top_layer = value == "auto";
+  if (name == "z-index") std::from_chars(value.begin(), value.end(), node.z_index);
+  if (name == "display") {
+    node.display = display_of(value, node.tag);
+    node.flex_or_grid = value.ends_with("flex") || value.ends_with("grid");
+  }
   // The window takes over the overflow of the root and the body.
   if (name.starts_with("overflow") && !among(node.tag, {"html", "body"})) {
     if (name == "overflow" || name == "overflow-x") node.clips_x = !value.starts_with("visible");
@@ -119,16 +115,19 @@ class DomReader {
     require_few_elements(parents.size());
     nodes_.resize(parents.size());
     for_each_rare(tree["isClickable"], [](DomNode& node, const Field&) { node.interactive = true; });
+    for_each_rare(tree["inputChecked"], [](DomNode& node, const Field&) { node.checked = true; });
     for_each_rare(tree["contentDocumentIndex"],
                   [](DomNode& node, const Field& index) { node.frame = index.as<Index>(); });
     for (const char* typed : {"inputValue", "textValue"}) {
       for_each_rare(tree[typed],
-                    [&](DomNode& node, const Field& value) { node.label = trimmed(strings_.at(value)); });
+                    [&](DomNode& node, const Field& value) { node.value = trimmed(strings_.at(value)); });
     }
     const Field types = parallel(tree["nodeType"], nodes_.size()),
                 names = parallel(tree["nodeName"], nodes_.size()),
                 attributes = parallel(tree["attributes"], nodes_.size());
+    const Field ids = tree["backendNodeId"] ? parallel(tree["backendNodeId"], nodes_.size()) : Field();
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      if (ids) nodes_[i].id = ids.item(i).as<Index>();
       if (i > 0) nodes_[i].parent = index_below(parents.item(i), i);
       if (types.item(i).as<int>() != kElementNode) continue;
       nodes_[i].tag = lower_case(strings_.at(names.item(i)));
@@ -146,8 +145,15 @@ class DomReader {
       return values.contains(name) ? trimmed(strings_.at(values[name])) : "";
     };
 
-    // A snapshot holds passwords in the clear, and the screen shows no value for these others.
-    if (among(lower_case(value("type")), {"password", "checkbox", "radio"})) node.label.clear();
+    // A snapshot holds passwords in the clear. One that is being shown has the type "text".
+    const std::string type = lower_case(value("type"));
+    node.password = type == "password" || lower_case(value("autocomplete")).contains("-password");
+    if (node.tag == "input" && among(type, {"checkbox", "radio"})) {
+      node.value.clear();  // the screen does not show it
+      node.checked = node.checked.value_or(false);
+    } else if (!value("aria-checked").empty()) {
+      node.checked = lower_case(value("aria-checked")) == "true";
+    }
     for (const char* name : {"aria-label", "placeholder", "alt", "title"}) {
       if (node.label.empty()) node.label = value(name);
     }
@@ -160,8 +166,11 @@ class DomReader {
         among(node.tag, {"button", "input", "select", "textarea", "summary"}) ||
         among(node.role, {"button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "option",
                           "textbox", "searchbox", "combobox", "slider"});
-    node.disabled = values.contains("disabled");
-    if (node.disabled) node.interactive = false;
+    node.disabled = values.contains("disabled") || lower_case(value("aria-disabled")) == "true";
+    node.inert = values.contains("inert");
+    node.popover = values.contains("popover");
+    // The default, for a snapshot without "display".
+    if (among(node.tag, {"a", "span"})) node.display = DomNode::kInline;
   }
 
   void read_boxes(const Field& layout, const std::vector<std::string>& style_names) {
@@ -170,10 +179,15 @@ class DomReader {
       owners_.push_back(index_below(owners.item(i), nodes_.size()));
     const Field bounds = parallel(layout["bounds"], owners_.size()),
                 styles = parallel(layout["styles"], owners_.size());
+    const Field orders = layout["paintOrders"] ? parallel(layout["paintOrders"], owners_.size()) : Field(),
+                contexts = layout["stackingContexts"]["index"];
+    for (std::size_t i = 0; contexts && i < contexts.size(); ++i)
+      nodes_[owners_[index_below(contexts.item(i), owners_.size())]].stacking_context = true;
     for (std::size_t i = 0; i < owners_.size(); ++i) {
       DomNode& node = nodes_[owners_[i]];
       if (node.box) continue;  // a ::before or a ::marker is listed again for its text
       node.box = bounds_in(bounds.item(i));
+      if (orders) node.paint_order = coordinate_in(orders.item(i));
       if (style_names.empty() || !node.parent) continue;  // the document has no styles
       const Field values = parallel(styles.item(i), style_names.size());
       for (std::size_t s = 0; s < values.size(); ++s)
@@ -196,12 +210,12 @@ class DomReader {
   /// A list box shows each option. A closed list shows none, and takes the chosen one's text.
   void name_options(const Field& chosen) {
     for (DomNode& node : nodes_) {
-      if (node.tag == "option" && node.box) node.label = text_of_option(node);
+      if (node.tag == "option" && node.box) node.value = text_of_option(node);
     }
     for_each_rare(chosen, [&](const DomNode& option, const Field&) {
       DomNode* list = &nodes_[option.parent.value_or(0)];
       if (list->tag == "optgroup") list = &nodes_[list->parent.value_or(0)];
-      if (!option.box) list->label = text_of_option(option);
+      if (!option.box) list->value = text_of_option(option);
     });
   }
 
@@ -218,7 +232,7 @@ class DomReader {
           nodes_[parent].disabled && among(nodes_[parent].tag, {"fieldset", "select", "optgroup"});
       locked[i] = locked[parent] || (locks && !spared);
       if (locked[i] && among(node.tag, {"button", "input", "select", "textarea", "option"}))
-        node.interactive = false;
+        node.disabled = true;
     }
   }
 

@@ -36,26 +36,58 @@ struct DomNode {
   /// Only if it is rendered.
   std::optional<Box> box;
   std::vector<DomLine> lines;
+  /// Its backendNodeId.
+  std::optional<Index> id;
+  /// What a control holds, and what names it.
+  std::string value;
   std::string label;
   std::string role;
+  /// It or its listeners would take a click, if it is not disabled.
   bool interactive = false;
   bool disabled = false;
+  std::optional<bool> checked;
+  bool focused = false;
+  bool password = false;
+  bool inert = false;
+  bool popover = false;
+  /// The accessibility tree leaves it out.
+  bool ignored = false;
+  bool stacking_context = false;
+  /// The rank of its layer.
+  std::optional<double> paint_order;
   /// The document inside a frame.
   std::optional<Index> frame;
 
   // From the computed styles.
   bool invisible = false;
   bool transparent = false;
-  /// Laid out as a part of a line, to which overflow does not apply.
-  bool in_line = false;
+  bool no_pointer_events = false;
+  bool pointer_cursor = false;
+  bool transformed = false;
+  bool floats = false;
+  bool flex_or_grid = false;
+  int z_index = 0;
+  std::optional<bool> top_layer;
+  /// Overflow does not apply to kInline, and only the cells of kTableRows take clicks.
+  enum Display { kBlock, kInline, kInlineBlock, kTableRows } display = kBlock;
   bool clips_x = false;
   bool clips_y = false;
   enum Position { kStatic, kRelative, kAbsolute, kFixed } position = kStatic;
+
+  // From stack_nodes(), for an inline element.
+  /// It spans several lines, so its box holds more than it does.
+  bool wraps = false;
+  bool holds_block = false;
 };
 
 /// Gathers a document's parallel arrays into nodes. Parents come before their children. `styles` names the
 /// computed styles that were asked for.
 std::vector<DomNode> read_dom(const Field& document, DomStrings& strings,
                               const std::vector<std::string>& styles);
+
+/// The dialog that makes the rest of its document inert.
+std::optional<Index> find_modal_dialog(const std::vector<DomNode>& nodes);
+/// The indices of the nodes in paint order, from the bottom up.
+std::vector<Index> stack_nodes(std::vector<DomNode>& nodes, std::optional<Index> modal);
 
 }  // namespace polyrope::layout

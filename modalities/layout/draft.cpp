@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "layout/clicks.h"
 #include "layout/text.h"
 
 namespace polyrope::layout {
@@ -44,8 +45,19 @@ Layout blank_page(const Draft& draft, const Screenshot& screenshot) {
   const cv::Size size = screenshot.size.value_or(oriented(page, orientation));
   return {.size = size,
           .from_file = draft.to_page.then(Transform::upright(orientation, page))
-                           .then(Transform::resize(oriented(page, orientation), size)),
-          .warning = draft.warning};
+                           .then(Transform::resize(oriented(page, orientation), size))};
+}
+
+void add_clicks(Draft& draft, const std::vector<std::optional<Index>>& kept_as, Layout& page) {
+  page.hit_regions.reserve(draft.hit_regions.size());
+  for (const HitRegion& region : draft.hit_regions) {
+    const Box shown = page.from_file(region.box) & Box::of(page.size);
+    if (region.box.empty() || shown.empty()) continue;
+    page.hit_regions.push_back({shown, region.element ? kept_as[*region.element] : std::nullopt});
+  }
+  const std::vector<Index> covered = find_click_points(page);
+  for (const Index i : covered) page.elements[i].interactive = !draft.covers_known;
+  if (!covered.empty()) draft.warn(draft.warning_if_covered);
 }
 
 }  // namespace
@@ -57,6 +69,18 @@ void require_few_elements(std::size_t count) {
 void Draft::add_word(const Box& box, std::string_view text, std::string role) {
   elements.push_back({.box = box, .text = std::string(text), .role = std::move(role)});
   fates.push_back(trimmed(text).empty() ? Fate::kEmpty : Fate::kShown);
+  if (extent == Extent::kUnstated) reach(box);
+}
+
+void Draft::stack_boxes(const std::vector<Index>& bottom_up) {
+  for (const Index i : bottom_up) {
+    if (fates[i] == Fate::kShown) hit_regions.push_back({elements[i].box, i});
+  }
+}
+
+void Draft::warn(std::string_view doubt) {
+  if (!warning.empty() && !doubt.empty()) warning += "; ";
+  warning += doubt;
 }
 
 void Draft::reach(const Box& box) {
@@ -65,6 +89,12 @@ void Draft::reach(const Box& box) {
 
 void Draft::fail_too_deep(const std::string& place) {
   fail("{}: the nesting is past the limit of {} levels", place, kMaxLayoutDepth);
+}
+
+std::vector<Draft> one_page(Draft draft) {
+  std::vector<Draft> pages;
+  pages.push_back(std::move(draft));
+  return pages;
 }
 
 cv::Size2d oriented(cv::Size2d size, int orientation) {
@@ -104,6 +134,8 @@ Layout fit(Draft draft, const Screenshot& screenshot) {
       page.elements.push_back(std::move(element));
     }
   }
+  add_clicks(draft, kept_as, page);
+  page.warning = std::move(draft.warning);
   return page;
 }
 

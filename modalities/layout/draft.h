@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,16 @@ namespace polyrope::layout {
 
 /// No coordinate or side is larger, so that pixels fit an int.
 inline constexpr double kMaxCoordinate = 1e9;
+
+inline constexpr Box kEverywhere{-kMaxCoordinate, -kMaxCoordinate, kMaxCoordinate, kMaxCoordinate};
+/// Its hull with any box is that box.
+inline constexpr Box kNowhere{kMaxCoordinate, kMaxCoordinate, -kMaxCoordinate, -kMaxCoordinate};
+
+/// The smallest box that holds both.
+inline Box hull(const Box& a, const Box& b) {
+  return {std::min(a.left, b.left), std::min(a.top, b.top), std::max(a.right, b.right),
+          std::max(a.bottom, b.bottom)};
+}
 
 /// Throws past kMaxLayoutElements.
 void require_few_elements(std::size_t count);
@@ -36,6 +47,10 @@ struct Draft {
   std::string warning;
   std::vector<LayoutElement> elements;
   std::vector<Fate> fates;
+  std::vector<HitRegion> hit_regions;
+  /// Whether what the regions cover is known to take no clicks. If not, this warning is given instead.
+  bool covers_known = true;
+  std::string warning_if_covered;
 
   /// Returns the element's index. Only an error calls `place`, for the element's place in the file.
   template <class Place>
@@ -49,11 +64,17 @@ struct Draft {
   }
 
   void add_word(const Box& box, std::string_view text, std::string role = "word");
+  /// Makes a hit region of each shown element's box, in this order.
+  void stack_boxes(const std::vector<Index>& bottom_up);
+  /// Adds to the warning.
+  void warn(std::string_view doubt);
   /// Grows `size` to hold the box.
   void reach(const Box& box);
 
   [[noreturn]] static void fail_too_deep(const std::string& place);
 };
+
+std::vector<Draft> one_page(Draft draft);
 
 /// Swaps width and height if the EXIF orientation does. Applied twice, it gives the size back.
 cv::Size2d oriented(cv::Size2d size, int orientation);
@@ -66,6 +87,9 @@ struct Screenshot {
   /// The orientation that the caller asked for, and the one in the image file's EXIF data.
   std::optional<int> orientation;
   int exif_orientation = 1;
+
+  /// `size`, before the orientation that was asked for.
+  cv::Size2d file_size() const { return oriented(*size, orientation.value_or(1)); }
 };
 
 /// Maps the boxes to the screenshot, and drops and counts those that do not show.

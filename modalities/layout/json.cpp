@@ -48,7 +48,10 @@ void append_python_literal(std::string_view text, std::string& json) {
       at = append_python_string(text, at, json);
     } else {
       const bool none = text.substr(at).starts_with("None");
-      json += none ? "null" : lower_case(text.substr(at, 1));  // True and False
+      const char c = text[at];
+      if (none) json += "null";
+      if (!none)
+        json += c == '(' ? '[' : c == ')' ? ']' : c == 'T' ? 't' : c == 'F' ? 'f' : c;  // True and False
       at += none ? 4 : 1;
     }
   }
@@ -61,19 +64,41 @@ nlohmann::json parse_layout_json(std::string_view text) {
   return parse_json(has_escapes ? without_lone_surrogates(std::string(text)) : text, kMaxLayoutBytes);
 }
 
-std::string lines_as_json(std::string_view text) {
+std::string lines_as_json(std::string_view text, std::string_view opening, std::string_view example) {
   std::string json = "[";
   Index number = 0, entries = 0;
   for (const std::string_view line : split(text, '\n')) {
     if (++number > 1) json += '\n';
     if (trimmed(line).empty()) continue;
-    const std::size_t brace = line.find('{');
-    require(brace != std::string_view::npos, "line {} must look like: icon 0: {{'type': 'text', ...}}",
-            number);
+    const std::size_t start = line.find(opening);
+    require(start != std::string_view::npos, "line {} must look like: {}", number, example);
     if (++entries > 1) json += ',';
-    append_python_literal(line.substr(brace), json);
+    append_python_literal(line.substr(start + opening.size() - 1), json);
   }
   return json + ']';
+}
+
+bool is_paddle_log(std::string_view line) {
+  return line.starts_with('[') && line.find("] ppocr ") == std::string_view("[2024/01/31 09:00:00").size();
+}
+
+std::string printed_lists_as_json(std::string_view text) {
+  constexpr std::string_view kResult = "INFO: [[";
+  std::string json = "[";
+  bool after_value = false;
+  for (std::string_view line : split(text, '\n')) {
+    if (is_paddle_log(line)) {
+      const std::size_t start = line.find(kResult);
+      line = start == std::string_view::npos ? "" : line.substr(start + kResult.size() - 2);
+    }
+    line = trimmed(line);
+    if (after_value && (line.starts_with('[') || line == "None")) json += ',';
+    if (!line.empty()) after_value = line.ends_with(']') || line == "None";
+    append_python_literal(line, json);
+    json += '\n';
+  }
+  json.back() = ']';
+  return json;
 }
 
 double coordinate_in(const Field& number) {
@@ -86,6 +111,25 @@ cv::Vec4d four_in(const Field& list) {
   list.expect(list.size() == 4, "a list of four numbers");
   const auto at = [&](std::size_t index) { return coordinate_in(list.item(index)); };
   return {at(0), at(1), at(2), at(3)};
+}
+
+Box edges_in(const Field& list) {
+  const cv::Vec4d edges = four_in(list);
+  list.expect(edges[0] <= edges[2] && edges[1] <= edges[3], "in the order left, top, right, bottom");
+  return {edges[0], edges[1], edges[2], edges[3]};
+}
+
+Index index_below(const Field& field, std::size_t count) {
+  const auto index = field.as<Index>();
+  require(index >= 0 && index < static_cast<Index>(count), "{} is {}, but must be at least 0 and below {}",
+          field, index, count);
+  return index;
+}
+
+Field parallel(Field list, std::size_t count) {
+  require(list.size() == count, "{} has {} entries, but the lists beside it have {}", list, list.size(),
+          count);
+  return list;
 }
 
 }  // namespace polyrope::layout

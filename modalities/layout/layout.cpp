@@ -39,30 +39,6 @@ void add_exif_orientation(Screenshot& screenshot, const std::vector<Draft>& draf
   screenshot.exif_orientation = read_scan(*options.picture, options.page).orientation;
 }
 
-std::vector<Draft> one_page(Draft draft) {
-  std::vector<Draft> pages;
-  pages.push_back(std::move(draft));
-  return pages;
-}
-
-std::vector<Draft> read_json(std::string_view text, const Screenshot& screenshot) {
-  const nlohmann::json json = parse_layout_json(text);
-  Field document(json);
-  if (document.is_object()) document = document["result"] | document;  // a whole DevTools message
-  const bool snapshot = document.is_object() && document["documents"];
-  return one_page(snapshot ? read_snapshot(document, screenshot) : read_box_list(document, screenshot));
-}
-
-std::vector<Draft> read_drafts(std::string_view text, const Screenshot& screenshot) {
-  const std::string_view start = trimmed(text);
-  require(!start.empty(), "the file is empty");
-  if (start[0] == '[' || start[0] == '{') return read_json(text, screenshot);
-  if (start.starts_with("icon ")) return read_json(lines_as_json(text), screenshot);
-  if (start[0] != '<') return read_tesseract(text);
-  const Xml xml(text);
-  return xml.root().name() == std::string_view("hierarchy") ? one_page(read_android(xml)) : read_hocr(xml);
-}
-
 std::vector<Layout> pages_in(std::string_view bytes, Screenshot screenshot, const LayoutOptions& options) {
   const std::optional<Index> page = options.page;
   require(std::ssize(bytes) <= kMaxLayoutBytes, "{} bytes are past the limit of {}", bytes.size(),
@@ -96,20 +72,6 @@ Layout read_layout(const std::filesystem::path& file, const LayoutOptions& optio
   std::vector<Layout> pages = read_pages(file, options);
   require(pages.size() == 1, "{}: it has {} pages, but one is needed here", file.string(), pages.size());
   return std::move(pages[0]);
-}
-
-std::optional<Index> Layout::element_at(cv::Point2d point) const {
-  for (Index i = std::ssize(elements) - 1; i >= 0; --i) {
-    if (elements[i].box.contains(point)) return i;
-  }
-  return std::nullopt;
-}
-
-std::optional<Index> Layout::target_of(Index element) const {
-  require_within("element", element, 0, std::ssize(elements) - 1);
-  std::optional<Index> target = element;
-  while (target && !elements[*target].interactive) target = elements[*target].parent;
-  return target;
 }
 
 }  // namespace polyrope

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "layout/ax_tree.h"
 #include "layout/dom.h"
 
 namespace polyrope::layout {
 namespace {
 
-constexpr Box kEverywhere{-kMaxCoordinate, -kMaxCoordinate, kMaxCoordinate, kMaxCoordinate};
 /// A scroll bar leaves more than this share of a window's width.
 constexpr double kBesideScrollBar = 0.94;
 
@@ -19,7 +19,15 @@ struct Inherited {
   Box clip = kEverywhere;
   /// An absolutely placed box escapes the clips inside its nearest positioned ancestor.
   Box absolute_clip = kEverywhere;
+  /// A fixed one escapes those inside its nearest transformed ancestor.
+  Box fixed_clip = kEverywhere;
   int frames = 0;
+  /// Laid out, but not there for the pointer: only a definition, inert, or in a frame that takes no clicks.
+  bool inert = false;
+  /// The cursor is a hand already, or is inside a disabled control.
+  bool pointer_cursor = false;
+  /// An ancestor takes clicks, but has no box to be an element with.
+  bool owes_clicks = false;
 };
 
 /// What these SVG elements hold is laid out, but drawn only where something else refers to it.
@@ -39,16 +47,18 @@ class SnapshotReader {
       : documents_(snapshot["documents"].items()),
         seen_(documents_.size()),
         strings_(snapshot["strings"]),
-        metrics_(snapshot["layoutMetrics"]) {
+        metrics_(snapshot["layoutMetrics"]),
+        ax_nodes_(snapshot["nodes"]),
+        ax_tree_(ax_nodes_) {
     if (snapshot["computedStyles"]) styles_ = snapshot["computedStyles"].list<std::string>();
     if (!std::ranges::contains(styles_, "visibility")) {
-      draft_.warning =
-          "the snapshot has no \"computedStyles\" list with \"visibility\", so what CSS hides is kept";
+      draft_.warn(
+          "the snapshot has no \"computedStyles\" list with \"visibility\", so what CSS hides is kept");
     }
   }
 
   Draft read(const Screenshot& screenshot) {
-    const std::vector<DomNode> nodes = open(0);
+    std::vector<DomNode> nodes = open(0);
     const Field& top = documents_[0];
     require(nodes[0].box.has_value(), "{} has no box for its window", top);
     draft_.size = nodes[0].box->size();
@@ -64,7 +74,13 @@ class SnapshotReader {
         warn_if_widened(nodes);
       }
     }
-    add_document(top, nodes, {}, {});
+    if (!nodes[0].paint_order) {
+      draft_.covers_known = false;
+      draft_.warning_if_covered =
+          "some elements seem to be covered, but count as taking clicks: capture the snapshot with "
+          "includePaintOrder";
+    }
+    draft_.hit_regions = add_document(top, nodes, {}, {});
     return std::move(draft_);
   }
 
@@ -75,6 +91,10 @@ class SnapshotReader {
     seen_[document] = true;
     std::vector<DomNode> nodes = read_dom(documents_[document], strings_, styles_);
     require(!nodes.empty(), "documents[{}] has no nodes", document);
+    const bool described = ax_tree_.describe(nodes);
+    require(described || document > 0 || !ax_nodes_,
+            "no backendDOMNodeId in {} is the snapshot's document: capture both from one load of the page",
+            ax_nodes_);
     return nodes;
   }
 
@@ -97,15 +117,13 @@ class SnapshotReader {
     if (root == nodes.end() || root->box->left != 0 ||
         root->box->right >= draft_.size.width * kBesideScrollBar)
       return;
-    if (!draft_.warning.empty()) draft_.warning += "; ";
-    draft_.warning +=
-        "the window is wider than the page, so a phone may show only a part: add \"layoutMetrics\"";
+    draft_.warn("the window is wider than the page, so a phone may show only a part: add \"layoutMetrics\"");
   }
 
-  void add_frame(Index document, const Box& frame, Inherited outer) {
+  std::vector<HitRegion> add_frame(Index document, const Box& frame, Inherited outer) {
     if (++outer.frames >= kMaxLayoutDepth) Draft::fail_too_deep(fmt::format("documents[{}]", document));
-    const std::vector<DomNode> nodes = open(document);
-    if (!nodes[0].box || nodes[0].box->empty() || frame.empty()) return;
+    std::vector<DomNode> nodes = open(document);
+    if (!nodes[0].box || nodes[0].box->empty() || frame.empty()) return {};
     // The snapshot gives no borders, so the window is taken to be in the middle of its frame. One that is
     // larger than its frame has been scaled.
     const cv::Size2d window = nodes[0].box->size();
@@ -114,61 +132,128 @@ class SnapshotReader {
     const Transform window_to_top =
         Transform::resize(window, shown)
             .then(Transform::scroll(cv::Point2d(shown.width, shown.height) / 2 - frame.centre()));
-    outer.absolute_clip = outer.clip = outer.clip & window_to_top(Box::of(window));
-    add_document(documents_[document], nodes, scroll_of(documents_[document]).then(window_to_top), outer);
+    outer.fixed_clip = outer.absolute_clip = outer.clip = outer.clip & window_to_top(Box::of(window));
+    outer.pointer_cursor = outer.owes_clicks = false;
+    return add_document(documents_[document], nodes, scroll_of(documents_[document]).then(window_to_top),
+                        outer);
   }
 
-  void add_document(const Field& document, const std::vector<DomNode>& nodes, const Transform& to_top,
-                    const Inherited& window) {
-    std::vector<Inherited> states(nodes.size());
-    for (std::size_t i = 0; i < nodes.size(); ++i) {
-      const DomNode& node = nodes[i];
-      Inherited& state = states[i] = node.parent ? states[*node.parent] : window;
-      if (!node.box) continue;
-      const auto add = [&](LayoutElement element, bool blank) {
-        const Box whole = to_top(element.box), shown = whole & state.clip;
-        const Fate fate = node.invisible || state.unseen ? Fate::kHidden
-                          : blank || element.box.empty() ? Fate::kEmpty
-                          : shown.empty()                ? Fate::kOffScreen
-                                                         : Fate::kShown;
-        element.box = fate == Fate::kShown ? shown : whole;
-        element.parent = state.element;
-        return draft_.add(std::move(element), fate, [&] { return fmt::format("{}, node {}", document, i); });
-      };
+  /// A document while its nodes are added.
+  struct Document {
+    const Field& field;
+    const Transform& to_top;
+    /// In the order of the nodes.
+    std::vector<HitRegion> regions;
+  };
 
-      // A text node repeats its parent's styles, which have been applied already.
-      if (!node.tag.empty()) {
-        state.unseen |= node.transparent || only_defines(node.tag);
-        if (node.position == DomNode::kAbsolute) state.clip = state.absolute_clip;
-        if (node.position == DomNode::kFixed) state.clip = window.clip;
-        state.element =
-            add({.box = *node.box, .text = node.label, .role = node.role, .interactive = node.interactive},
-                false);
-        clip_children(node, to_top(*node.box), state);
-      }
-      for (const DomLine& line : node.lines) {
-        add({.box = line.box, .text = line.text, .role = "text"}, trimmed(line.text).empty());
-      }
-      if (node.frame) {
-        Inherited outer = state;
-        outer.unseen |= node.invisible;
-        add_frame(*node.frame, to_top(*node.box), outer);
-      }
+  /// Returns its hit regions, from the bottom up.
+  std::vector<HitRegion> add_document(const Field& field, std::vector<DomNode>& nodes,
+                                      const Transform& to_top, const Inherited& window) {
+    const std::optional<Index> modal = find_modal_dialog(nodes);
+    const std::vector<Index> bottom_up = stack_nodes(nodes, modal);
+    Document document{field, to_top};
+    std::vector<Inherited> states(nodes.size(), window);
+    states[0].inert |= modal.has_value();
+    std::vector<std::size_t> first_regions(nodes.size() + 1);
+    for (Index i = 1; i < std::ssize(nodes); ++i) {
+      const DomNode& node = nodes[i];
+      Inherited& state = states[i] = states[*node.parent];
+      if (i == modal) state.inert = window.inert;
+      if (i == modal || node.top_layer == true) state.fixed_clip = state.absolute_clip = window.clip;
+      // The root takes the clicks that nothing else does, and a modal dialog those on its backdrop.
+      const bool fills_window = node.box && !node.tag.empty() && (i == modal || node.parent == 0);
+      if (fills_window && !window.inert)
+        document.regions.push_back({window.clip, std::ssize(draft_.elements)});
+      add_node(document, i, node, state);
+      first_regions[i + 1] = document.regions.size();
+    }
+    std::vector<HitRegion> stacked;
+    stacked.reserve(document.regions.size());
+    for (const Index i : bottom_up) {
+      for (std::size_t r = first_regions[i]; r < first_regions[i + 1]; ++r)
+        stacked.push_back(document.regions[r]);
+    }
+    return stacked;
+  }
+
+  /// Adds the node's element, its lines and its frame, and makes `state` what its children inherit.
+  void add_node(Document& document, Index index, const DomNode& node, Inherited& state) {
+    state.inert |= node.inert || only_defines(node.tag);
+    if (!node.box) {
+      state.owes_clicks |= node.interactive && !node.disabled;
+      return;
+    }
+    const bool solid = !state.inert && !node.invisible && !node.no_pointer_events;
+    const auto add = [&](LayoutElement element, bool hidden, bool blank, bool hit) {
+      const Box whole = document.to_top(element.box), shown = whole & state.clip;
+      const Fate fate = hidden || node.invisible || (node.ignored && !element.interactive) ? Fate::kHidden
+                        : blank || element.box.empty()                                     ? Fate::kEmpty
+                        : shown.empty()                                                    ? Fate::kOffScreen
+                                                                                           : Fate::kShown;
+      element.box = fate == Fate::kShown ? shown : whole;
+      element.parent = state.element;
+      if (node.id) element.id = fmt::to_string(*node.id);
+      if (solid && hit) document.regions.push_back({shown, std::ssize(draft_.elements)});
+      return draft_.add(std::move(element), fate,
+                        [&] { return fmt::format("{}, node {}", document.field, index); });
+    };
+
+    // A text node repeats its parent's styles, which have been applied already.
+    if (!node.tag.empty()) {
+      // A page that draws its own checkbox or list lays the real one over it, transparent.
+      const bool stands_in = !state.unseen && among(node.tag, {"input", "select"}) && solid;
+      state.unseen |= node.transparent || only_defines(node.tag);
+      if (node.position == DomNode::kAbsolute) state.clip = state.absolute_clip;
+      if (node.position == DomNode::kFixed) state.clip = state.fixed_clip;
+      LayoutElement element = element_of(node, state);
+      state.owes_clicks = element.interactive && node.box->empty();
+      state.pointer_cursor = node.pointer_cursor || node.disabled;
+      state.element = add(std::move(element), state.unseen && !stands_in, false,
+                          !node.wraps && node.display != DomNode::kTableRows);
+      clip_children(node, document.to_top(*node.box), state);
+    }
+    for (const DomLine& line : node.lines) {
+      add({.box = line.box, .text = line.text, .role = "text", .interactive = state.owes_clicks},
+          state.unseen, trimmed(line.text).empty(), true);
+    }
+    if (node.frame) {
+      Inherited outer = state;
+      outer.unseen |= node.invisible;
+      outer.inert = !solid;
+      for (const HitRegion& region : add_frame(*node.frame, document.to_top(*node.box), outer))
+        document.regions.push_back(region);
     }
   }
 
+  static LayoutElement element_of(const DomNode& node, const Inherited& state) {
+    // A listener may be on an ancestor, and then only the cursor shows what it is for. The cursor is
+    // inherited.
+    const bool shows_hand =
+        node.pointer_cursor && !state.pointer_cursor && !among(node.tag, {"html", "body"});
+    return {.box = *node.box,
+            .text = node.password || node.value.empty() ? node.label : node.value,
+            .role = node.role,
+            .interactive = !node.disabled && (node.interactive || shows_hand || state.owes_clicks),
+            .checked = node.checked,
+            .focused = node.focused,
+            .enabled = !node.disabled};
+  }
+
   static void clip_children(const DomNode& node, const Box& box, Inherited& state) {
-    if (node.clips_x && !node.in_line)
+    if (node.clips_x && node.display != DomNode::kInline)
       state.clip = state.clip & Box{box.left, kEverywhere.top, box.right, kEverywhere.bottom};
-    if (node.clips_y && !node.in_line)
+    if (node.clips_y && node.display != DomNode::kInline)
       state.clip = state.clip & Box{kEverywhere.left, box.top, kEverywhere.right, box.bottom};
-    if (node.position != DomNode::kStatic) state.absolute_clip = state.clip;
+    if (node.position != DomNode::kStatic || node.transformed) state.absolute_clip = state.clip;
+    if (node.transformed) state.fixed_clip = state.clip;
   }
 
   std::vector<Field> documents_;
   std::vector<bool> seen_;
   DomStrings strings_;
   Field metrics_;
+  Field ax_nodes_;
+  AxTree ax_tree_;
   std::vector<std::string> styles_;
   Draft draft_;
 };

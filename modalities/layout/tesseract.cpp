@@ -66,11 +66,7 @@ class TesseractReader {
   }
 
   double number(Column column) const {
-    const std::string text = cell(column);
-    const std::vector<double> numbers = numbers_in(text);
-    require(numbers.size() == 1, "line {}: {} is \"{:.80}\", but must be a number", line_,
-            kColumnNames[column], text);
-    return numbers[0];
+    return number_in(kColumnNames[column], cell(column), [&] { return fmt::format("line {}", line_); });
   }
 
   void read_row() {

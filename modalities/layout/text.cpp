@@ -54,6 +54,10 @@ std::string collapsed(std::string_view text) {
   return result;
 }
 
+bool among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::contains(words, word);
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (std::size_t at = 0; at <= text.size(); at += pieces.back().size() + 1) {

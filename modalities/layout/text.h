@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ std::string decoded(std::string_view bytes);
 std::string_view trimmed(std::string_view text);
 /// With each run of white space as one space, as a browser shows it.
 std::string collapsed(std::string_view text);
+bool among(std::string_view word, std::initializer_list<std::string_view> words);
 /// The pieces between the separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// The numbers between the separators. None if anything else is there, or a number is too large for a box.

@@ -1,13 +1,16 @@
 #include <utf8proc.h>
 
+#include <algorithm>
+
 #include "layout/readers.h"
 
 namespace polyrope::layout {
 
-Xml::Xml(std::string_view text) : text_(text) {
-  const pugi::xml_parse_result result = document_.load_buffer(
-      text.data(), text.size(), pugi::parse_default | pugi::parse_ws_pcdata, pugi::encoding_utf8);
-  if (!result) fail("{}: not valid XML: {}", place_at(text, result.offset), result.description());
+Xml::Xml(std::string_view text, std::size_t start) : text_(text), start_(start) {
+  const pugi::xml_parse_result result =
+      document_.load_buffer(text.data() + start, text.size() - start,
+                            pugi::parse_default | pugi::parse_ws_pcdata, pugi::encoding_utf8);
+  if (!result) fail("{}: not valid XML: {}", place_at(text, start + result.offset), result.description());
 
   // The readers recurse, so the depth is checked first. pugixml itself does not.
   struct DepthGuard : pugi::xml_tree_walker {
@@ -34,6 +37,7 @@ std::string Xml::whole_characters(std::string_view value) {
     utf8proc_int32_t code = 0;
     return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&value[at]), value.size() - at, &code);
   };
+  if (std::ranges::all_of(value, [](unsigned char byte) { return byte < 0x80; })) return std::string(value);
   std::string text;
   for (std::size_t at = 0; at < value.size();) {
     if (is_half(at, 0xA0) && is_half(at + 3, 0xB0)) {
@@ -52,13 +56,25 @@ std::string Xml::whole_characters(std::string_view value) {
   return text;
 }
 
-Box Xml::box_in(pugi::xml_node node, std::string_view field, std::string_view value) const {
-  const std::vector<double> edges = numbers_in(value, "[], \t\n");
-  if (edges.size() != 4) {
-    fail("{}: {} is \"{:.80}\", but must be four numbers: left, top, right, bottom", place_of(node), field,
-         value);
-  }
-  return {edges[0], edges[1], edges[2], edges[3]};
+std::string Xml::text(pugi::xml_node node, const char* name) {
+  return whole_characters(trimmed(node.attribute(name).value()));
+}
+
+bool Xml::flag(pugi::xml_node node, const char* name, bool usual) const {
+  const std::string value = lower_case(trimmed(node.attribute(name).value()));
+  if (value.empty()) return usual;
+  if (value != "true" && value != "false")
+    fail("{}: {} is \"{:.80}\", but must be true or false", place_of(node), name, value);
+  return value == "true";
+}
+
+double Xml::number(pugi::xml_node node, const char* name) const {
+  return number_in(name, node.attribute(name).value(), [&] { return place_of(node); });
+}
+
+Box Xml::rectangle(pugi::xml_node node, const std::array<const char*, 4>& names) const {
+  const double left = number(node, names[0]), top = number(node, names[1]);
+  return {left, top, left + number(node, names[2]), top + number(node, names[3])};
 }
 
 }  // namespace polyrope::layout

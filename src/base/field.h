@@ -26,6 +26,7 @@ class Field {
   /// as its path.
   std::string path() const;
   bool is_object() const { return *this && value_->is_object(); }
+  bool is_list() const { return *this && value_->is_array(); }
   bool is_number() const { return *this && value_->is_number(); }
   bool is_bool() const { return *this && value_->is_boolean(); }
   bool is_string() const { return *this && value_->is_string(); }

@@ -114,6 +114,10 @@ Inputs layouts() {
        R"(<node text="&#55357;&#56832;" clickable="true" bounds="[1,2][30,40]"/></node></hierarchy>)",
        R"({"width": 80, "height": 60, "elements": [[0, 0, 9, 9], null, {"x": 1, "y": 2, "width": 3, "height": 4},)"
        R"({"bbox": [8, 4, 9, 6], "text": "\ud83d", "role": "a", "interactive": true, "parent": 0, "visible": true}]})",
+       R"(<AppiumAUT><XCUIElementTypeCell label="a" x="0" y="0" width="80" height="60" visible="true">)"
+       R"(<XCUIElementTypeSwitch value="1" x="1" y="2" width="30" height="40"/></XCUIElementTypeCell></AppiumAUT>)",
+       "[[[[[1, 2], [30, 2], [30, 9], [1, 9]], ('a', 0.9)]], None]",
+       R"({"rec_texts": ["a"], "rec_boxes": [[1, 2, 30, 9]], "doc_preprocessor_res": {"angle": 90}})",
        R"(icon 0: {'type': 'text', 'bbox': [1, 2, 30, 4], 'interactivity': False, 'content': 'It\'s \xe9'})"
        "\nicon 1: {'bbox': [5, 1, 6, 9], 'interactivity': True, 'content': None}"});
   return inputs;

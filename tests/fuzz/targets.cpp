@@ -169,7 +169,8 @@ void read_layout_file(std::string_view input) {
       promise(!element.box.empty() && (element.box & Box::of(page.size)) == element.box,
               "boxes are on the page");
       promise(element.parent < &element - page.elements.data(), "parents come first");
-      promise(attempt([&] { layout::decoded(element.text + element.role); }), "text is UTF-8");
+      promise(attempt([&] { layout::decoded(element.text + element.role + element.id); }), "text is UTF-8");
+      promise(!element.click_point || element.interactive, "only what takes clicks has a click point");
     }
     promise(attempt([&] { Sequence(empty).add(boxes(text_boxes(page))); }), "a layout can be placed");
   }

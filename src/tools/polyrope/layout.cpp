@@ -13,13 +13,40 @@ namespace polyrope::cli {
 namespace {
 
 Json element_as_json(const LayoutElement& element, Index first_of_page) {
+  const std::optional<cv::Point2d>& click = element.click_point;
   const Box& box = element.box;
-  return {{"box", {box.left, box.top, box.right, box.bottom}},
-          {"text", element.text},
-          {"role", element.role},
-          {"parent", element.parent ? Json(first_of_page + *element.parent) : Json()},
-          {"depth", element.depth},
-          {"interactive", element.interactive}};
+  Json entry;
+  entry["box"] = {box.left, box.top, box.right, box.bottom};
+  entry["text"] = element.text;
+  entry["role"] = element.role;
+  entry["parent"] = element.parent ? Json(first_of_page + *element.parent) : Json();
+  entry["depth"] = element.depth;
+  entry["interactive"] = element.interactive;
+  entry["id"] = element.id;
+  entry["checked"] = element.checked ? Json(*element.checked) : Json();
+  entry["focused"] = element.focused;
+  entry["enabled"] = element.enabled;
+  entry["click_point"] = click ? Json{click->x, click->y} : Json();
+  return entry;
+}
+
+void print_hit_regions(const std::vector<HitRegion>& regions) {
+  fmt::print(R"(,"hit_regions":[)");
+  for (const auto& [box, element] : regions) {
+    fmt::print(R"({}{{"box":[{},{},{},{}],"element":{}}})", &box == &regions[0].box ? "" : ",", box.left,
+               box.top, box.right, box.bottom, element ? fmt::to_string(*element) : "null");
+  }
+  fmt::print("]");
+}
+
+/// What follows an element's text: " #7 checked".
+std::string id_and_states(const LayoutElement& element) {
+  return fmt::format("{}{}{}{}",
+                     element.id.empty() || element.role == "text" ? "" : " #" + printable(element.id),
+                     !element.checked   ? ""
+                     : *element.checked ? " checked"
+                                        : " unchecked",
+                     element.focused ? " focused" : "", element.enabled ? "" : " disabled");
 }
 
 void print_elements(const Layout& page) {
@@ -27,9 +54,10 @@ void print_elements(const Layout& page) {
   fmt::print("  left    top  right bottom   (* takes clicks)\n");
   for (const LayoutElement& element : page.elements) {
     const Box& box = element.box;
-    fmt::print("{:6.0f} {:6.0f} {:6.0f} {:6.0f} {} {:{}}{}{}\n", box.left, box.top, box.right, box.bottom,
+    fmt::print("{:6.0f} {:6.0f} {:6.0f} {:6.0f} {} {:{}}{}{}{}\n", box.left, box.top, box.right, box.bottom,
                element.interactive ? '*' : ' ', "", std::min(element.depth, kDeepestIndent),
-               printable(element.role), element.text.empty() ? "" : " \"" + printable(element.text) + '"');
+               printable(element.role), element.text.empty() ? "" : " \"" + printable(element.text) + '"',
+               id_and_states(element));
   }
   fmt::print("{} elements in {}x{} pixels; dropped {} hidden, {} empty and {} off screen\n",
              page.elements.size(), page.size.width, page.size.height, page.dropped.hidden, page.dropped.empty,
@@ -47,8 +75,9 @@ struct ShowLayout {
 
   void add_to(CLI::App& command) {
     command
-        .add_option("FILE", file,
-                    "Android XML, a DOMSnapshot, OmniParser's output, TSV, hOCR or a list of boxes")
+        .add_option(
+            "FILE", file,
+            "An Android, iOS or Chrome tree, the output of OCR, pdftotext or OmniParser, or a list of boxes")
         ->required();
     CLI::Option* image = command.add_option_function<std::string>(
         "--image", [this](const std::string& name) { reading.picture = name; },
@@ -129,6 +158,7 @@ struct ShowLayout {
     fmt::print(R"(],"dropped":{{"hidden":{},"empty":{},"off_screen":{}}})", dropped.hidden, dropped.empty,
                dropped.off_screen);
     if (pages.size() > 1) fmt::print(R"(,"pages":{})", to_text(sizes));
+    if (pages.size() == 1 && !pages[0].hit_regions.empty()) print_hit_regions(pages[0].hit_regions);
     if (tokens.grid) {
       fmt::print(R"(,"tokens":{{"rows":{},"columns":{},"kept":[{}]}})", tokens.grid->rows,
                  tokens.grid->columns, fmt::join(*tokens.kept, ","));

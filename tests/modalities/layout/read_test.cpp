@@ -33,13 +33,22 @@ std::string repeated(const std::string& piece, int times) {
   return text;
 }
 
+/// The element, taking clicks at its centre.
+LayoutElement clickable(LayoutElement element) {
+  element.interactive = true;
+  element.click_point = element.box.centre();
+  return element;
+}
+
 TEST(Android, KeepsTheTreeOfWhatShows) {
   const Layout screen = parse_page(kDump);
   EXPECT_EQ(screen.size, cv::Size(400, 800));
-  EXPECT_THAT(screen.elements, ElementsAre(LayoutElement{{0, 0, 400, 800}, "", "FrameLayout"},
-                                           LayoutElement{{10, 20, 210, 80}, "", "View", 0, 1, true},
-                                           LayoutElement{{30, 30, 130, 70}, "設定 & more", "TextView", 1, 2},
-                                           LayoutElement{{300, 780, 400, 800}, "Send", "Button", 0, 1}));
+  EXPECT_THAT(
+      screen.elements,
+      ElementsAre(LayoutElement{{0, 0, 400, 800}, "", "FrameLayout"},
+                  clickable({{10, 20, 210, 80}, "", "View", 0, 1}),
+                  LayoutElement{{30, 30, 130, 70}, "設定 & more", "TextView", 1, 2},
+                  LayoutElement{{300, 780, 400, 800}, "Send", "Button", 0, 1, false, "", {}, false, false}));
   EXPECT_EQ(screen.dropped, (Dropped{.empty = 1, .off_screen = 1}));
   EXPECT_EQ(screen.element_at({50, 50}), 2);
   EXPECT_EQ(screen.element_at({400, 50}), std::nullopt);
@@ -53,7 +62,7 @@ TEST(Android, ReadsAppiumsForm) {
     <android.widget.Button text="Gone" displayed="false" bounds="[50,300][350,500]"/>
     <android.widget.Toast class="android.widget.Toast" text="Saved" displayed="true"/></hierarchy>)");
   EXPECT_EQ(screen.size, cv::Size(400, 800));
-  EXPECT_THAT(screen.elements, ElementsAre(LayoutElement{{50, 300, 350, 500}, "OK", "Button", {}, 0, true}));
+  EXPECT_THAT(screen.elements, ElementsAre(clickable({{50, 300, 350, 500}, "OK", "Button"})));
   EXPECT_EQ(screen.dropped, (Dropped{.hidden = 1, .empty = 1}));
 }
 
@@ -139,10 +148,9 @@ TEST(Ocr, UndoesASpreadsheetsQuotationMarksButNotAWordsOwn) {
 
 TEST(OmniParser, IsScaledAndPutInReadingOrder) {
   const Layout screen = parse_page(kOmniLines, {.size = cv::Size(200, 80)});
-  EXPECT_THAT(screen.elements,
-              ElementsAre(LayoutElement{{0, 10, 50, 20}, "\"True\" '猫'", "icon", {}, 0, true},
-                          LayoutElement{{100, 8, 150, 20}, "It's None", "text"},
-                          LayoutElement{{100, 40, 150, 80}, "", "icon", {}, 0, true}));
+  EXPECT_THAT(screen.elements, ElementsAre(clickable({{0, 10, 50, 20}, "\"True\" '猫'", "icon"}),
+                                           LayoutElement{{100, 8, 150, 20}, "It's None", "text"},
+                                           clickable({{100, 40, 150, 80}, "", "icon"})));
   const char* json = R"({"parsed_content_list": [
     {"type": "text", "bbox": [0.5, 0.1, 0.75, 0.25], "interactivity": false, "content": "It's None "}]})";
   EXPECT_THAT(parse_page(json, {.size = screen.size}).elements, ElementsAre(screen.elements[1]));
@@ -153,8 +161,8 @@ TEST(BoxList, TakesEdgesOrPlaywrightsBoxesInTheirOwnOrder) {
     {"x": -5, "y": 2, "width": 15, "height": 4, "text": "A", "role": "link", "interactive": true, "parent": 0},
     {"box": {"x": 1, "y": -9, "width": 5, "height": 4}}])");
   EXPECT_EQ(screen.size, cv::Size(90, 60));
-  EXPECT_THAT(screen.elements, ElementsAre(LayoutElement{{0, 50, 90, 60}},
-                                           LayoutElement{{0, 2, 10, 6}, "A", "link", 0, 1, true}));
+  EXPECT_THAT(screen.elements,
+              ElementsAre(LayoutElement{{0, 50, 90, 60}}, clickable({{0, 2, 10, 6}, "A", "link", 0, 1})));
   EXPECT_EQ(screen.dropped, (Dropped{.hidden = 2, .off_screen = 1}));
   EXPECT_THAT(parse_page("[[1, 2, 3, 4]]", {.size = cv::Size(30, 40)}).elements[0].box, IsBox({1, 2, 3, 4}));
   EXPECT_THAT(parse_page(R"({"width": 10, "height": 20, "elements": [[0, 0.5, 1, 1]]})").elements[0].box,
@@ -174,8 +182,8 @@ TEST(LayoutFiles, ReadTheSameHoweverTheyAreSaved) {
     return changed;
   };
   const auto sample = [](const char* name) { return contents_of(layout_sample(name)); };
-  for (const std::string& text :
-       {kDump, sample("letter.tsv"), sample("letter.hocr"), sample("scrolled-display.json")}) {
+  for (const std::string& text : {kDump, sample("letter.tsv"), sample("letter.hocr"), sample("letter.xml"),
+                                  sample("letter.html"), sample("scrolled-display.json")}) {
     const Layout clean = parse_page(text);
     for (const std::string& saved : {"\uFEFF" + text, with_line_ends(text, "\r\n"),
                                      with_line_ends(text, "\r"), with_line_ends("\n" + text, " \n\n")}) {
@@ -217,8 +225,22 @@ TEST(LayoutFiles, AreRefusedWithThePlaceOfTheFault) {
       {"<hierarchy><node bounds='[1,2][3,4]' clickable='yes'/></hierarchy>", "clickable is \"yes\""},
       {"<hierarchy><node/></hierarchy>", "bounds is \"\""},
       {"<hierarchy/>\n<hierarchy/>", "line 2, column 2: a second document"},
-      {"<svg/>", "neither an Android"},
-      {"<p class='ocr_page' title='ppageno 0'/>", "bbox is \"\""},
+      {"adb says\n<hierarchy>\n<node/></hierarchy>", "line 3, column 2: bounds"},
+      {"<AppiumAUT>\n<XCUIElementTypeButton x='1'/></AppiumAUT>", "line 2, column 2: y is \"\""},
+      {"<svg/>", "not hOCR, nor is it Android"},
+      {"\n<p class='ocr_page' title='bbox 0 0 9'/>", "line 2: bbox is \"0 0 9\""},
+      {"<div class='ocr_page'>\n<b class='ocrx_word'>a</b></div>", "line 2: the title has no bbox"},
+      {"<html>\n<div class='ocr_page'>\n<p>a", "line 2: the file is cut short"},
+      {"<html>\n<div class='ocr_pa", "cut short"},
+      {"<html>\n" + repeated("<b>", 100'000), "line 2: the nesting"},
+      {"<doc>\n<page width='9' height='x'/></doc>", "line 2: height is \"x\""},
+      {"<alto><Page><TextLine>\n<String CONTENT='a' HPOS='1'/></TextLine></Page></alto>",
+       "line 2, column 2: VPOS"},
+      {R"({"rec_texts": ["a"], "rec_polys": []})", "rec_polys has 0 entries"},
+      {R"([[[[[1, 2], [3], [5, 6]], ["a", 1]]]])", "[0][0][0][1] is an array, but must be a point"},
+      {R"({"nodes": [{"nodeId": "1"}]})", "an accessibility tree has no boxes"},
+      {R"({"elements": [], "hit_regions": [{"box": [0, 0, 1, 1], "element": 0}]})",
+       "hit_regions[0].element is 0"},
       {kTsvHeader + "1\t0\t0\t90,5\t60\t\n", "line 2: width is \"90,5\""},
       {kTsvHeader + "1\t0\t0\n", "line 2 has 3 cells"},
       {kTsvHeader + "5\t1\t2\t3\t4\tearly\n", "line 2: a word comes before"},

@@ -23,6 +23,12 @@ using ::testing::ElementsAre;
 /// See make_data.py.
 inline std::string layout_sample(const std::string& name) { return POLYROPE_TEST_DATA "/layout/" + name; }
 
+/// A sample's text, with the first `from` in it replaced.
+inline std::string sample_with(const std::string& name, const std::string& from, const std::string& to) {
+  std::string text = contents_of(layout_sample(name));
+  return text.replace(text.find(from), from.size(), to);
+}
+
 inline Layout parse_page(std::string_view bytes, const LayoutOptions& options = {}) {
   return parse_pages(bytes, options).at(0);
 }

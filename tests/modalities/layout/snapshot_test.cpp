@@ -16,8 +16,7 @@ Box box_of_colour(const cv::Mat3b& pixels, const cv::Vec3b& colour) {
 }
 
 std::string scrolled_with(const std::string& from, const std::string& to) {
-  std::string text = contents_of(layout_sample("scrolled-emulated.json"));
-  return text.replace(text.find(from), from.size(), to);
+  return sample_with("scrolled-emulated.json", from, to);
 }
 
 // An emulated ratio leaves the snapshot in CSS pixels, and a display's own does not.
@@ -103,6 +102,37 @@ TEST(Snapshot, WarnsWhenItCannotTellWhatIsHidden) {
   const Layout page = parse_page(scrolled_with("computedStyles", "other"));
   EXPECT_THAT(texts_of(page), ::testing::Contains("Invisible"));
   EXPECT_THAT(page.warning, ::testing::HasSubstr("computedStyles"));
+}
+
+TEST(Snapshot, HasStatesAndNoPasswordHoweverItIsMasked) {
+  const Layout page = parse_page(sample_with("sign_in.json", R"("nodes":[)", R"("other":[)"));
+  EXPECT_THAT(texts_of(page), ElementsAre("Sign in", "Name", "Ada", "Password", "Revealed", "PIN", "Remember",
+                                          "Guest", "Dark", "Later", "Reset", "Submit", "Arrow", "Framed"));
+  const auto element = [&](const char* text, int up = 0) { return page.elements[index_of(page, text) - up]; };
+  EXPECT_EQ(element("Remember").checked, true);
+  EXPECT_EQ(element("Guest").checked, false);
+  EXPECT_EQ(element("Dark", 1).checked, true);
+  EXPECT_EQ(element("Ada").checked, std::nullopt);
+  for (const char* text : {"Later", "Reset"})
+    EXPECT_FALSE(element(text, 1).enabled || element(text, 1).interactive);
+}
+
+TEST(AccessibilityTree, GivesASnapshotRolesNamesAndFocus) {
+  const Layout page = read_layout(layout_sample("sign_in.json"));
+  std::vector<std::string> controls;
+  for (const LayoutElement& element : page.elements) {
+    if (element.interactive && element.role != "LabelText")
+      controls.push_back(element.role + ' ' + element.text);
+    EXPECT_EQ(element.focused, element.text == "Ada");
+    EXPECT_NE(element.text, "Arrow");
+    EXPECT_FALSE(element.text.contains("hunter"));
+  }
+  // The frame has no tree here, so its link keeps its tag.
+  EXPECT_THAT(controls,
+              ElementsAre("textbox Ada", "textbox Password", "textbox Revealed", "textbox PIN",
+                          "checkbox Remember", "radio Guest", "switch Dark", "button Submit", "a "));
+  EXPECT_THAT([] { parse_page(sample_with("sign_in.json", R"("nodes":[)", R"("nodes":[],"other":[)")); },
+              Refuses("one load of the page"));
 }
 
 TEST(Snapshot, WithAWrongIndexIsRefused) {

@@ -12,14 +12,27 @@ TEST(LayoutCommand, PrintsElementsThatItReadsBack) {
   const Words command{"layout", folder.write("boxes.json", kTwoBoxes), "--size", "200x100"};
   const Json printed = json_from(command);
   EXPECT_EQ(printed, Json::parse(R"({"width": 200, "height": 100, "elements": [
-    {"box": [0, 0, 200, 100], "text": "", "role": "", "parent": null, "depth": 0, "interactive": false},
-    {"box": [100, 0, 200, 50], "text": "Go\u001b", "role": "a", "parent": 0, "depth": 1, "interactive": true}],
+    {"box": [0, 0, 200, 100], "text": "", "role": "", "parent": null, "depth": 0, "interactive": false,
+     "id": "", "checked": null, "focused": false, "enabled": true, "click_point": null},
+    {"box": [100, 0, 200, 50], "text": "Go\u001b", "role": "a", "parent": 0, "depth": 1, "interactive": true,
+     "id": "", "checked": null, "focused": false, "enabled": true, "click_point": [150, 25]}],
     "dropped": {"hidden": 0, "empty": 1, "off_screen": 0}})"));
   EXPECT_EQ(json_from({"layout", folder.write("again", printed.dump())})["elements"], printed["elements"]);
   EXPECT_THAT(
       run_polyrope(command).out,
       ::testing::EndsWith("   100      0    200     50 *  a \"Go\\x1b\"\n"
                           "2 elements in 200x100 pixels; dropped 0 hidden, 1 empty and 0 off screen\n"));
+}
+
+TEST(LayoutCommand, PrintsStatesAndHitRegionsThatItReadsBack) {
+  const ScratchFolder folder;
+  const Json printed = json_from({"layout", kLayouts + "clicks-header.json"}),
+             again = json_from({"layout", folder.write("again", printed.dump())});
+  EXPECT_GT(printed["hit_regions"].size(), 20);
+  EXPECT_EQ(again["hit_regions"], printed["hit_regions"]);
+  EXPECT_EQ(again["elements"], printed["elements"]);
+  EXPECT_THAT(run_polyrope({"layout", kLayouts + "sign_in.json"}).out,
+              ::testing::ContainsRegex("checkbox \"Remember\" #[0-9]+ checked\n"));
 }
 
 TEST(LayoutCommand, PassesTheReadersWarningOnToPositions) {

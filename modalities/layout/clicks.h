@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "polyrope/layout.h"
+
+namespace polyrope::layout {
+
+/// Sets the click_point of each interactive element. Returns those that no click reaches, which get none.
+std::vector<Index> find_click_points(Layout& page);
+
+}  // namespace polyrope::layout
