@@ -24,8 +24,22 @@ std::vector<Draft> read_markup(std::string_view text, const Screenshot& screensh
   return text.contains("<doc>") ? read_poppler(text, screenshot) : read_hocr(text);
 }
 
+nlohmann::json parse_what_is_read(std::string_view text) {
+  try {
+    if (text.contains("\"backendDOMNodeId\":") && text.contains("\"documents\":")) {
+      return parse_layout_json(without_members(
+          text, {"type", "sources", "chromeRole", "nodeId", "parentId", "childIds", "ignoredReasons"}));
+    }
+    if (text.contains("\"rec_polys\":"))
+      return parse_layout_json(without_members(text, {"dt_polys", "rec_boxes", "rec_scores"}));
+  } catch (const Error&) {
+    return parse_layout_json(text);  // for an error with the file's own line numbers
+  }
+  return parse_layout_json(text);
+}
+
 std::vector<Draft> read_json(std::string_view text, const Screenshot& screenshot) {
-  const nlohmann::json json = parse_layout_json(text);
+  const nlohmann::json json = parse_what_is_read(text);
   Field document(json);
   if (document.is_object()) document = document["result"] | document;  // a whole DevTools message
   if (document.is_object() && !document["elements"]) {

@@ -61,6 +61,8 @@ class Xml {
 
 /// As parse_json(), but an unpaired UTF-16 surrogate becomes U+FFFD instead of an error.
 nlohmann::json parse_layout_json(std::string_view text);
+/// JSON without the members, at any depth, that have these keys. What is cut is not checked.
+std::string without_members(std::string_view json, std::initializer_list<std::string_view> keys);
 /// Lines that each end in a Python or JSON value, as a JSON list with the same line numbers. The value starts
 /// at the last character of `opening`. An error shows `example`.
 std::string lines_as_json(std::string_view text, std::string_view opening, std::string_view example);

@@ -10,7 +10,10 @@
 
 namespace polyrope::layout {
 
-std::string decoded(std::string_view bytes) {
+namespace {
+
+std::string as_utf8(std::string_view bytes) {
+  if (is_ascii(bytes)) return std::string(bytes);
   // PowerShell writes UTF-16 when a tool's output is sent to a file.
   const bool wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
   const char* encoding = wide ? "UTF-16" : "UTF-8";
@@ -24,7 +27,17 @@ std::string decoded(std::string_view bytes) {
   text.resize(text.size() - unwritten);
   if (unread > 0)
     fail("{}: this is not {} text; save the file as UTF-8", place_at(text, text.size()), encoding);
+  return text;
+}
 
+}  // namespace
+
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+}
+
+std::string decoded(std::string_view bytes) {
+  std::string text = as_utf8(bytes);
   if (text.starts_with("\uFEFF")) text.erase(0, 3);
   std::size_t length = std::min(text.find('\r'), text.size());
   for (std::size_t at = length; at < text.size(); ++at) {

@@ -15,6 +15,7 @@ inline constexpr std::string_view kSpaces = " \t\r\n\f";
 /// UTF-8, or UTF-16 after a byte-order mark, as UTF-8 with no mark and with every line ending in \n.
 std::string decoded(std::string_view bytes);
 
+bool is_ascii(std::string_view text);
 /// Without white space, or no-break spaces, at either end.
 std::string_view trimmed(std::string_view text);
 /// With each run of white space as one space, as a browser shows it.

@@ -1,7 +1,5 @@
 #include <utf8proc.h>
 
-#include <algorithm>
-
 #include "layout/readers.h"
 
 namespace polyrope::layout {
@@ -37,7 +35,7 @@ std::string Xml::whole_characters(std::string_view value) {
     utf8proc_int32_t code = 0;
     return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&value[at]), value.size() - at, &code);
   };
-  if (std::ranges::all_of(value, [](unsigned char byte) { return byte < 0x80; })) return std::string(value);
+  if (is_ascii(value)) return std::string(value);
   std::string text;
   for (std::size_t at = 0; at < value.size();) {
     if (is_half(at, 0xA0) && is_half(at + 3, 0xB0)) {

@@ -17,6 +17,7 @@ inline std::size_t control_length(std::string_view text) {
     const std::string_view start = text.substr(0, least.size());
     return start.size() == least.size() && least <= start && start <= most;
   };
+  if (' ' <= text[0] && text[0] <= '~') return 0;
   if (text[0] == '\0' || within("\x01", "\x1F") || text[0] == '\x7F') return 1;
   if (within("\xC2\x80", "\xC2\x9F")) return 2;
   return within("\xE2\x80\xAA", "\xE2\x80\xAE") || within("\xE2\x81\xA6", "\xE2\x81\xA9") ? 3 : 0;

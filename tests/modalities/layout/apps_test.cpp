@@ -19,7 +19,7 @@ const char* const kIosSource = R"(<?xml version="1.0" encoding="UTF-8"?>
 
 TEST(Ios, IsScaledFromPointsAndHasStates) {
   const Layout screen = parse_page(kIosSource, {.size = cv::Size(900, 1800)});
-  EXPECT_THAT(texts_of(screen), ElementsAre("Back", "Scrolled under", "Ada", "PIN", "Dark"));
+  EXPECT_THAT(texts_of(screen), (Texts{"Back", "Scrolled under", "Ada", "PIN", "Dark"}));
   EXPECT_EQ(
       screen.elements[2],
       (LayoutElement{
@@ -34,7 +34,7 @@ TEST(Ios, IsScaledFromPointsAndHasStates) {
 TEST(Ios, IsReadFromWebDriversReply) {
   const Layout screen = parse_page(
       R"({"value": "<XCUIElementTypeApplication label='Shop' x='0' y='0' width='30' height='60'/>"})");
-  EXPECT_THAT(screen.elements, ElementsAre(LayoutElement{{0, 0, 30, 60}, "Shop", "Application"}));
+  EXPECT_THAT(screen.elements, (Elements{{{0, 0, 30, 60}, "Shop", "Application"}}));
 }
 
 TEST(Android, HasIdsAndStatesAndNoPassword) {
@@ -43,7 +43,7 @@ TEST(Android, HasIdsAndStatesAndNoPassword) {
           resource-id="shop:id/pin" checkable="false" checked="false" bounds="[0,0][90,40]">
       <node text="hunter2" bounds="[0,0][60,40]"/></node>
     <node text="Stay" checkable="true" checked="false" bounds="[0,50][90,90]"/></hierarchy>)");
-  EXPECT_THAT(texts_of(screen), ElementsAre("PIN", "Stay"));
+  EXPECT_THAT(texts_of(screen), (Texts{"PIN", "Stay"}));
   EXPECT_EQ(screen.elements[0],
             (LayoutElement{{0, 0, 90, 40}, "PIN", "node", {}, 0, false, "shop:id/pin", {}, true}));
   EXPECT_EQ(screen.elements[2].checked, false);
@@ -67,10 +67,9 @@ TEST(Android, ReadsADumpOfAllWindowsAfterAdbsMessages) {
 TEST(BoxList, HasIdsAndStatesAndNoPassword) {
   const Layout screen = parse_page(R"([{"box": [0, 0, 8, 8], "id": 7, "checked": true, "focused": "yes"},
     {"box": [0, 0, 8, 8], "type": "Password", "text": "hunter2", "label": "PIN", "interactive": true, "enabled": false}])");
-  EXPECT_THAT(
-      screen.elements,
-      ElementsAre(LayoutElement{{0, 0, 8, 8}, "", "", {}, 0, false, "7", true},
-                  LayoutElement{{0, 0, 8, 8}, "PIN", "Password", {}, 0, false, "", {}, false, false}));
+  EXPECT_THAT(screen.elements,
+              (Elements{{{0, 0, 8, 8}, "", "", {}, 0, false, "7", true},
+                        {{0, 0, 8, 8}, "PIN", "Password", {}, 0, false, "", {}, false, false}}));
   EXPECT_THAT(screen.warning, ::testing::StartsWith("[0].focused is not read"));
 }
 

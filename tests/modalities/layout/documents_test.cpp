@@ -26,10 +26,10 @@ TEST(Hocr, IsHtmlWithItsEntitiesAndAlternatives) {
       {"on\n<span class=ocrx_cinfo><span class=ocrx_cinfo title='x_confs 9'>0</span></span>", "on"},
       {"<span class=ocrx_word title='x_wconf 9'>old</span>", "old"},
   };
-  for (const auto& [html, text] : words) EXPECT_THAT(texts_of(hocr_page(hocr_word(html))), ElementsAre(text));
+  for (const auto& [html, text] : words) EXPECT_THAT(texts_of(hocr_page(hocr_word(html))), (Texts{text}));
   EXPECT_THAT(texts_of(hocr_page("<span class=alternatives><ins>" + hocr_word("into") + "</ins><del>" +
                                  hocr_word("in") + hocr_word("to") + "</del></span>")),
-              ElementsAre("into"));
+              (Texts{"into"}));
 }
 
 TEST(Hocr, GivesLinesAndBlocksThatHaveNoWordsWithBoxes) {
@@ -37,9 +37,9 @@ TEST(Hocr, GivesLinesAndBlocksThatHaveNoWordsWithBoxes) {
     <span class=ocrx_line title='bbox 0 10 90 19'><span class=ocrx_word>no</span> <span class=ocrx_word>boxes</span></span>
     <span class=ocr_caption title='bbox 0 20 90 29'/><div class=ocr_photo title='bbox 0 0 9 9'></div>
     <p class=ocr_par title='bbox 0 30 90 60'>two<br>lines)");
-  EXPECT_THAT(page.elements, ElementsAre(LayoutElement{{0, 0, 90, 9}, "Head", "line"},
-                                         LayoutElement{{0, 10, 90, 19}, "no boxes", "line"},
-                                         LayoutElement{{0, 30, 90, 60}, "two lines", "block"}));
+  EXPECT_THAT(page.elements, (Elements{{{0, 0, 90, 9}, "Head", "line"},
+                                       {{0, 10, 90, 19}, "no boxes", "line"},
+                                       {{0, 30, 90, 60}, "two lines", "block"}}));
   EXPECT_EQ(page.dropped, Dropped{.empty = 1});
 }
 
@@ -63,8 +63,8 @@ TEST(Alto, IsScaledFromItsUnitAndKeepsHyphensAndLines) {
     <a:TextLine HPOS="0" VPOS="200" WIDTH="900" HEIGHT="50"><a:String CONTENT="bour"/><a:SP/><a:String CONTENT="dues"/>
     </a:TextLine></a:Page></a:alto>)",
                                  {.size = cv::Size(1000, 500)});
-  EXPECT_THAT(page.elements, ElementsAre(LayoutElement{{50, 50, 210, 75}, "har-", "word"},
-                                         LayoutElement{{0, 100, 450, 125}, "bour dues", "line"}));
+  EXPECT_THAT(page.elements,
+              (Elements{{{50, 50, 210, 75}, "har-", "word"}, {{0, 100, 450, 125}, "bour dues", "line"}}));
   EXPECT_THAT(
       [] {
         parse_page("<alto><MeasurementUnit>mm10</MeasurementUnit><Page/></alto>", {.size = cv::Size(9, 9)});
@@ -90,8 +90,8 @@ TEST(PaddleOcr, GivesTheSameLinesInEveryForm) {
   const std::string polygon = "[[10.0, 12.0], [50.0, 10.0], [52.0, 30.0], [11.0, 31.0]]",
                     saved = "[" + polygon + R"(, ["It's 猫", 0.9]])",
                     printed = "[" + polygon + R"(, ("It's 猫", 0.9)])",
-                    result =
-                        R"({"dt_polys": [0, 0], "rec_texts": ["It's 猫"], "rec_polys": [)" + polygon + "]}";
+                    result = R"({"dt_polys": [0, 0], "rec_texts": ["It's 猫"], "rec_polys": [)" + polygon +
+                             R"(], "rec_scores": ["]\"", {}] })";
   for (const std::string& file :
        {"[" + saved + "]", "[[" + saved + "]]", printed, "[[" + printed + "]]",
         "[2024/01/01 09:00:00] ppocr DEBUG: Namespace(a='[[')\n[2024/01/01 09:00:01] ppocr INFO: " + printed,
@@ -99,12 +99,12 @@ TEST(PaddleOcr, GivesTheSameLinesInEveryForm) {
         "[{\"res\": " + result + "}]", R"({"result": {"ocrResults": [{"prunedResult": )" + result + "}]}}",
         std::string(R"({"rec_texts": ["It's 猫"], "rec_boxes": [[10, 10, 52, 31]]})")}) {
     EXPECT_THAT(parse_page(file, {.size = cv::Size(90, 60)}).elements,
-                ElementsAre(LayoutElement{{10, 10, 52, 31}, "It's 猫", "line"}))
+                (Elements{{{10, 10, 52, 31}, "It's 猫", "line"}}))
         << file;
   }
   EXPECT_EQ(parse_page(printed + "\n" + printed).elements.size(), 2);
   EXPECT_EQ(parse_pages("[null, [" + saved + "], []]").size(), 3);
-  EXPECT_THAT(parse_page("blank.png\t[]", {.size = cv::Size(90, 60)}).elements, ElementsAre());
+  EXPECT_THAT(parse_page("blank.png\t[]", {.size = cv::Size(90, 60)}).elements, (Elements{}));
 }
 
 TEST(PaddleOcr, UndoesItsRotationAndWarnsOfUnwarping) {

@@ -43,12 +43,11 @@ LayoutElement clickable(LayoutElement element) {
 TEST(Android, KeepsTheTreeOfWhatShows) {
   const Layout screen = parse_page(kDump);
   EXPECT_EQ(screen.size, cv::Size(400, 800));
-  EXPECT_THAT(
-      screen.elements,
-      ElementsAre(LayoutElement{{0, 0, 400, 800}, "", "FrameLayout"},
-                  clickable({{10, 20, 210, 80}, "", "View", 0, 1}),
-                  LayoutElement{{30, 30, 130, 70}, "設定 & more", "TextView", 1, 2},
-                  LayoutElement{{300, 780, 400, 800}, "Send", "Button", 0, 1, false, "", {}, false, false}));
+  EXPECT_THAT(screen.elements,
+              (Elements{{{0, 0, 400, 800}, "", "FrameLayout"},
+                        clickable({{10, 20, 210, 80}, "", "View", 0, 1}),
+                        {{30, 30, 130, 70}, "設定 & more", "TextView", 1, 2},
+                        {{300, 780, 400, 800}, "Send", "Button", 0, 1, false, "", {}, false, false}}));
   EXPECT_EQ(screen.dropped, (Dropped{.empty = 1, .off_screen = 1}));
   EXPECT_EQ(screen.element_at({50, 50}), 2);
   EXPECT_EQ(screen.element_at({400, 50}), std::nullopt);
@@ -62,7 +61,7 @@ TEST(Android, ReadsAppiumsForm) {
     <android.widget.Button text="Gone" displayed="false" bounds="[50,300][350,500]"/>
     <android.widget.Toast class="android.widget.Toast" text="Saved" displayed="true"/></hierarchy>)");
   EXPECT_EQ(screen.size, cv::Size(400, 800));
-  EXPECT_THAT(screen.elements, ElementsAre(clickable({{50, 300, 350, 500}, "OK", "Button"})));
+  EXPECT_THAT(screen.elements, (Elements{clickable({{50, 300, 350, 500}, "OK", "Button"})}));
   EXPECT_EQ(screen.dropped, (Dropped{.hidden = 1, .empty = 1}));
 }
 
@@ -83,7 +82,7 @@ TEST(LayoutFiles, JoinTheHalvesOfAnEmojiAndReplaceOneThatIsAlone) {
       const char* file :
       {R"(<hierarchy><node bounds="[0,0][9,9]" text="&#56832;&#55357;&#56832;한\ud83d&#55357;"/></hierarchy>)",
        R"([{"box": [0, 0, 9, 9], "text": "\ude00\uD83D\uDE00\ud55c\\ud83d\ud83d"}])"}) {
-    EXPECT_THAT(texts_of(parse_page(file)), ElementsAre("\uFFFD😀한\\ud83d\uFFFD")) << file;
+    EXPECT_THAT(texts_of(parse_page(file)), (Texts{"\uFFFD😀한\\ud83d\uFFFD"})) << file;
   }
 }
 
@@ -97,8 +96,8 @@ TEST(LayoutFiles, GiveUtf8EvenForAReferenceToNoCharacter) {
 TEST(Ocr, GivesTheSameWordsFromTsvAndHocr) {
   const Layout page = read_layout(layout_sample("letter.tsv"));
   EXPECT_EQ(page.size, cv::Size(520, 220));
-  EXPECT_THAT(texts_of(page), ElementsAre("Delivery", "note", "Two", "\"cedar\"", "beds", "&", "one", "can",
-                                          "Total:", "$43.50", "<paid>"));
+  EXPECT_THAT(texts_of(page), (Texts{"Delivery", "note", "Two", "\"cedar\"", "beds", "&", "one", "can",
+                                     "Total:", "$43.50", "<paid>"}));
   EXPECT_EQ(page.elements[1], (LayoutElement{{209, 46, 296, 71}, "note", "word"}));
   EXPECT_EQ(read_layout(layout_sample("letter.hocr")).elements, page.elements);
 }
@@ -112,9 +111,9 @@ TEST(Ocr, ReadsMarkupInWordsAndLinesWithoutWords) {
       <span class="ocrx_word" title="bbox 0 0 5 5"> </span></span>
     <span class="ocr_line" title="bbox 0 30 90 50"><b>two</b>
       <i>words</i></span></div></html>)");
-  EXPECT_THAT(page.elements, ElementsAre(LayoutElement{{50, 0, 90, 20}, "שלום", "word"},
-                                         LayoutElement{{0, 0, 40, 20}, "ab", "word"},
-                                         LayoutElement{{0, 30, 90, 50}, "two words", "line"}));
+  EXPECT_THAT(page.elements, (Elements{{{50, 0, 90, 20}, "שלום", "word"},
+                                       {{0, 0, 40, 20}, "ab", "word"},
+                                       {{0, 30, 90, 50}, "two words", "line"}}));
   EXPECT_EQ(page.dropped, Dropped{.empty = 1});
 }
 
@@ -124,7 +123,7 @@ TEST(Ocr, KeepsPagesApart) {
       "two", kTsvHeader + "1\t0\t0\t90\t60\n5\t1\t2\t3\t4\tone\n1\t0\t0\t60\t90\t\n5\t1\t2\t3\t4\ttwo");
   EXPECT_EQ(read_pages(file).size(), 2);
   EXPECT_EQ(read_layout(file, {.page = 2}).size, cv::Size(60, 90));
-  EXPECT_THAT(texts_of(read_layout(file, {.page = 2})), ElementsAre("two"));
+  EXPECT_THAT(texts_of(read_layout(file, {.page = 2})), (Texts{"two"}));
   EXPECT_THAT([&] { read_layout(file); }, Refuses("two: it has 2 pages"));
   EXPECT_THAT([&] { read_layout(file, {.page = 3}); }, Refuses("page is 3"));
 }
@@ -142,18 +141,17 @@ TEST(Ocr, UndoesASpreadsheetsQuotationMarksButNotAWordsOwn) {
   for (const char* cell : {R"("so")", R"("""so""")", R"(")", R"("")", R"("""")", R"("5""")"}) {
     table += fmt::format("5\t1\t2\t3\t4\t{}\n", cell);
   }
-  EXPECT_THAT(texts_of(parse_page(table)),
-              ElementsAre(R"("so")", R"("so")", R"(")", R"("")", R"(")", R"(5")"));
+  EXPECT_THAT(texts_of(parse_page(table)), (Texts{R"("so")", R"("so")", R"(")", R"("")", R"(")", R"(5")"}));
 }
 
 TEST(OmniParser, IsScaledAndPutInReadingOrder) {
   const Layout screen = parse_page(kOmniLines, {.size = cv::Size(200, 80)});
-  EXPECT_THAT(screen.elements, ElementsAre(clickable({{0, 10, 50, 20}, "\"True\" '猫'", "icon"}),
-                                           LayoutElement{{100, 8, 150, 20}, "It's None", "text"},
-                                           clickable({{100, 40, 150, 80}, "", "icon"})));
+  EXPECT_THAT(screen.elements, (Elements{clickable({{0, 10, 50, 20}, "\"True\" '猫'", "icon"}),
+                                         {{100, 8, 150, 20}, "It's None", "text"},
+                                         clickable({{100, 40, 150, 80}, "", "icon"})}));
   const char* json = R"({"parsed_content_list": [
     {"type": "text", "bbox": [0.5, 0.1, 0.75, 0.25], "interactivity": false, "content": "It's None "}]})";
-  EXPECT_THAT(parse_page(json, {.size = screen.size}).elements, ElementsAre(screen.elements[1]));
+  EXPECT_THAT(parse_page(json, {.size = screen.size}).elements, (Elements{screen.elements[1]}));
 }
 
 TEST(BoxList, TakesEdgesOrPlaywrightsBoxesInTheirOwnOrder) {
@@ -161,8 +159,7 @@ TEST(BoxList, TakesEdgesOrPlaywrightsBoxesInTheirOwnOrder) {
     {"x": -5, "y": 2, "width": 15, "height": 4, "text": "A", "role": "link", "interactive": true, "parent": 0},
     {"box": {"x": 1, "y": -9, "width": 5, "height": 4}}])");
   EXPECT_EQ(screen.size, cv::Size(90, 60));
-  EXPECT_THAT(screen.elements,
-              ElementsAre(LayoutElement{{0, 50, 90, 60}}, clickable({{0, 2, 10, 6}, "A", "link", 0, 1})));
+  EXPECT_THAT(screen.elements, (Elements{{{0, 50, 90, 60}}, clickable({{0, 2, 10, 6}, "A", "link", 0, 1})}));
   EXPECT_EQ(screen.dropped, (Dropped{.hidden = 2, .off_screen = 1}));
   EXPECT_THAT(parse_page("[[1, 2, 3, 4]]", {.size = cv::Size(30, 40)}).elements[0].box, IsBox({1, 2, 3, 4}));
   EXPECT_THAT(parse_page(R"({"width": 10, "height": 20, "elements": [[0, 0.5, 1, 1]]})").elements[0].box,
@@ -192,7 +189,7 @@ TEST(LayoutFiles, ReadTheSameHoweverTheyAreSaved) {
   }
   const std::u16string_view wide = u"\uFEFF[{\"box\": [1, 2, 3, 4],\r\n\"text\": \"猫😀\"}]";
   EXPECT_THAT(texts_of(parse_page({reinterpret_cast<const char*>(wide.data()), 2 * wide.size()})),
-              ElementsAre("猫😀"));
+              (Texts{"猫😀"}));
 }
 
 TEST(LayoutFiles, AreRefusedWithThePlaceOfTheFault) {
@@ -237,6 +234,7 @@ TEST(LayoutFiles, AreRefusedWithThePlaceOfTheFault) {
       {"<alto><Page><TextLine>\n<String CONTENT='a' HPOS='1'/></TextLine></Page></alto>",
        "line 2, column 2: VPOS"},
       {R"({"rec_texts": ["a"], "rec_polys": []})", "rec_polys has 0 entries"},
+      {"{\"dt_polys\": [\n\n],\n\n\"rec_polys\": [1 2]}", "line 5"},
       {R"([[[[[1, 2], [3], [5, 6]], ["a", 1]]]])", "[0][0][0][1] is an array, but must be a point"},
       {R"({"nodes": [{"nodeId": "1"}]})", "an accessibility tree has no boxes"},
       {R"({"elements": [], "hit_regions": [{"box": [0, 0, 1, 1], "element": 0}]})",

@@ -19,6 +19,9 @@ inline std::ostream& operator<<(std::ostream& out, const Box& box) {
 namespace polyrope::testing {
 
 using ::testing::ElementsAre;
+// Comparing with these compiles faster than ElementsAre, which is a new type for each length of each string.
+using Texts = std::vector<std::string>;
+using Elements = std::vector<LayoutElement>;
 
 /// See make_data.py.
 inline std::string layout_sample(const std::string& name) { return POLYROPE_TEST_DATA "/layout/" + name; }

@@ -40,8 +40,8 @@ TEST(Snapshot, LandsOnTheScreenshotsPixelsThroughScrollFramesAndPixelRatio) {
 TEST(Snapshot, HasTheTextThatShowsLineByLineAndNoPassword) {
   const Layout page = read_layout(layout_sample("scrolled-emulated.json"));
   EXPECT_EQ(page.size, cv::Size(400, 300));
-  EXPECT_THAT(texts_of(page), ElementsAre("Save", "😀 Привет,", "wrapped world", "typed", "Password", "Shown",
-                                          "Inner", "Fixed"));
+  EXPECT_THAT(texts_of(page),
+              (Texts{"Save", "😀 Привет,", "wrapped world", "typed", "Password", "Shown", "Inner", "Fixed"}));
   // Hidden: a paragraph, a div, a b and two texts. Empty: two line breaks, each with its text. Off screen:
   // two paragraphs with their texts, and the clipped text.
   EXPECT_EQ(page.dropped, (Dropped{.hidden = 5, .empty = 4, .off_screen = 5}));
@@ -51,12 +51,12 @@ TEST(Snapshot, HasTheTextThatShowsLineByLineAndNoPassword) {
 
 TEST(Snapshot, KeepsLinesWholeAndNamesAListsChoice) {
   EXPECT_THAT(texts_of(read_layout(layout_sample("typography.json"))),
-              ElementsAre("1.", "spaced out", "שלום abc עולם", "straße groß", "LOUD", "F", "irst", "Green"));
+              (Texts{"1.", "spaced out", "שלום abc עולם", "straße groß", "LOUD", "F", "irst", "Green"}));
 }
 
 TEST(Snapshot, NamesAListBoxsOptionsAndDropsWhatAnSvgOnlyDefines) {
   EXPECT_THAT(texts_of(read_layout(layout_sample("form.json"))),
-              ElementsAre("Drawn", "Apple", "Pear", "Unlock", "Locked", "Help", "Nested", "Open"));
+              (Texts{"Drawn", "Apple", "Pear", "Unlock", "Locked", "Help", "Nested", "Open"}));
 }
 
 TEST(Snapshot, TakesNoClicksOnTheControlsOfADisabledFieldset) {
@@ -106,8 +106,8 @@ TEST(Snapshot, WarnsWhenItCannotTellWhatIsHidden) {
 
 TEST(Snapshot, HasStatesAndNoPasswordHoweverItIsMasked) {
   const Layout page = parse_page(sample_with("sign_in.json", R"("nodes":[)", R"("other":[)"));
-  EXPECT_THAT(texts_of(page), ElementsAre("Sign in", "Name", "Ada", "Password", "Revealed", "PIN", "Remember",
-                                          "Guest", "Dark", "Later", "Reset", "Submit", "Arrow", "Framed"));
+  EXPECT_THAT(texts_of(page), (Texts{"Sign in", "Name", "Ada", "Password", "Revealed", "PIN", "Remember",
+                                     "Guest", "Dark", "Later", "Reset", "Submit", "Arrow", "Framed"}));
   const auto element = [&](const char* text, int up = 0) { return page.elements[index_of(page, text) - up]; };
   EXPECT_EQ(element("Remember").checked, true);
   EXPECT_EQ(element("Guest").checked, false);
@@ -128,9 +128,8 @@ TEST(AccessibilityTree, GivesASnapshotRolesNamesAndFocus) {
     EXPECT_FALSE(element.text.contains("hunter"));
   }
   // The frame has no tree here, so its link keeps its tag.
-  EXPECT_THAT(controls,
-              ElementsAre("textbox Ada", "textbox Password", "textbox Revealed", "textbox PIN",
-                          "checkbox Remember", "radio Guest", "switch Dark", "button Submit", "a "));
+  EXPECT_THAT(controls, (Texts{"textbox Ada", "textbox Password", "textbox Revealed", "textbox PIN",
+                               "checkbox Remember", "radio Guest", "switch Dark", "button Submit", "a "}));
   EXPECT_THAT([] { parse_page(sample_with("sign_in.json", R"("nodes":[)", R"("nodes":[],"other":[)")); },
               Refuses("one load of the page"));
 }
