@@ -34,8 +34,8 @@ struct LayoutElement {
   std::optional<bool> checked;
   bool focused = false;
   bool enabled = true;
-  /// For an interactive element, a point at which a click reaches it. The centre of its box may be covered,
-  /// or lie between the lines of a link that wraps.
+  /// For an interactive element, a point at which a click lands on it or inside it. The centre of its box may
+  /// be covered, or lie between the lines of a link that wraps.
   std::optional<cv::Point2d> click_point;
 
   bool operator==(const LayoutElement&) const = default;

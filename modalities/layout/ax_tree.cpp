@@ -35,7 +35,7 @@ bool AxTree::describe(std::vector<DomNode>& nodes) const {
     if (holds_password[i] || node.password) holds_password[*node.parent] = true;
     const auto found = by_dom_id_.find(*node.id);
     node.ignored = found == by_dom_id_.end() || found->second["ignored"].value_or(false);
-    if (node.ignored) continue;
+    if (node.ignored || node.tag.empty()) continue;  // text is read from the snapshot, line by line
     const Field& described = found->second;
     node.role = described["role"]["value"].value_or(node.role);
     const auto name = described["name"]["value"].value_or<std::string>("");

@@ -93,8 +93,19 @@ class ClickFinder {
       if (receiver >= 0) pieces[receiver].push_back({region.box, region.element == receiver});
     }
     std::vector<Index> covered;
-    for (Index i = 0; i < std::ssize(pieces); ++i) {
-      if (page_.elements[i].interactive && !find(i, std::move(pieces[i]))) covered.push_back(i);
+    // Children first: a target that is full of other targets, as a list is of options, is clicked through
+    // one.
+    std::vector<std::optional<cv::Point2d>> inner_points(pieces.size());
+    for (Index i = std::ssize(pieces) - 1; i >= 0; --i) {
+      LayoutElement& element = page_.elements[i];
+      if (element.interactive) {
+        const bool may_show = find(i, std::move(pieces[i]));
+        if (!element.click_point) element.click_point = inner_points[i];
+        if (!may_show && !element.click_point) covered.push_back(i);
+      }
+      if (const auto point = element.click_point ? element.click_point : inner_points[i];
+          point && element.parent)
+        inner_points[*element.parent] = point;
     }
     return covered;
   }
@@ -102,7 +113,7 @@ class ClickFinder {
  private:
   /// In pixels. A thinner strip is too hard to hit.
   static constexpr double kThinnestPiece = 2;
-  /// Bounds the time for a target that is full of other targets.
+  /// Bounds the time for a target with very many covers.
   static constexpr int kMaxTries = 200;
 
   Index receiver_of(std::optional<Index> element) const { return element ? receivers_[*element] : -1; }

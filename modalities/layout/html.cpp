@@ -28,6 +28,8 @@ class HtmlParser {
   explicit HtmlParser(HtmlHandler& handler) : handler_(handler) {}
 
   void parse(std::string_view text) {
+    if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos)
+      fail("not valid HTML: {} is a zero byte", place_at(text, zero));
     const std::string marked = fmt::format("{}<{}>", text, kEndMark);
     if (!context_) throw std::bad_alloc();
     context_->_private = this;

@@ -228,6 +228,7 @@ TEST(LayoutFiles, AreRefusedWithThePlaceOfTheFault) {
       {"\n<p class='ocr_page' title='bbox 0 0 9'/>", "line 2: bbox is \"0 0 9\""},
       {"<div class='ocr_page'>\n<b class='ocrx_word'>a</b></div>", "line 2: the title has no bbox"},
       {"<html>\n<div class='ocr_page'>\n<p>a", "line 2: the file is cut short"},
+      {std::string("<p>\0", 4), "line 1, column 4 is a zero byte"},
       {"<html>\n<div class='ocr_pa", "cut short"},
       {"<html>\n" + repeated("<b>", 100'000), "line 2: the nesting"},
       {"<doc>\n<page width='9' height='x'/></doc>", "line 2: height is \"x\""},

@@ -59,6 +59,13 @@ TEST(Snapshot, NamesAListBoxsOptionsAndDropsWhatAnSvgOnlyDefines) {
               (Texts{"Drawn", "Apple", "Pear", "Unlock", "Locked", "Help", "Nested", "Open"}));
 }
 
+TEST(Snapshot, ClicksAListBoxThroughAnOption) {
+  const Layout page = read_layout(layout_sample("form.json"));
+  const LayoutElement& option = page.elements[index_of(page, "Apple")];
+  EXPECT_EQ(page.elements[option.parent.value()].click_point, option.box.centre());
+  EXPECT_EQ(page.warning, "");
+}
+
 TEST(Snapshot, TakesNoClicksOnTheControlsOfADisabledFieldset) {
   const Layout page = read_layout(layout_sample("form.json"));
   for (const std::string text : {"Pear", "Unlock", "Locked", "Help", "Nested", "Open"})
