@@ -10,7 +10,7 @@ bool is_json_space(char c) { return c == ' ' || c == '\n' || c == '\t'; }
 
 /// Just past the string that starts at `at`.
 std::size_t end_of_string(std::string_view json, std::size_t at) {
-  while (++at < json.size() && json[at] != '"') at += json[at] == '\\';
+  for (++at; at < json.size() && json[at] != '"'; ++at) at += json[at] == '\\';
   return std::min(at + 1, json.size());
 }
 

@@ -116,10 +116,11 @@ Inputs layouts() {
        R"({"bbox": [8, 4, 9, 6], "text": "\ud83d", "role": "a", "interactive": true, "parent": 0, "visible": true}]})",
        R"(<AppiumAUT><XCUIElementTypeCell label="a" x="0" y="0" width="80" height="60" visible="true">)"
        R"(<XCUIElementTypeSwitch value="1" x="1" y="2" width="30" height="40"/></XCUIElementTypeCell></AppiumAUT>)",
-       "[[[[[1, 2], [30, 2], [30, 9], [1, 9]], ('a', 0.9)]], None]",
-       R"({"rec_texts": ["a"], "rec_boxes": [[1, 2, 30, 9]], "doc_preprocessor_res": {"angle": 90}})",
        R"(icon 0: {'type': 'text', 'bbox': [1, 2, 30, 4], 'interactivity': False, 'content': 'It\'s \xe9'})"
        "\nicon 1: {'bbox': [5, 1, 6, 9], 'interactivity': True, 'content': None}"});
+  inputs.emplace_back("[[[[[1, 2], [30, 2], [30, 9], [1, 9]], ('a', 0.9)]], None]");
+  inputs.emplace_back(
+      R"({"rec_texts": ["a"], "rec_boxes": [[1, 2, 30, 9]], "doc_preprocessor_res": {"angle": 90}})");
   return inputs;
 }
 
