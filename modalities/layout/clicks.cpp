@@ -23,7 +23,9 @@ class RegionTree {
   }
 
   /// Some region must hold the point.
-  const HitRegion& top_at(cv::Point2d point) const { return regions_[search(0, point, 0)]; }
+  const HitRegion& top_at(cv::Point2d point) { return regions_[search(0, point, 0)]; }
+  /// Whether the searches have taken far longer than a real screen's do, as in a pile of crossing strips.
+  bool exhausted() const { return visits_ > 20'000'000 + 500 * std::ssize(regions_); }
 
  private:
   struct Node {
@@ -55,7 +57,8 @@ class RegionTree {
     add(second);
   }
 
-  Index search(Index place, cv::Point2d point, Index best) const {
+  Index search(Index place, cv::Point2d point, Index best) {
+    ++visits_;
     const Node& node = nodes_[place];
     if (node.top <= best || !node.bounds.contains(point)) return best;
     return node.second == 0 ? node.top : search(node.second, point, search(place + 1, point, best));
@@ -63,6 +66,7 @@ class RegionTree {
 
   const std::vector<HitRegion>& regions_;
   std::vector<Node> nodes_;
+  Index visits_ = 0;
 };
 
 /// A part of a target that may be uncovered. Its own boxes are tried before its content's, and large before
@@ -107,6 +111,7 @@ class ClickFinder {
           point && element.parent)
         inner_points[*element.parent] = point;
     }
+    if (tree_.exhausted()) page_.warning = "so many boxes overlap that some elements have no click point";
     return covered;
   }
 
@@ -119,7 +124,7 @@ class ClickFinder {
   Index receiver_of(std::optional<Index> element) const { return element ? receivers_[*element] : -1; }
 
   /// What takes a click at the box's centre, or a pixel away from it, from the target.
-  const HitRegion* cover_of(const Box& box, Index target) const {
+  const HitRegion* cover_of(const Box& box, Index target) {
     const double x = std::min(1.0, box.size().width / 4), y = std::min(1.0, box.size().height / 4);
     for (const cv::Point2d offset : {cv::Point2d(), {-x, -y}, {x, -y}, {-x, y}, {x, y}}) {
       const HitRegion& top = tree_.top_at(box.centre() + offset);
@@ -131,7 +136,7 @@ class ClickFinder {
   /// Cuts each cover out of the pieces until one has a free centre. Returns false if nothing is left.
   bool find(Index target, std::vector<Piece> whole) {
     std::priority_queue pieces(std::less<Piece>(), std::move(whole));
-    for (int tries = 0; tries < kMaxTries && !pieces.empty(); ++tries) {
+    for (int tries = 0; tries < kMaxTries && !pieces.empty() && !tree_.exhausted(); ++tries) {
       const auto [box, own] = pieces.top();
       pieces.pop();
       const HitRegion* cover = cover_of(box, target);

@@ -57,6 +57,7 @@ void add_clicks(Draft& draft, const std::vector<std::optional<Index>>& kept_as, 
   }
   const std::vector<Index> covered = find_click_points(page);
   for (const Index i : covered) page.elements[i].interactive = !draft.covers_known;
+  draft.warn(page.warning);
   if (!covered.empty()) draft.warn(draft.warning_if_covered);
 }
 

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <map>
 
 #include "modalities/layout/samples.h"
@@ -140,6 +142,16 @@ TEST(Clicks, AreGuessedWithAWarningWithoutPaintOrder) {
 TEST(Clicks, StopAtAModalDialogWithoutTheStyleThatNamesIt) {
   EXPECT_FALSE(
       takes_clicks(parse_page(sample_with("clicks-modal.json", "\"overlay\"", "\"other\"")), "Behind"));
+}
+
+TEST(Taps, AreGivenUpWithAWarningInAPileOfCrossingStrips) {
+  std::string dump = "<hierarchy>";
+  for (int i = 0; i < 10'000; ++i) {
+    const int x = i * 7919 % 2000, y = i * 104729 % 1999;
+    dump += fmt::format("<node clickable='true' bounds='[{},{}][{},{}]'/>", x, y, x + (i % 2 ? 3 : 2000),
+                        y + (i % 2 ? 2000 : 3));
+  }
+  EXPECT_THAT(parse_page(dump + "</hierarchy>").warning, ::testing::HasSubstr("no click point"));
 }
 
 TEST(Taps, PassThroughPlainViewsAndFollowAndroidsDrawingOrder) {
