@@ -19,9 +19,18 @@ inline std::ostream& operator<<(std::ostream& out, const Box& box) {
 namespace polyrope::testing {
 
 using ::testing::ElementsAre;
+// Comparing with these compiles faster than ElementsAre, which is a new type for each length of each string.
+using Texts = std::vector<std::string>;
+using Elements = std::vector<LayoutElement>;
 
 /// See make_data.py.
 inline std::string layout_sample(const std::string& name) { return POLYROPE_TEST_DATA "/layout/" + name; }
+
+/// A sample's text, with the first `from` in it replaced.
+inline std::string sample_with(const std::string& name, const std::string& from, const std::string& to) {
+  std::string text = contents_of(layout_sample(name));
+  return text.replace(text.find(from), from.size(), to);
+}
 
 inline Layout parse_page(std::string_view bytes, const LayoutOptions& options = {}) {
   return parse_pages(bytes, options).at(0);
