@@ -13,7 +13,7 @@ import polyrope.transformers
 import torch
 import transformers
 from PIL import Image
-from vlm import IMAGE_PROCESSOR, ROOT, config_of
+from vlm_checkpoints import QWEN3_IMAGE_PROCESSOR, ROOT, qwen3_vl_2b
 
 QUESTION = "Describe this image in detail."
 
@@ -21,12 +21,12 @@ QUESTION = "Describe this image in detail."
 def random_qwen(dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:
     """With an image of 1,000 tokens and 20 of text."""
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(**config_of(small=True))
+    config = transformers.AutoConfig.for_model(**qwen3_vl_2b(small=True))
     model = transformers.AutoModelForImageTextToText.from_config(config, dtype=dtype).eval()
     image = Image.open(ROOT / "examples/cat.jpg").resize((1280, 800))
     ids = torch.tensor([[config.vision_start_token_id] + [config.image_token_id] * 1000 + list(range(19))])
     inputs = {"input_ids": ids, "mm_token_type_ids": (ids == config.image_token_id).long()}
-    return model, inputs | dict(transformers.Qwen2VLImageProcessor(**IMAGE_PROCESSOR)(image, return_tensors="pt"))
+    return model, inputs | dict(transformers.Qwen2VLImageProcessor(**QWEN3_IMAGE_PROCESSOR)(image, return_tensors="pt"))
 
 
 def released(name: str, dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:

@@ -60,7 +60,11 @@ def tensors(tokens: int, channels: int = 128, others: int = 0, command: str = "r
     header, end = {}, 0
     for name, shape in (shapes | {f"layers.{i}.weight": [1, 1, 1] for i in range(others)}).items():
         begin, end = end, end + 4 * shape[0] * shape[1] * shape[2]
-        header[name] = {"dtype": "F32", "shape": shape[:2] if name == "positions" else shape, "data_offsets": [begin, end]}
+        header[name] = {
+            "dtype": "F32",
+            "shape": shape[:2] if name == "positions" else shape,
+            "data_offsets": [begin, end],
+        }
     text = json.dumps(header).encode()
     file = write(struct.pack("<Q", len(text)) + text, 8 + len(text) + end)
     model = write(json.dumps({"polyrope_convention": 1, "rotary": {"head_dim": channels}}), name="model.json")
@@ -95,7 +99,9 @@ PAST_A_LIMIT: dict[str, Callable[[], str]] = {
     "axes": lambda: convention(rotary={"axes": [str(axis) for axis in range(100_000)]}),
     "channels of a table": lambda: convention(rotary={"head_dim": 2_000_000_000}),
     "channels of attention": lambda: tensors(1, channels=578, command="attend --mask none"),
-    "safetensors header": lambda: f"polyrope rotate --model rope {write(struct.pack('<Q', 10**8 + 1), 200 * MIB)} output",
+    "safetensors header": lambda: (
+        f"polyrope rotate --model rope {write(struct.pack('<Q', 10**8 + 1), 200 * MIB)} output"
+    ),
     "a tokenizer's file": lambda: tokenize(PROSE, size=256 * MIB + 1),
     "token ids": lambda: tokenize(PROSE, extra_tokens=1, last_id=2**31 - 1),
     "combining marks": lambda: tokenize("a" + "\u0301\u0323" * 1_000_000),

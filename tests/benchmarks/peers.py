@@ -200,7 +200,9 @@ def time_program(program: str, options: argparse.Namespace, works: list[Workload
     results = {}
     for work in works:
         if not work.mask:
-            for row in json.loads(subprocess.check_output([program, options.workloads, str(options.seconds), work.name])):
+            for row in json.loads(
+                subprocess.check_output([program, options.workloads, str(options.seconds), work.name])
+            ):
                 results[work.name, "f32" if row["type"] == "f32" else "bf16"] = row["ms"]
     return results
 
@@ -219,7 +221,9 @@ def print_table(works: list[Workload], ours: dict[str, dict], peers: dict[str, d
     print("|---" * (1 + len(peers) + len(ours)) + "|")
     for work in works:
         times = [[peer.get((work.name, p), math.inf) for p in ("f32", "bf16")] for peer in peers.values()]
-        cells = [" / ".join(f"{ms:.3g}" if ms < 1000 else f"{ms:.0f}" for ms in pair if ms < math.inf) for pair in times]
+        cells = [
+            " / ".join(f"{ms:.3g}" if ms < 1000 else f"{ms:.0f}" for ms in pair if ms < math.inf) for pair in times
+        ]
         for precision, rows in ours.items():
             fastest = min(pair[0] if precision == "f32" else min(pair) for pair in times)
             row = rows.get(work.name)
@@ -235,8 +239,12 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", help="the names to run")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=1, help="how long to repeat each measurement")
-    parser.add_argument("--peer", nargs=2, action="append", default=[], metavar=("NAME", "PROGRAM"), help=time_program.__doc__)
-    parser.add_argument("--avx2", action="store_true", help="cap all to AVX2, and leave out ONNX Runtime, which has no cap")
+    parser.add_argument(
+        "--peer", nargs=2, action="append", default=[], metavar=("NAME", "PROGRAM"), help=time_program.__doc__
+    )
+    parser.add_argument(
+        "--avx2", action="store_true", help="cap all to AVX2, and leave out ONNX Runtime, which has no cap"
+    )
     options = parser.parse_args()
     if options.avx2:
         os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", MKL_ENABLE_INSTRUCTIONS="AVX2", ATEN_CPU_CAPABILITY="avx2")

@@ -54,7 +54,9 @@ def main() -> None:
             decoders = [Decoder(cpu, scaling, cache_type, group) for scaling in SCALINGS]
             rounds = [[decoder.seconds_for_a_token() for decoder in decoders] for _ in range(15)]
             plain, *scaled = map(statistics.median, zip(*rounds, strict=True))
-            print(cache_type.name.lower(), group, f"{plain * 1e3:.1f}", *(f"{t / plain:.2f}" for t in scaled), sep=" | ")
+            print(
+                cache_type.name.lower(), group, f"{plain * 1e3:.1f}", *(f"{t / plain:.2f}" for t in scaled), sep=" | "
+            )
 
 
 if __name__ == "__main__":

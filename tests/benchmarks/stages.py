@@ -24,7 +24,7 @@ import transformers
 from PIL import Image
 from transformers.models.qwen3_vl.modeling_qwen3_vl import Qwen3VLTextRotaryEmbedding
 from transformers.video_utils import load_video
-from vlm import IMAGE_PROCESSOR, ROOT, config_of
+from vlm_checkpoints import QWEN3_IMAGE_PROCESSOR, ROOT, qwen3_vl_2b
 
 MILLION = 1_000_000
 LONG_SECONDS = 10  # a call that takes this long is not repeated
@@ -55,7 +55,7 @@ def shown(ms: float) -> str:
 
 def positions() -> Iterator[Row]:
     prompt = [*QWEN, "--count", MILLION]
-    rotary = Qwen3VLTextRotaryEmbedding(transformers.Qwen3VLTextConfig(**config_of(small=True)["text_config"]))
+    rotary = Qwen3VLTextRotaryEmbedding(transformers.Qwen3VLTextConfig(**qwen3_vl_2b(small=True)["text_config"]))
     coordinates = torch.arange(MILLION).expand(3, 1, MILLION)
     yield Row("Coordinates of a million tokens", ["coordinates", *prompt])
     yield Row("Their angles, for heads of 128", ["angles", *prompt], partial(rotary, torch.zeros(1), coordinates))
@@ -77,12 +77,10 @@ def saved_photo(scratch: Path, width: int, height: int) -> tuple[Path, torch.Ten
 
 
 def images(scratch: Path) -> Iterator[Row]:
-    prepare = partial(transformers.Qwen2VLImageProcessor(**IMAGE_PROCESSOR), return_tensors="pt")
+    prepare = partial(transformers.Qwen2VLImageProcessor(**QWEN3_IMAGE_PROCESSOR), return_tensors="pt")
     for width, height in (100, 100), (640, 427), (1920, 1080), (4000, 3000):
         file, pixels = saved_photo(scratch, width, height)
-        yield Row(
-            f"A {width}x{height} image to patches", ["patches", *QWEN, "--file", file], partial(prepare, pixels)
-        )
+        yield Row(f"A {width}x{height} image to patches", ["patches", *QWEN, "--file", file], partial(prepare, pixels))
     yield Row("The last, from its JPEG file", ["read", *QWEN, "--file", file], lambda: prepare(Image.open(file)))
 
     smol = checkpoint("HuggingFaceTB/SmolVLM-256M-Instruct")

@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-TOKENIZER = Path(__file__).parents[1] / "data/vlm/tokenizer.json"
+ROOT = Path(__file__).parents[2]
+TOKENIZER = ROOT / "tests/data/vlm/tokenizer.json"
 TOKEN_IDS = {token["content"]: token["id"] for token in json.loads(TOKENIZER.read_bytes())["added_tokens"]}
 CHAT_TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n"
@@ -30,6 +31,14 @@ QWEN = {
     "video_token_id": TOKEN_IDS["<|video_pad|>"],
     "vision_start_token_id": TOKEN_IDS["<|vision_start|>"],
     "vision_end_token_id": TOKEN_IDS["<|vision_end|>"],
+}
+
+QWEN3_IMAGE_PROCESSOR = {
+    "size": {"shortest_edge": 65536, "longest_edge": 16777216},
+    "patch_size": 16,
+    "merge_size": 2,
+    "image_mean": [0.5] * 3,
+    "image_std": [0.5] * 3,
 }
 
 

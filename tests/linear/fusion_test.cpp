@@ -79,9 +79,7 @@ TEST(Fusion, RunsAWholeMlpInPlaceInEveryType) {
       const Linear first(cpu, up,
                          {.bias = bias, .type = type, .activation = Activation::kSilu, .gated = gated});
       const Linear second(cpu, down, {.type = type});
-      const Tensor y = x,
-                   on_one_thread =
-                       x;  // NOLINT(performance-unnecessary-copy-initialization): written through views
+      const Tensor y(x.values(), 1), on_one_thread(x.values(), 1);
       first.apply(cpu, y, y, {.norm = norm, .then = &second, .accumulate = true});
       first.apply(alone, x, on_one_thread, {.norm = norm, .then = &second, .accumulate = true});
       // Two projections, each within its type's bound.
