@@ -22,7 +22,10 @@ namespace {
 
 UNCHECKED bool allocation_fails() {
   using polyrope::testing::Allocations;
-  return __atomic_fetch_add(&Allocations::count, 1, __ATOMIC_RELAXED) == Allocations::failing;
+  __atomic_fetch_add(&Allocations::everywhere, 1, __ATOMIC_RELAXED);
+  const long count = Allocations::count;
+  Allocations::count = count + 1;
+  return count == Allocations::failing;
 }
 
 }  // namespace

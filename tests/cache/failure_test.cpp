@@ -17,13 +17,14 @@ TEST_P(CacheOfType, DecodesWithoutAllocatingBetweenPages) {
   Angles angles;
   for (const int threads : {1, 2}) {
     Context cpu({.threads = threads});
+    const volatile long& count = threads == 1 ? Allocations::count : Allocations::everywhere;
     int allocating_steps = 0;
     for (int step = 0; step < 80; ++step) {
-      const long before = Allocations::count;
+      const long before = count;
       prompt.angles(prompt.add(text(1)), angles);
       for (Index layer = 0; layer < 2; ++layer)
         attend(cpu, token.all(), angles, mirror.cache.layer(layer), out, {.mask = Mask::causal()});
-      allocating_steps += Allocations::count > before ? 1 : 0;
+      allocating_steps += count > before ? 1 : 0;
     }
     // Scratch grows on each thread's first tasks.
     EXPECT_GE(allocating_steps, 1);
