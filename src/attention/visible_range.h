@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <limits>
 #include <span>
 
@@ -39,8 +41,13 @@ inline void hide_unseen(float* scores, const Visible& visible, Span columns, Spa
   std::fill(score(sinks.end), score(recent.begin), kUnseen);
   std::fill(score(recent.end), score(columns.end), kUnseen);
   if (!visible.seen) return;
-  std::transform(score(recent.begin), score(recent.end), visible.seen + recent.begin, score(recent.begin),
-                 [](float value, std::uint8_t seen) { return seen != 0 ? value : kUnseen; });
+  // Selected by bits, since a branch on an irregular mask is mispredicted half the time.
+#pragma omp simd
+  for (Index slot = recent.begin; slot < recent.end; ++slot) {
+    const std::uint32_t kept = 0U - static_cast<std::uint32_t>(visible.seen[slot] != 0);
+    *score(slot) = std::bit_cast<float>((std::bit_cast<std::uint32_t>(*score(slot)) & kept) |
+                                        (std::bit_cast<std::uint32_t>(kUnseen) & ~kept));
+  }
 }
 
 }  // namespace polyrope

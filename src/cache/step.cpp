@@ -63,7 +63,7 @@ Step::Step(Runtime& runtime, const Qkv& in, const BatchEntry& entry, const Resul
 void Step::append() {
   cache_.sequence.reserve(slots_.end);
   draft_ = draft_of(layer_.runs, &runtime_.lists);
-  if (table_has_changed() &&
+  if (table_has_changed_ &&
       cache_.scratch.rerotation.is_final(cache_.sequence.convention(), angles_.table())) {
     store_under_present_table();
   }
@@ -97,13 +97,14 @@ void Step::store_under_present_table() {
   const Angles angles(rerotation_table(*stored_table_, angles_.table()), with_shifts);
   const Rotator rerotation(angles, &runtime_.lists);
   stored_table_ = std::make_shared<RotaryTable>(angles_.table());
+  table_has_changed_ = false;
   draft_ = repacked(runtime_, draft_, cache_.options, *stored_table_, &rerotation);
 }
 
 /// The new tokens' angles under the layer's table, and before the last run's shift.
 const Angles& Step::angles_as_stored() {
   const bool shifted = !draft_.empty() && draft_.back().shift;
-  if (!shifted && !table_has_changed()) return angles_;
+  if (!shifted && !table_has_changed_) return angles_;
   CoordinateList unshifted(angles_.tokens(), stored_table_->axes(), &runtime_.lists);
   unshifted.matrix = angles_.coordinates();
   if (shifted) unshifted.matrix.rowwise() -= *draft_.back().shift;
@@ -115,7 +116,7 @@ void Step::plan(Schedule& schedule) {
   if (in_.q.tokens() == 0) return;
   queries_.cached_coordinates = cache_.sequence.coordinates().data();
   const bool mixes_shifts = list_blocks();
-  table_has_changed() || mixes_shifts ? plan_rerotation() : measure_shifts();
+  table_has_changed_ || mixes_shifts ? plan_rerotation() : measure_shifts();
 
   // Each segment has tiles of its own, so that nothing of one, not even NaN, reaches another.
   const MaskRows& mask = queries_.mask;

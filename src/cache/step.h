@@ -19,7 +19,6 @@ class Step {
   void commit() noexcept;
 
  private:
-  bool table_has_changed() const { return angles_.table() != *stored_table_; }
   void store_under_present_table();
   const Angles& angles_as_stored();
   bool list_blocks();
@@ -35,6 +34,7 @@ class Step {
   Span slots_;
   Queries queries_;
   std::shared_ptr<const RotaryTable> stored_table_;
+  bool table_has_changed_ = angles_.table() != *stored_table_;
   Runs draft_;
   /// The runs, cut where segments of the mask meet and joined where they can be: the blocks of each head in
   /// turn, and the first run of each block.
