@@ -9,7 +9,7 @@ namespace polyrope {
 namespace {
 
 /// Under this many multiply-adds, handing the new keys from core to core costs more than the work.
-constexpr Index kWorkToShare = 1 << 15;
+constexpr Index kWorkToShare = 1 << 11;
 
 /// Returns the inputs with the values filled in, where they are a part of the keys.
 Qkv require_batch(Qkv in, std::span<const BatchEntry> batch, const AttendOptions& options) {
