@@ -16,6 +16,13 @@ namespace polyrope {
 using Coordinates = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using CoordinatesView = Eigen::Map<const Coordinates>;
 
+/// Coordinates from positions as engines hold them, [axes, tokens]. The rows are `axis_stride` elements
+/// apart, or else follow each other.
+Coordinates position_ids(const std::int32_t* ids, Index axes, Index tokens,
+                         std::optional<Index> axis_stride = {});
+Coordinates position_ids(const std::int64_t* ids, Index axes, Index tokens,
+                         std::optional<Index> axis_stride = {});
+
 struct PlacedSegment;
 
 /// How a token got its coordinates, so that an edit can place it again. A Sequence fills this in.

@@ -7,6 +7,7 @@
 #include "polyrope/context.h"
 #include "polyrope/encodings.h"
 #include "polyrope/mask.h"
+#include "polyrope/norm.h"
 #include "polyrope/view.h"
 
 namespace polyrope {
@@ -34,11 +35,28 @@ struct AttendOptions {
   const Angles* query_angles = nullptr;
   std::optional<Alibi> alibi;
   std::optional<RelativePositions> relative;
+  /// A scaled score s becomes cap tanh(s / cap). 0: no cap. Default: the convention's.
+  std::optional<double> soft_cap;
+  /// Borrowed, one for each slot, cached ones included: added to each score of that key, after any cap.
+  /// -infinity hides the key.
+  std::span<const float> key_bias;
+  /// Borrowed, one for each query head: one more logit in each softmax, with no value (learned sinks).
+  std::span<const float> sinks;
+  /// Applied to each head before it is rotated (QK norm).
+  std::optional<Norm> query_norm;
+  std::optional<Norm> key_norm;
+};
+
+struct AppendOptions {
+  /// Applied to each head of the keys before it is rotated.
+  std::optional<Norm> key_norm;
 };
 
 /// out = softmax(scale rotate(q) rotate(k)^T) v, with no score matrix. `angles` covers the keys.
 /// A row with no keys gives zeros. `out` must not overlap the inputs.
 void attend(Context& cpu, const Qkv& in, const Angles& angles, View out, const AttendOptions& options = {});
+/// The same with no rotation, as for queries and keys that are rotated already.
+void attend(Context& cpu, const Qkv& in, View out, const AttendOptions& options = {});
 
 /// Attention of some queries over one share of the keys.
 struct Partial {

@@ -18,7 +18,7 @@ struct CacheOptions {
   Index head_dim = 0;
   /// 0: the same as head_dim.
   Index value_dim = 0;
-  /// f32, bf16 or int8.
+  /// f32, bf16, f16 or int8.
   Type type = Type::kF32;
   /// Latent attention (MLA): the first value_dim channels of a key are its value too, and are stored once.
   /// They must lie outside the rotary table. Calls leave Qkv::v empty.
@@ -43,6 +43,8 @@ struct CacheLayer {
 class KvCache {
  public:
   KvCache(const Convention& convention, const CacheOptions& options);
+  /// For keys that need no rotation, and calls without angles.
+  explicit KvCache(const CacheOptions& options);
   KvCache(KvCache&&) noexcept;
   KvCache& operator=(KvCache&&) noexcept;
   ~KvCache();
@@ -67,6 +69,9 @@ class KvCache {
   void remove(Span slots, Gap gap = Gap::kKeep);
   /// Removes many spans, given in order, in one pass. All that is left keeps its coordinates.
   void prune(std::span<const Span> spans);
+  /// Of the draft tree in the last slots, keeps the path from a root to the node `last`, or nothing for -1.
+  /// The cache and its cursor are then as if that path alone had been appended.
+  void accept(std::span<const Index> parents, Index last);
   /// Adds `by`, one number an axis, to the coordinates from slot `first` on. Stored keys are not touched.
   void shift(Index first, const Eigen::Ref<const Eigen::RowVectorXd>& by);
   /// Removes all that lies outside `window` and closes the gap, which bounds an endless stream.
@@ -88,18 +93,30 @@ class KvCache {
 
 /// Appends k and v to the layer, then attends over all that it holds: decode and chunked prefill.
 /// `angles` covers the new tokens, and the mask counts the cache's slots. Several new queries need a mask to
-/// be stated, if only Mask::none(). With q and out left empty, it only appends.
+/// be stated, if only Mask::none().
 void attend(Context& cpu, const Qkv& in, const Angles& angles, CacheLayer cache, View out,
             const AttendOptions& options = {});
+/// The same without angles, for a cache that rotates nothing.
+void attend(Context& cpu, const Qkv& in, CacheLayer cache, View out, const AttendOptions& options = {});
+
+/// Adds keys and values to the layer without attending. A latent cache leaves `v` empty.
+void append(Context& cpu, ConstView k, ConstView v, const Angles& angles, CacheLayer cache,
+            const AppendOptions& options = {});
+void append(Context& cpu, ConstView k, ConstView v, CacheLayer cache, const AppendOptions& options = {});
 
 /// One sequence's part in a batch.
 struct BatchEntry {
   const Angles* angles = nullptr;
   CacheLayer cache;
+  /// If set, these take the place of the call's own for this entry.
+  const Mask* mask = nullptr;
+  std::span<const float> key_bias;
+  /// Without angles, for a cache that rotates nothing: how many of the new tokens are this entry's.
+  Index tokens = 0;
 };
 
 /// Serves several sequences at once. The tensors hold each entry's new tokens, one entry after another.
-/// The mask applies to each entry, and each gets the bits that it would get alone.
+/// Each entry gets the bits that it would get alone.
 void attend(Context& cpu, const Qkv& in, std::span<const BatchEntry> batch, View out,
             const AttendOptions& options = {});
 

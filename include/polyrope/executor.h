@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "polyrope/types.h"
 
@@ -20,6 +21,28 @@ class Executor {
   /// Calls `task` once for each index in [0, count), and returns when all of those calls have. Any threads
   /// may make them in any order, but the longest tasks have the lowest indices, so rising order is fastest.
   virtual void run(Index count, const Task& task) = 0;
+};
+
+/// For a host that enters an operation on each of its threads with (thread index, thread count), as ggml
+/// does. It starts no threads of its own, and outside enter() all tasks run on the caller.
+class TeamExecutor : public Executor {
+ public:
+  /// `threads` is the most that will ever enter together.
+  explicit TeamExecutor(int threads);
+  ~TeamExecutor() override;
+
+  /// Every thread of the host calls this once for an operation. The first to arrive runs `work`, and the
+  /// others take tasks from the calls that it makes. All return once it is done; only the first rethrows its
+  /// exception. No barrier is needed, unless the count changes between two operations.
+  void enter(int thread, int threads, const std::function<void()>& work);
+
+  int threads() const override;
+  void run(Index count, const Task& task) override;
+
+ private:
+  struct Team;
+
+  std::unique_ptr<Team> team_;
 };
 
 }  // namespace polyrope

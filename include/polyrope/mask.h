@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -14,7 +15,9 @@ struct Window {
   Index sinks = 0;
 };
 
-/// Which keys each query sees. Masks count slots, never coordinates. With fewer queries than keys, the
+class DraftTree;
+
+/// Which keys each query sees. Masks count slots, except for a reach. With fewer queries than keys, the
 /// queries stand in the last slots. Within a segment, even hidden values must be finite: 0 x NaN is NaN.
 class Mask {
  public:
@@ -34,6 +37,13 @@ class Mask {
   /// This mask within each segment, and nothing across them: packed batches, vision windows.
   /// Boundaries (cu_seqlens) rise from 0 to the number of keys. Each segment has its own sinks.
   Mask with_segments(std::vector<Index> boundaries) const;
+  /// This mask, with the last slots a tree of draft tokens. Each sees its ancestors and itself, and what it
+  /// would see before the tree if they alone followed. `parents` count from the tree's first slot; a root
+  /// has -1.
+  Mask with_tree(std::span<const Index> parents) const;
+  /// This mask, and of its keys only those whose coordinates are within these distances of the query's
+  /// (neighbourhood attention). There is one for each axis, ends included, and infinity leaves an axis free.
+  Mask with_reach(std::vector<double> distances) const;
 
   bool stated() const { return stated_; }
 
@@ -47,6 +57,8 @@ class Mask {
   std::span<const std::uint8_t> seen_;
   std::vector<Span> bidirectional_;
   std::vector<Index> boundaries_;
+  std::shared_ptr<const DraftTree> tree_;
+  std::vector<double> reach_;
 };
 
 }  // namespace polyrope

@@ -40,6 +40,8 @@ class Sequence {
   /// Adds tokens at the caller's own coordinates. Without `cursors`, the cursor goes past the largest
   /// coordinate. After reserve(), allocates nothing.
   Span append(const Eigen::Ref<const Coordinates>& coordinates, std::span<const double> cursors = {});
+  /// Adds a tree of draft tokens, each placed as text after its parent. A root has the parent -1.
+  Span add_tree(std::span<const Index> parents);
   /// Reserves memory for this many tokens in all. It grows geometrically, so a call for each token is cheap.
   void reserve(Index tokens);
 
@@ -68,6 +70,9 @@ class Sequence {
   /// Removes many spans, given in order. All that is left keeps its coordinates. The cursor stays too, except
   /// after a tree of draft tokens that the caller placed: there it goes just past the path that is left.
   void prune(std::span<const Span> spans);
+  /// Of the draft tree in the last slots, keeps the path from a root to the node `last`, or nothing for -1.
+  /// The cursor goes just past that path.
+  void accept(std::span<const Index> parents, Index last);
   /// How far remove(span, Gap::kClose) would move the cursor.
   double gap(Span span) const;
   /// Moves the tokens from slot `first` on, by one amount for each axis. Cursors follow the largest

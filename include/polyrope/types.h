@@ -17,8 +17,8 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
-/// Tensors are f32, bf16 or f16. Caches are f32, bf16 or int8, and weights may also be int4. Cache files
-/// store the numbers.
+/// Tensors are f32, bf16 or f16. Caches may also be int8, and weights int8 or int4. Cache files store the
+/// numbers.
 enum class Type { kF32, kBf16, kF16, kInt8, kInt4 };
 
 /// In bytes, rounded up.

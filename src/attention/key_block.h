@@ -18,7 +18,7 @@ struct KeyBlock {
   static constexpr Index kUnshifted = -1;
 
   kernels::Panels keys;
-  /// Without data, the values are the keys' first channels, as in latent attention.
+  /// Without a width, the values are the keys' first channels, as in latent attention.
   kernels::Panels values;
   /// The columns of `keys`, and rows of `values`, that hold this block's tokens. The others may hold
   /// anything.
@@ -30,6 +30,11 @@ struct KeyBlock {
   const float* centre = nullptr;
   /// If set, the product with the queries rotates each key further, and adds the centre back itself.
   const kernels::RerotationArgs* rerotation = nullptr;
+  /// A block that is read in place has panels that give only a type, and for each token the address of its
+  /// key and of its value: see GemmArgs::b_rows.
+  bool in_place = false;
+  const std::byte* const* key_rows = nullptr;
+  const std::byte* const* value_rows = nullptr;
 
   /// A block for these slots, not yet given memory.
   static KeyBlock layout(Type type, Span slots, Index key_width, Index value_width,
@@ -49,6 +54,7 @@ struct KeyBlock {
     return page_offsets.begin == 0 ? keys.data
                                    : keys.element(0, round_down(page_offsets.begin, keys.panel_width));
   }
+  bool latent() const { return values.width == 0; }
   Span slots() const { return {first_slot, first_slot + page_offsets.size()}; }
 };
 

@@ -10,10 +10,14 @@
 namespace polyrope {
 namespace {
 
-kernels::Precision precision_of(const Qkv& in, const AttendOptions& options) {
-  const bool all_bf16 =
-      in.q.type() == Type::kBf16 && in.k.type() == Type::kBf16 && in.v.type() == Type::kBf16;
-  return kernels::precision_of(options.precision.value_or(all_bf16 ? Type::kBf16 : Type::kF32));
+void require_bias(std::span<const float> bias, std::string_view name, Index count, std::string_view of_what) {
+  require(bias.empty() || std::ssize(bias) == count, "{} has {} values, but needs one for each of the {} {}",
+          name, bias.size(), count, of_what);
+  // Scores are kept in base 2, and must not overflow there.
+  constexpr float kLargest = 1e30F;
+  const Eigen::Map<const Eigen::ArrayXf> values(bias.data(), std::ssize(bias));
+  require(bias.empty() || values.maxCoeff<Eigen::PropagateNaN>() <= kLargest,
+          "{} holds NaN or a value above {}", name, kLargest);
 }
 
 }  // namespace
@@ -24,37 +28,72 @@ Results Results::part(Span tokens, Span heads) const {
           log_sum_exp_stride};
 }
 
-Queries::Queries(const Qkv& in, const Angles& key_angles, Index keys, const Results& results,
-                 const AttendOptions& options, std::pmr::memory_resource* memory)
-    : q(in.q),
+Queries::Queries(ConstView q, const Angles& angles, Index first_angle, const KeySide& keys,
+                 const Results& results, const AttendOptions& options, std::pmr::memory_resource* memory)
+    : q(q),
       results(results),
-      key_heads(in.k.heads()),
-      group_size(in.q.heads() / key_heads),
-      mask(options.mask, in.q.tokens(), keys),
-      rotator(options.query_angles ? *options.query_angles : key_angles, memory),
-      first_angle(rotator.angles().tokens() - in.q.tokens()),
-      scale(options.scale.value_or(key_angles.table().scores.gain /
-                                   std::sqrt(static_cast<double>(in.q.channels())))),
-      soft_cap(key_angles.table().scores.cap),
-      precision(precision_of(in, options)),
+      key_heads(keys.shape.heads),
+      group_size(q.heads() / key_heads),
+      mask(keys.mask, q.tokens(), keys.shape.tokens),
+      rotator(angles, memory, options.query_norm),
+      first_angle(first_angle),
+      scale(
+          options.scale.value_or(angles.table().scores.gain / std::sqrt(static_cast<double>(q.channels())))),
+      soft_cap(options.soft_cap.value_or(angles.table().scores.cap)),
+      precision(keys.precision),
       alibi(options.alibi),
       relative(options.relative),
-      cached_keys(keys - in.k.tokens()),
-      new_keys(key_angles.coordinates()) {
-  const std::string& unsupported = key_angles.table().scores.unsupported;
-  require(unsupported.empty() || in.q.tokens() == 0,
+      key_bias(keys.bias),
+      sinks(options.sinks),
+      key_coordinates(keys.coordinates) {
+  const std::string& unsupported = angles.table().scores.unsupported;
+  require(unsupported.empty() || q.tokens() == 0,
           "this model changes its attention scores with {}, which attend() does not apply: use rotate() with "
           "your own attention",
           unsupported);
-  if (relative) RelativePositions::Tables::of(*relative).require_fit(in.q, in.v, mask.hides_the_future());
-  require_angles_for(key_angles, in.k, "k");
-  if (options.query_angles) {
-    require_angles_for(*options.query_angles, in.q, "q");
-    require(options.query_angles->table() == key_angles.table(),
-            "query_angles come from another rotary table than the keys' angles");
+  require_bias(key_bias, "key_bias", mask.keys(), "keys");
+  if (relative) {
+    RelativePositions::Tables::of(*relative).require_fit(q, key_heads, results.out.channels(),
+                                                         mask.hides_the_future());
   }
-  require(first_angle >= 0, "q has {} tokens and k only {}: give the queries' positions as query_angles",
-          in.q.tokens(), in.k.tokens());
+  const bool by_coordinates = alibi && alibi->distance == Alibi::kCoordinates;
+  require(!mask.has_tree() || !(relative || (alibi && !by_coordinates)),
+          "distances in slots mean nothing in a tree: use ALiBi over coordinates, or a chain of drafts");
+  require(key_coordinates.axes > 0 || (mask.reach().empty() && !by_coordinates),
+          "a reach, or ALiBi over coordinates, needs angles and the keys' coordinates");
+  if (mask.reach().empty() || q.tokens() == 0) return;
+  neighbourhood.emplace(mask.reach(),
+                        CoordinatesView(coordinates_of_query(0), q.tokens(), angles.table().axes()),
+                        key_coordinates, mask.keys(), memory);
+}
+
+const Angles& angles_of_queries(const Qkv& in, const Angles& key_angles, const AttendOptions& options) {
+  require_angles_for(key_angles, in.k, "k");
+  if (!options.query_angles) {
+    require(in.q.tokens() <= in.k.tokens(),
+            "q has {} tokens and k only {}: give the queries' positions as query_angles", in.q.tokens(),
+            in.k.tokens());
+    return key_angles;
+  }
+  require_angles_for(*options.query_angles, in.q, "q");
+  require(options.query_angles->table() == key_angles.table() &&
+              options.query_angles->table().scores == key_angles.table().scores,
+          "query_angles come from another rotary table than the keys' angles");
+  return *options.query_angles;
+}
+
+kernels::Precision precision_of(const Qkv& in, const AttendOptions& options) {
+  const bool all_bf16 =
+      in.q.type() == Type::kBf16 && in.k.type() == Type::kBf16 && in.v.type() == Type::kBf16;
+  return kernels::precision_of(options.precision.value_or(all_bf16 ? Type::kBf16 : Type::kF32));
+}
+
+void require_stated(const Mask& mask, Index queries) {
+  require(
+      queries <= 1 || mask.stated(),
+      "{} new queries go into a cache with no mask stated: give a causal mask for a prompt or a draft, or "
+      "Mask::none() if each may see the later ones",
+      queries);
 }
 
 void require_shapes(const Qkv& in, View out, const AttendOptions& options) {
@@ -78,6 +117,10 @@ void require_shapes(const Qkv& in, View out, const AttendOptions& options) {
           in.q.tokens(), in.q.heads());
   require(std::isfinite(options.scale.value_or(1)), "scale is {}, but must be finite",
           options.scale.value_or(1));
+  const double cap = options.soft_cap.value_or(0);
+  require(cap == 0 || (cap >= 1e-30 && cap <= 1e30),
+          "soft_cap is {}, but must be from 1e-30 to 1e30, or 0 for none", cap);
+  require_bias(options.sinks, "sinks", in.q.heads(), "query heads");
   if (options.alibi && !options.alibi->slopes.empty()) {
     const std::span<const float> slopes = options.alibi->slopes;
     require(std::ssize(slopes) == in.q.heads() &&

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "attention/mask_rows.h"
+#include "attention/neighbourhood.h"
 #include "kernels/gemm/choice.h"
 #include "polyrope/attention.h"
 #include "rotary/rotator.h"
@@ -23,10 +24,20 @@ inline Results results_of(View out, std::span<float> log_sum_exp) {
   return {out, log_sum_exp.empty() ? nullptr : log_sum_exp.data()};
 }
 
+/// What one sequence's queries need to know of its keys.
+struct KeySide {
+  /// The tokens are all of the sequence's slots.
+  Shape shape;
+  const Mask& mask;
+  std::span<const float> bias;
+  KeyCoordinates coordinates;
+  kernels::Precision precision;
+};
+
 /// The query side of one sequence's attention, checked and ready for the tile loop.
 struct Queries {
-  /// `key_angles` covers in.k, whose tokens are the last of `keys` slots. `in` has passed require_shapes().
-  Queries(const Qkv& in, const Angles& key_angles, Index keys, const Results& results,
+  /// `angles` has q's tokens from `first_angle` on. The tensors have passed require_shapes().
+  Queries(ConstView q, const Angles& angles, Index first_angle, const KeySide& keys, const Results& results,
           const AttendOptions& options, std::pmr::memory_resource* memory);
 
   /// The query heads that read one key head.
@@ -34,11 +45,6 @@ struct Queries {
 
   const double* coordinates_of_query(Index query) const {
     return rotator.angles().coordinates().row(first_angle + query).data();
-  }
-  const double* coordinates_of_key(Index slot) const {
-    const Index axes = new_keys.cols();
-    return slot < cached_keys ? cached_coordinates + slot * axes
-                              : new_keys.data() + (slot - cached_keys) * axes;
   }
 
   ConstView q;
@@ -55,13 +61,23 @@ struct Queries {
   kernels::Precision precision;
   const std::optional<Alibi>& alibi;
   const std::optional<RelativePositions>& relative;
-  /// The keys' coordinates: those of the slots before this call's, which a cache sets, and this call's.
-  Index cached_keys;
-  const double* cached_coordinates = nullptr;
-  CoordinatesView new_keys;
+  /// Empty, or one for each slot, and for each query head.
+  std::span<const float> key_bias;
+  std::span<const float> sinks;
+  KeyCoordinates key_coordinates;
+  /// Set if the mask has a reach.
+  std::optional<Neighbourhood> neighbourhood;
   /// Angles of the distances that cached keys have moved.
   std::optional<Rotator> shifts;
 };
+
+/// The angles that rotate q, whose last rows are its tokens: query_angles if given, and else the keys'.
+const Angles& angles_of_queries(const Qkv& in, const Angles& key_angles, const AttendOptions& options);
+
+kernels::Precision precision_of(const Qkv& in, const AttendOptions& options);
+
+/// Throws if several queries come to a cache with no mask stated.
+void require_stated(const Mask& mask, Index queries);
 
 /// Checks all that a call's tensors must agree on, with each other and with the options.
 void require_shapes(const Qkv& in, View out, const AttendOptions& options);

@@ -47,6 +47,7 @@ void Schedule::add(const Tile& whole) {
     const Index first_task = tasks();
     for_each_piece({0, blocks}, blocks_per_task, [&](Span part) {
       tile.blocks = whole.blocks.subspan(part.begin, part.size());
+      tile.counts_sinks = part.begin == 0;
       tasks_.push_back({tile, partial_floats_, quantized_of(part)});
       partial_floats_ +=
           round_up(tile.rows() * (whole.queries->results.out.channels() + 1), kernels::kColumnGroup);

@@ -8,7 +8,7 @@
 #include "attention/tile_queries.h"
 #include "attention/visible_range.h"
 #include "kernels/denormals.h"
-#include "kernels/softmax.h"
+#include "kernels/scores.h"
 #include "runtime/tensors.h"
 
 namespace polyrope {
@@ -31,7 +31,8 @@ GemmPlan plan_for(const kernels::Gemm& gemm, const Tile& tile, bool partial) {
                     .rows = tile.rows(),
                     .depth = tile.queries->q.channels(),
                     .shares_b = !tile.quantized.empty(),
-                    .partial = partial});
+                    .partial = partial,
+                    .b_in_place = !tile.blocks.empty() && tile.blocks.back().in_place});
 }
 
 class TileLoop {
@@ -58,6 +59,11 @@ class TileLoop {
   void run(const Results& results) {
     queries_.mask.visible(tile_.tokens, visible_);
     const VisibleRange range(visible_);
+    if (queries_.neighbourhood) {
+      box_ = queries_.neighbourhood->box_of(tile_.tokens);
+      clear({0, tile_.rows()});
+      started_ = true;
+    }
     if (range.sinks.end < range.recent.begin) {
       attend_slots(range.sinks, range);
       attend_slots(range.recent, range);
@@ -84,15 +90,16 @@ class TileLoop {
     auto block = std::partition_point(blocks.begin(), blocks.end(),
                                       [&](const KeyBlock& b) { return b.slots().end <= slots.begin; });
     for (; block != blocks.end() && block->first_slot < slots.end; ++block) {
+      const Span part = clamp(slots, block->slots());
+      if (queries_.neighbourhood && !queries_.neighbourhood->may_reach(box_, part)) continue;
       block_ = *block;
       if (tile_.prepare) (*tile_.prepare)(worker_, tile_.key_head, block_);
       q_.meet(block_);
-      const Span part = clamp(slots, block->slots());
-      if (!range.all_see(part) && strips_pay()) {
-        attend_in_strips(block - blocks.begin(), part);
+      const Index index = block - blocks.begin();
+      if (!all_see({0, tile_.tokens.size()}, part, range) && strips_pay()) {
+        attend_in_strips(index, part);
       } else {
-        attend_block(part.size() == kBlockKeys ? plan_ : partial_plan_, {0, tile_.rows()},
-                     block - blocks.begin(), part, range);
+        attend_within_reach({0, tile_.tokens.size()}, index, part, range);
       }
       started_ = true;
     }
@@ -104,24 +111,50 @@ class TileLoop {
     const bool quantizes_block =
         kernel.scheme && kernel.scheme != kernels::QuantScheme::kStoredInt8 && tile_.quantized.empty();
     return tile_.rows() > kStripRows && kernel.padding == kernels::kSimdPadding && !quantizes_block &&
-           modifiers_.empty() && block_.values.data;
+           modifiers_.empty() && !block_.latent();
+  }
+
+  /// Here and below, `tokens` count from the tile's first, and `range` is theirs.
+  bool all_see(Span tokens, Span slots, const VisibleRange& range) const {
+    const std::optional<Neighbourhood>& near = queries_.neighbourhood;
+    return range.all_see(slots) &&
+           (!near || near->all_reach(near->box_of(moved(tokens, tile_.tokens.begin)), slots));
+  }
+
+  Span rows_of(Span tokens) const {
+    return {tokens.begin * queries_.group_size, tokens.end * queries_.group_size};
+  }
+
+  void clear(Span rows) const {
+    std::fill_n(softmax_.weighted.row<float>(rows.begin), rows.size() * softmax_.weighted.width, 0.0F);
   }
 
   void attend_in_strips(Index block, Span slots) {
-    GemmPlan plan = partial_plan_;
-    const Index group = queries_.group_size;
-    for_each_piece({0, tile_.tokens.size()}, std::max<Index>(kStripRows / group, 1), [&](Span tokens) {
-      const Span rows{tokens.begin * group, tokens.end * group};
-      const VisibleRange range(visible_.subspan(tokens.begin, tokens.size()));
-      plan.rows = rows.size();
-      if (!range.within(slots).empty()) return attend_block(plan, rows, block, range.within(slots), range);
-      if (!started_)
-        std::fill_n(softmax_.weighted.row<float>(rows.begin), rows.size() * softmax_.weighted.width, 0.0F);
-    });
+    const Index rows = queries_.neighbourhood ? Neighbourhood::kStripRows : kStripRows;
+    for_each_piece({0, tile_.tokens.size()}, std::max<Index>(rows / queries_.group_size, 1),
+                   [&](Span tokens) {
+                     const VisibleRange range(visible_.subspan(tokens.begin, tokens.size()));
+                     if (!range.within(slots).empty())
+                       return attend_within_reach(tokens, block, range.within(slots), range);
+                     if (!started_) clear(rows_of(tokens));
+                   });
   }
 
-  /// Adds these slots of the current block, whose place in the tile is `index`, to the results of these rows.
-  void attend_block(const GemmPlan& plan, Span rows, Index index, Span slots, const VisibleRange& range) {
+  void attend_within_reach(Span tokens, Index block, Span slots, const VisibleRange& range) {
+    const std::optional<Neighbourhood>& near = queries_.neighbourhood;
+    if (!near) return attend_block(tokens, block, slots, range);
+    const Neighbourhood::Box box = near->box_of(moved(tokens, tile_.tokens.begin));
+    for (Span stretch = near->next_stretch(box, slots); !stretch.empty();
+         stretch = near->next_stretch(box, {stretch.end, slots.end})) {
+      attend_block(tokens, block, stretch, range);
+    }
+  }
+
+  /// Adds these slots of the current block, whose place in the tile is `index`, to the results of the tokens.
+  void attend_block(Span tokens, Index index, Span slots, const VisibleRange& range) {
+    const Span rows = rows_of(tokens);
+    GemmPlan plan = slots.size() == kBlockKeys && rows.size() == tile_.rows() ? plan_ : partial_plan_;
+    plan.rows = rows.size();
     const KeyBlock& block = block_;
     const std::byte* next =
         index + 1 < std::ssize(tile_.blocks) ? tile_.blocks[index + 1].first_key() : nullptr;
@@ -142,19 +175,14 @@ class TileLoop {
                .quantized_a = q_.quantized(rows),
                .b_cache = quantized_keys(index),
                .rerotation = block.rerotation,
+               .b_rows = block.key_rows,
                .next = block.values.data ? block.values.data + block.values.row_offset(live.begin) : next,
                .next_cache = quantized_values(index),
                .prefetcher = tile_.prefetcher});
     const Span live_columns = moved(live, -padded.begin);
-    // The softmax scales the products as it reads them, unless a modifier needs the scores first.
-    kernels::ScoreScaling scaling = q_.scaling(rows);
-    if (!modifiers_.empty()) kernels::scale_scores(scores, std::exchange(scaling, {}));
-    for (const ScoreModifier* modifier : modifiers_) modifier->modify(scores.columns(live_columns), slots);
-    const bool all_seen = range.all_see(slots);
-    for (Index row = 0; row < scores.count && (!all_seen || live != padded); ++row) {
-      hide_unseen(scores.row<float>(row), visible_[(rows.begin + row) / queries_.group_size],
-                  moved(padded, -slot_to_offset), slots);
-    }
+    const kernels::ScoreScaling scaling = adjust(scores, q_.scaling(rows), live_columns, slots);
+    const bool all_seen = all_see(tokens, slots, range);
+    if (!all_seen || live != padded) hide_unseen(scores, tokens, live_columns, slots);
 
     const Type weight_type = plan.kernel->operand_type;
     const Rows weights =
@@ -162,7 +190,7 @@ class TileLoop {
     const kernels::OnlineSoftmax softmax = softmax_.rows(rows);
     kernels::update_softmax(scores, scaling, weights, softmax);
     worker_.gemm.run(plan, {.a = weights,
-                            .b = block.values.data ? block.values : latent_values(block, live),
+                            .b = block.latent() ? latent_values(block, live) : block.values,
                             .depth = padded,
                             .live = live,
                             .columns = {0, value_width()},
@@ -171,12 +199,42 @@ class TileLoop {
                             .role = kernels::Role::kValues,
                             .masked = !all_seen,
                             .b_cache = quantized_values(index),
+                            .b_rows = block.value_rows,
                             .next = next,
                             .next_cache = quantized_keys(index + 1),
                             .prefetcher = tile_.prefetcher});
     for (const ScoreModifier* modifier : modifiers_) {
       modifier->add_values(weights.columns(live_columns), slots, softmax.weighted);
     }
+  }
+
+  /// Applies all that changes the scores, whose `live` columns stand for `slots`. Returns the scaling that is
+  /// left to the softmax, which applies it as it reads them.
+  kernels::ScoreScaling adjust(Rows scores, kernels::ScoreScaling scaling, Span live, Span slots) const {
+    if (queries_.soft_cap == 0 && queries_.key_bias.empty() && modifiers_.empty()) return scaling;
+    float* bias = nullptr;
+    if (!queries_.key_bias.empty()) {
+      bias = worker_.key_bias.reserve<float>(kBlockKeys);
+      kernels::convert({&queries_.key_bias[slots.begin], Type::kF32, 1, slots.size()},
+                       {bias + live.begin, Type::kF32, 1, slots.size()}, {&std::numbers::log2e_v<float>});
+    }
+    kernels::adjust_scores(scores, scaling, static_cast<float>(queries_.soft_cap * std::numbers::log2e),
+                           bias);
+    for (const ScoreModifier* modifier : modifiers_) modifier->modify(scores.columns(live), slots);
+    return {};
+  }
+
+  void hide_unseen(Rows scores, Span tokens, Span live, Span slots) const {
+    const Index group = queries_.group_size;
+    const Span columns = moved({0, scores.width}, slots.begin - live.begin);
+    for (Index token = tokens.begin, row = 0; token < tokens.end; ++token) {
+      for (Index member = 0; member < group; ++member, ++row)
+        queries_.mask.hide_unseen(scores.row<float>(row), tile_.tokens.begin + token, visible_[token],
+                                  columns, slots);
+    }
+    if (queries_.neighbourhood)
+      queries_.neighbourhood->hide_distant(scores.columns(live), group, moved(tokens, tile_.tokens.begin),
+                                           slots);
   }
 
   /// The keys' first channels, as one panel with a row for each token.
@@ -188,17 +246,25 @@ class TileLoop {
     return kernels::Panels::plain(rows);
   }
 
-  /// Divides the weighted sums by the sums of the weights. A row that saw no key gives zeros.
+  /// Divides the weighted sums by the sums of the weights, and of any sink's. A row that saw no key gives
+  /// zeros.
   void finish(const Results& results) const {
     const Index group = queries_.group_size;
     const Rows weighted = softmax_.weighted.columns({0, value_width()});
+    const bool has_sinks = tile_.counts_sinks && !queries_.sinks.empty();
     for (Index row = 0; row < tile_.rows(); ++row) {
-      const float sum = softmax_.sums[row];
+      float sum = softmax_.sums[row], reference = softmax_.references[row], rescale = 1;
       if (sum == 0) std::fill_n(weighted.row<float>(row), weighted.width, 0.0F);
-      inverse_sums_[row] = sum == 0 ? 0 : 1 / sum;
+      if (has_sinks) {
+        const float sink =
+            queries_.sinks[tile_.key_head * group + row % group] * std::numbers::log2e_v<float>;
+        if (sink > reference) rescale = std::exp2(std::exchange(reference, sink) - sink);
+        sum = sum * rescale + std::exp2(sink - reference);
+      }
+      inverse_sums_[row] = sum == 0 ? 0 : rescale / sum;
       if (results.log_sum_exp) {
         results.log_sum_exp[row / group * results.log_sum_exp_stride + row % group] =
-            static_cast<float>(softmax_.references[row] * std::numbers::ln2 + std::log(sum));
+            static_cast<float>(reference * std::numbers::ln2 + std::log(sum));
       }
     }
     for (Index head = 0; head < group; ++head) {
@@ -218,6 +284,8 @@ class TileLoop {
   std::span<Visible> visible_;
   kernels::OnlineSoftmax softmax_;
   float* inverse_sums_;
+  /// Around the tile's queries, if the mask has a reach.
+  Neighbourhood::Box box_;
   KeyBlock block_;
   bool started_ = false;
 };

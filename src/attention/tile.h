@@ -25,6 +25,8 @@ struct Tile {
   kernels::RowPrefetcher* prefetcher = nullptr;
   /// If set, this is called on a copy of each block just before the tile reads it.
   const PrepareBlock* prepare = nullptr;
+  /// Of the parts of a tile whose keys are split, one alone counts the learned sinks.
+  bool counts_sinks = true;
 
   Index rows() const { return tokens.size() * queries->group_size; }
   /// This tile's part of the call's results.

@@ -62,7 +62,7 @@ void TileQueries::load(Index shift) {
   for (Index member = 0; member < heads.size(); ++member) {
     kernels::copy_rotated(rows_of_head(queries.q, heads.begin + member).rows(tile_.tokens),
                           floats_.every(heads.size(), member),
-                          rotate_later ? kernels::RotationArgs{} : rotation, {folded_});
+                          rotate_later ? kernels::RotationArgs{.norm = rotation.norm} : rotation, {folded_});
   }
   if (rotate_later) {
     for (ScoreModifier* modifier : modifiers_) modifier->prepare_queries(floats_, folded_, scaling_.scales);

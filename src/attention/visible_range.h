@@ -1,8 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <bit>
-#include <cstdint>
 #include <limits>
 #include <span>
 
@@ -17,7 +14,7 @@ struct VisibleRange {
     for (const Visible& visible : queries) {
       sinks = hull(sinks, visible.sinks);
       recent = hull(recent, visible.recent);
-      by_all = visible.seen ? Span{} : clamp(visible.recent, by_all);
+      by_all = clamp(visible.certain, by_all);
     }
   }
 
@@ -29,25 +26,5 @@ struct VisibleRange {
   Span recent;
   Span by_all{0, std::numeric_limits<Index>::max()};
 };
-
-/// Sets one query's hidden scores to -infinity. The scores stand for the slots `columns`, of which only
-/// `live` hold keys.
-inline void hide_unseen(float* scores, const Visible& visible, Span columns, Span live) {
-  static constexpr float kUnseen = -std::numeric_limits<float>::infinity();
-  const auto score = [&](Index slot) { return scores + (slot - columns.begin); };
-  const Span sinks = clamp(visible.sinks, live);
-  const Span recent = clamp(visible.recent, {sinks.end, live.end});
-  std::fill(score(columns.begin), score(sinks.begin), kUnseen);
-  std::fill(score(sinks.end), score(recent.begin), kUnseen);
-  std::fill(score(recent.end), score(columns.end), kUnseen);
-  if (!visible.seen) return;
-  // Selected by bits, since a branch on an irregular mask is mispredicted half the time.
-#pragma omp simd
-  for (Index slot = recent.begin; slot < recent.end; ++slot) {
-    const std::uint32_t kept = 0U - static_cast<std::uint32_t>(visible.seen[slot] != 0);
-    *score(slot) = std::bit_cast<float>((std::bit_cast<std::uint32_t>(*score(slot)) & kept) |
-                                        (std::bit_cast<std::uint32_t>(kUnseen) & ~kept));
-  }
-}
 
 }  // namespace polyrope

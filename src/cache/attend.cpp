@@ -11,13 +11,17 @@ namespace {
 /// Under this many multiply-adds, handing the new keys from core to core costs more than the work.
 constexpr Index kWorkToShare = 1 << 11;
 
+Index tokens_of(const BatchEntry& entry) { return entry.angles ? entry.angles->tokens() : entry.tokens; }
+
 /// Returns the inputs with the values filled in, where they are a part of the keys.
 Qkv require_batch(Qkv in, std::span<const BatchEntry> batch, const AttendOptions& options) {
   require(!batch.empty(), "a batch needs at least one entry");
   Index tokens = 0;
   for (const BatchEntry& entry : batch) {
     const KvCache* cache = entry.cache.cache;
-    require(entry.angles && cache, "every entry of a batch needs angles and a cache");
+    require(cache != nullptr, "every entry of a batch needs a cache");
+    require(tokens_of(entry) >= 0 && tokens_of(entry) <= in.k.tokens(),
+            "an entry has {} new tokens, but k has {} in all", tokens_of(entry), in.k.tokens());
     require(std::ranges::count(batch, cache, [](const BatchEntry& e) { return e.cache.cache; }) == 1,
             "a cache is in the batch twice, but each sequence needs its own");
     const CacheOptions& stored = cache->options();
@@ -29,7 +33,7 @@ Qkv require_batch(Qkv in, std::span<const BatchEntry> batch, const AttendOptions
       in.v = latent;
     }
     require_shape(in.v, "v", {in.k.tokens(), stored.heads, stored.value_dim});
-    tokens += entry.angles->tokens();
+    tokens += tokens_of(entry);
   }
   require(tokens == in.k.tokens(), "k has {} tokens, but the angles cover {} positions", in.k.tokens(),
           tokens);
@@ -54,7 +58,7 @@ void attend(Context& cpu, const Qkv& in, std::span<const BatchEntry> batch, View
   steps.reserve(batch.size());
   Span tokens;
   for (const BatchEntry& entry : batch) {
-    tokens = {tokens.end, tokens.end + entry.angles->tokens()};
+    tokens = {tokens.end, tokens.end + tokens_of(entry)};
     const Span queries = batch.size() == 1 ? Span{0, all.q.tokens()} : tokens;
     steps.emplace_back(runtime, Qkv{all.q.tokens(queries), all.k.tokens(tokens), all.v.tokens(tokens)}, entry,
                        results_of(out, options.log_sum_exp).part(queries, {0, out.heads()}), options);
@@ -77,6 +81,20 @@ void attend(Context& cpu, const Qkv& in, const Angles& angles, CacheLayer cache,
             const AttendOptions& options) {
   const BatchEntry entry{&angles, cache};
   attend(cpu, in, std::span(&entry, 1), out, options);
+}
+
+void attend(Context& cpu, const Qkv& in, CacheLayer cache, View out, const AttendOptions& options) {
+  const BatchEntry entry{.cache = cache, .tokens = in.k.tokens()};
+  attend(cpu, in, std::span(&entry, 1), out, options);
+}
+
+void append(Context& cpu, ConstView k, ConstView v, const Angles& angles, CacheLayer cache,
+            const AppendOptions& options) {
+  attend(cpu, {.k = k, .v = v}, angles, cache, {}, {.key_norm = options.key_norm});
+}
+
+void append(Context& cpu, ConstView k, ConstView v, CacheLayer cache, const AppendOptions& options) {
+  attend(cpu, {.k = k, .v = v}, cache, {}, {.key_norm = options.key_norm});
 }
 
 }  // namespace polyrope

@@ -5,6 +5,7 @@
 
 #include "base/require.h"
 #include "cache/positions.h"
+#include "coordinates/draft_tree.h"
 #include "coordinates/provenance.h"
 
 namespace polyrope {
@@ -22,8 +23,8 @@ CacheOptions checked(CacheOptions options) {
   require_up_to("heads", options.heads, kMaxLayersOrHeads);
   require_up_to("head_dim", options.head_dim, kMaxHeadDim);
   require_up_to("value_dim", options.value_dim, options.latent ? options.head_dim : kMaxHeadDim);
-  require(options.type != Type::kF16 && options.type != Type::kInt4,
-          "a cache's type is f32, bf16 or int8, not {}", name_of(options.type));
+  require(options.type != Type::kInt4, "a cache's type is f32, bf16, f16 or int8, not {}",
+          name_of(options.type));
   return options;
 }
 
@@ -68,6 +69,11 @@ KvCache::State::State(const Convention& convention, const CacheOptions& options)
 
 KvCache::KvCache(const Convention& convention, const CacheOptions& options)
     : state_(std::make_unique<State>(convention, options)) {}
+
+KvCache::KvCache(const CacheOptions& options)
+    : KvCache({.name = "no rotation",
+               .rotary = {.head_dim = static_cast<int>(checked(options).head_dim), .width = 0}},
+              options) {}
 
 KvCache::KvCache(std::unique_ptr<State> state) : state_(std::move(state)) {}
 KvCache::KvCache(KvCache&&) noexcept = default;
@@ -134,6 +140,15 @@ void KvCache::prune(std::span<const Span> spans) {
   edit(
       *state_, first->begin, [&](Runs& runs) { remove_slots(runs, spans); },
       [&] { state_->sequence = pruned; });
+}
+
+void KvCache::accept(std::span<const Index> parents, Index last) {
+  const std::vector<Span> rejected = DraftTree(parents).rejected_slots(last, tokens());
+  if (parents.empty()) return;
+  // What is left is what a shorter draft would have given, so it does not count as edited.
+  edit(
+      *state_, State::kUnedited, [&](Runs& runs) { remove_slots(runs, rejected); },
+      [&] { state_->sequence.accept(parents, last); });
 }
 
 void KvCache::shift(Index first, const Eigen::Ref<const Eigen::RowVectorXd>& by) {

@@ -57,7 +57,7 @@ class PieceCopier {
 
   void copy_tokens(const kernels::Panels& panels, Span page_offsets, ByteOffset byte_offset) {
     if (panels.type == Type::kF32) return copy_tokens_of<4>(panels, page_offsets, byte_offset);
-    if (panels.type == Type::kBf16) return copy_tokens_of<2>(panels, page_offsets, byte_offset);
+    if (size_of(panels.type) == 2) return copy_tokens_of<2>(panels, page_offsets, byte_offset);
     copy_tokens_of<1>(panels, page_offsets, byte_offset);
   }
 

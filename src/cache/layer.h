@@ -20,7 +20,7 @@ struct StepScratch {
   StepScratch() = default;
   StepScratch(const StepScratch& /*other*/) {}
 
-  Angles new_keys, shifts;
+  Angles stand_in, new_keys, shifts;
   Rerotation rerotation;
 };
 

@@ -46,6 +46,18 @@ void require_current(const KvCache::State& cache, const Origin& origin) {
 
 }  // namespace
 
+const Angles& stand_in_angles(KvCache::State& cache, Span slots) {
+  const auto tables = CachedSequence::tables(cache.sequence);
+  require(std::ranges::all_of(tables, [](const auto& table) { return table->pairs.empty(); }),
+          "the cache's convention, '{}', rotates its keys, so the call needs angles",
+          cache.sequence.convention().name);
+  const Eigen::VectorXd numbers = Eigen::VectorXd::LinSpaced(slots.size(), static_cast<double>(slots.begin),
+                                                             static_cast<double>(slots.end - 1));
+  cache.scratch.stand_in.assign(tables.back(), numbers.replicate(1, tables.back()->axes()),
+                                {.fingerprint = cache.sequence.fingerprint()});
+  return cache.scratch.stand_in;
+}
+
 void require_fitting_angles(const KvCache::State& cache, Index layer, Span slots, const Angles& angles) {
   const Sequence& sequence = cache.sequence;
   const RotaryTable& table = angles.table();
@@ -58,11 +70,6 @@ void require_fitting_angles(const KvCache::State& cache, Index layer, Span slots
   require(stored.runs.empty() || table == *stored.table ||
               (sequence.convention().depends_on_length() && same_pairs(table, *stored.table)),
           "layer {} of the cache was filled under another rotary table than these angles'", layer);
-  for (const ChannelPair pair : table.pairs) {
-    require(!cache.options.latent || std::min(pair.first, pair.second) >= cache.options.value_dim,
-            "channel {} is rotated, but the first {} are the latent, which is also the value",
-            std::min(pair.first, pair.second), cache.options.value_dim);
-  }
   if (slots.begin == sequence.tokens()) require_current(cache, origin);
   for (Index slot = slots.begin; slot < std::min(slots.end, sequence.tokens()); ++slot) {
     require(angles.coordinates().row(slot - slots.begin) == sequence.coordinates().row(slot),

@@ -6,6 +6,9 @@
 
 namespace polyrope {
 
+/// For a call without angles: the slots are the new tokens' coordinates. Throws if the cache rotates.
+const Angles& stand_in_angles(KvCache::State& cache, Span slots);
+
 /// Throws unless `angles` may place the new tokens in `slots` of this layer.
 void require_fitting_angles(const KvCache::State& cache, Index layer, Span slots, const Angles& angles);
 

@@ -8,11 +8,11 @@ namespace polyrope {
 namespace {
 
 void list_distances(const KeyBlock& block, const Queries& queries, std::vector<double>& distances) {
-  const Index axes = queries.new_keys.cols();
+  const Index axes = queries.key_coordinates.axes;
   distances.resize(block.page_offsets.size() * axes);
-  const double* first = queries.coordinates_of_key(block.first_slot);
+  const double* first = queries.key_coordinates.of(block.first_slot);
   for (Index key = 0; key < block.page_offsets.size(); ++key) {
-    const double* own = queries.coordinates_of_key(block.first_slot + key);
+    const double* own = queries.key_coordinates.of(block.first_slot + key);
     for (Index axis = 0; axis < axes; ++axis) distances[key * axes + axis] = own[axis] - first[axis];
   }
 }
@@ -100,7 +100,7 @@ void Rerotation::prepare(Runtime& runtime, const std::shared_ptr<const RotaryTab
     set_table(table);
   }
 
-  const Index axes = queries.new_keys.cols();
+  const Index axes = queries.key_coordinates.axes;
   const bool frequencies_changed = !table->frequencies.topRows(axes).isZero(0);
   std::vector<PatternAngles> needed;
   std::vector<Index> unfilled;

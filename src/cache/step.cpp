@@ -43,25 +43,39 @@ Step::Step(Runtime& runtime, const Qkv& in, const BatchEntry& entry, const Resul
            const AttendOptions& options)
     : runtime_(runtime),
       in_(in),
-      angles_(*entry.angles),
       cache_(KvCache::State::of(*entry.cache.cache)),
       layer_(layer_of(entry.cache)),
       slots_(moved({0, in.k.tokens()}, count_tokens(layer_.runs))),
-      queries_(in, angles_, slots_.end, results, options, &runtime.lists),
+      angles_(entry.angles ? *entry.angles : stand_in_angles(cache_, slots_)),
+      key_norm_(options.key_norm),
+      queries_(make_queries(entry, results, options)),
       stored_table_(layer_.runs.empty() ? std::make_shared<RotaryTable>(angles_.table()) : layer_.table),
       draft_(&runtime.lists),
       blocks_(&runtime.lists),
       run_of_block_(&runtime.lists) {
   require_fitting_angles(cache_, entry.cache.index, slots_, angles_);
-  require(
-      in.q.tokens() <= 1 || options.mask.stated(),
-      "{} new queries go into a cache with no mask stated: give a causal mask for a prompt or a draft, or "
-      "Mask::none() if each may see the later ones",
-      in.q.tokens());
+  if (cache_.options.latent)
+    require_latent_unchanged(angles_.table(), cache_.options.value_dim, key_norm_.has_value());
+}
+
+Queries Step::make_queries(const BatchEntry& entry, const Results& results,
+                           const AttendOptions& options) const {
+  const Angles& angles = angles_of_queries(in_, angles_, options);
+  require(angles.table().axes() == cache_.sequence.coordinates().cols(),
+          "the angles come from another convention than the cache's, '{}'",
+          cache_.sequence.convention().name);
+  cache_.sequence.reserve(slots_.end);  // its coordinates then stay where they are
+  const KeySide keys{{slots_.end, in_.k.heads(), in_.k.channels()},
+                     entry.mask ? *entry.mask : options.mask,
+                     entry.key_bias.empty() ? options.key_bias : entry.key_bias,
+                     {cache_.sequence.coordinates().data(), slots_.begin, angles_.coordinates().data(),
+                      angles.table().axes()},
+                     precision_of(in_, options)};
+  require_stated(keys.mask, in_.q.tokens());
+  return {in_.q, angles, angles.tokens() - in_.q.tokens(), keys, results, options, &runtime_.lists};
 }
 
 void Step::append() {
-  cache_.sequence.reserve(slots_.end);
   draft_ = draft_of(layer_.runs, &runtime_.lists);
   if (table_has_changed_ &&
       cache_.scratch.rerotation.is_final(cache_.sequence.convention(), angles_.table())) {
@@ -70,7 +84,7 @@ void Step::append() {
   compact(runtime_, draft_, cache_.options, *stored_table_);
   // New keys join the last run under its shift, so that a stream that shifts at every step still has few
   // runs.
-  const Rotator rotator(angles_as_stored(), &runtime_.lists);
+  const Rotator rotator(angles_as_stored(), &runtime_.lists, key_norm_);
   append_tokens(runtime_, draft_, cache_.options,
                 {.k = in_.k,
                  .v = in_.v,
@@ -114,7 +128,6 @@ const Angles& Step::angles_as_stored() {
 
 void Step::plan(Schedule& schedule) {
   if (in_.q.tokens() == 0) return;
-  queries_.cached_coordinates = cache_.sequence.coordinates().data();
   const bool mixes_shifts = list_blocks();
   table_has_changed_ || mixes_shifts ? plan_rerotation() : measure_shifts();
 
@@ -200,7 +213,7 @@ void Step::plan_rerotation() {
   const Index axes = stored_table_->axes();
   CoordinateList first_keys(per_head, 2 * axes, &runtime_.lists);
   for (Index index = 0; index < per_head; ++index) {
-    std::copy_n(queries_.coordinates_of_key(blocks_[index].first_slot), axes,
+    std::copy_n(queries_.key_coordinates.of(blocks_[index].first_slot), axes,
                 first_keys.matrix.row(index).data());
     if (const Shift& shift = run_of_block_[index]->shift) first_keys.matrix.row(index).tail(axes) = *shift;
     for (Index head = 0; head < cache_.options.heads; ++head) blocks_[head * per_head + index].shift = index;

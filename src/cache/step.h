@@ -19,6 +19,7 @@ class Step {
   void commit() noexcept;
 
  private:
+  Queries make_queries(const BatchEntry& entry, const Results& results, const AttendOptions& options) const;
   void store_under_present_table();
   const Angles& angles_as_stored();
   bool list_blocks();
@@ -27,11 +28,12 @@ class Step {
 
   Runtime& runtime_;
   Qkv in_;
-  const Angles& angles_;
   KvCache::State& cache_;
   Layer& layer_;
   /// The slots of the new tokens.
   Span slots_;
+  const Angles& angles_;
+  const std::optional<Norm>& key_norm_;
   Queries queries_;
   std::shared_ptr<const RotaryTable> stored_table_;
   bool table_has_changed_ = angles_.table() != *stored_table_;

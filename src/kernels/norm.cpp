@@ -1,6 +1,8 @@
 #include "kernels/norm.h"
 
-#include <cmath>
+#include <utility>
+
+#include "base/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/norm.cpp"
@@ -11,36 +13,61 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-/// The mean of term(tag, i) over [0, count).
+/// In lane `row`, the mean of term(tag, row, i) over i in [0, width).
 template <class Term>
-HWY_INLINE float mean_of(Index count, const Term& term) {
+HWY_INLINE Vector means_of(Index rows, Index width, const Term& term) {
   const Floats d;
-  Vector even = hn::Zero(d), odd = hn::Zero(d);
-  Index i = 0;
-  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
-    even = hn::Add(even, term(d, i));
-    odd = hn::Add(odd, term(d, i + kLanes));
+  RowVectors lanes;
+  HWY_ALIGN float rests[kLanes] = {};
+  for (Index row = 0; row < rows; ++row) {
+    Vector even = hn::Zero(d), odd = hn::Zero(d);
+    Index i = 0;
+    for (; i + 2 * kLanes <= width; i += 2 * kLanes) {
+      even = hn::Add(even, term(d, row, i));
+      odd = hn::Add(odd, term(d, row, i + kLanes));
+    }
+    lanes[row] = hn::Add(even, odd);
+    for (; i < width; ++i) rests[row] += hn::GetLane(term(hn::CappedTag<float, 1>(), row, i));
   }
-  float sum = hn::GetLane(hn::SumOfLanes(d, hn::Add(even, odd)));
-  for (; i < count; ++i) sum += hn::GetLane(term(hn::CappedTag<float, 1>(), i));
-  return sum / static_cast<float>(count);
+  return hn::Div(hn::Add(lanes.sums(rows), load(d, rests)), hn::Set(d, static_cast<float>(width)));
 }
 
-void normalize(const ConstRows x, std::span<const float> weight, std::span<const float> bias, float epsilon,
-               const Rows out) {
-  for (Index row = 0; row < x.count; ++row) {
-    const float* in = x.row<float>(row);
-    float* to = out.row<float>(row);
-    const float mean =
-        !bias.empty() ? mean_of(x.width, [=](auto d, Index i) HWY_ATTR { return load(d, in + i); }) : 0;
-    const auto centred = [=](auto d, Index i) HWY_ATTR { return hn::Sub(load(d, in + i), hn::Set(d, mean)); };
-    const auto square = [=](auto d, Index i) HWY_ATTR { return hn::Mul(centred(d, i), centred(d, i)); };
-    const float scale = 1 / std::sqrt(mean_of(x.width, square) + epsilon);
-    for_each_vector(x.width, [=](auto d, Index i) HWY_ATTR {
-      const auto unit = hn::Mul(centred(d, i), hn::Set(d, scale));
-      store(hn::MulAdd(unit, load(d, &weight[i]), bias.empty() ? hn::Zero(d) : load(d, &bias[i])), d, to + i);
+/// The reciprocal square roots of several rows are taken together, since each has a long latency.
+template <class From, bool kCentred>
+void normalize_as(const ConstRows x, const NormArgs norm, const Rows out, RowFactors factors) {
+  const float *weight = norm.weight.data(), *bias = norm.bias.data();
+  for_each_piece({0, x.count}, kLanes, [&](Span batch) HWY_ATTR {
+    HWY_ALIGN float means[kLanes] = {}, scales[kLanes];
+    const auto centred = [&](auto d, Index index, Index i) HWY_ATTR {
+      const auto value = load(d, x.row<From>(batch.begin + index) + i);
+      return kCentred ? hn::Sub(value, hn::Set(d, means[index])) : value;
+    };
+    if constexpr (kCentred) store(means_of(batch.size(), x.width, centred), Floats(), means);
+    const Vector variances = means_of(batch.size(), x.width, [&](auto d, Index index, Index i) HWY_ATTR {
+      return hn::Mul(centred(d, index, i), centred(d, index, i));
     });
+    const Vector deviations = hn::Sqrt(hn::Add(variances, hn::Set(Floats(), norm.epsilon)));
+    store(hn::Div(hn::Set(Floats(), 1.0F), deviations), Floats(), scales);
+
+    for (Index index = 0, row = batch.begin; row < batch.end; ++index, ++row) {
+      const float factor = factors.data ? factors.data[row * factors.stride] : 1.0F;
+      const float scale = scales[index] * factor;
+      float* to = out.row<float>(row);
+      for_each_vector(x.width, [=](auto d, Index i) HWY_ATTR {
+        const auto scaled = hn::Mul(hn::Mul(centred(d, index, i), hn::Set(d, scale)), load(d, weight + i));
+        store(kCentred ? hn::MulAdd(load(d, bias + i), hn::Set(d, factor), scaled) : scaled, d, to + i);
+      });
+    }
+  });
+}
+
+void normalize(ConstRows x, const NormArgs& norm, Rows out, RowFactors factors) {
+  if (norm.bias.empty()) {
+    return with_element(x.type,
+                        [&]<class From>(From) HWY_ATTR { normalize_as<From, false>(x, norm, out, factors); });
   }
+  if (x.type != Type::kF32) kernels::convert(std::exchange(x, out), out);
+  normalize_as<float, true>(x, norm, out, factors);
 }
 
 }  // namespace polyrope::kernels::HWY_NAMESPACE
@@ -51,9 +78,8 @@ namespace polyrope::kernels {
 
 HWY_EXPORT(normalize);
 
-void normalize(ConstRows x, std::span<const float> weight, std::span<const float> bias, float epsilon,
-               Rows out) {
-  HWY_DYNAMIC_DISPATCH(normalize)(x, weight, bias, epsilon, out);
+void normalize(ConstRows x, const NormArgs& norm, Rows out, RowFactors factors) {
+  HWY_DYNAMIC_DISPATCH(normalize)(x, norm, out, factors);
 }
 
 }  // namespace polyrope::kernels

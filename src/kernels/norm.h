@@ -6,8 +6,14 @@
 
 namespace polyrope::kernels {
 
-/// An RMS norm of each f32 row or, with a bias, a layer norm. `out` may be `x`.
-void normalize(ConstRows x, std::span<const float> weight, std::span<const float> bias, float epsilon,
-               Rows out);
+/// An RMS norm or, with a bias, a layer norm.
+struct NormArgs {
+  std::span<const float> weight;
+  std::span<const float> bias;
+  float epsilon = 0;
+};
+
+/// out = factors x the norm of each row of x. `out` is f32, and may be `x`.
+void normalize(ConstRows x, const NormArgs& norm, Rows out, RowFactors factors = {});
 
 }  // namespace polyrope::kernels

@@ -20,6 +20,7 @@ template <class Visit>
 HWY_INLINE void with_packed_type(Type type, const Visit& visit) {
   if (type == Type::kF32) return visit(std::integral_constant<Type, Type::kF32>());
   if (type == Type::kBf16) return visit(std::integral_constant<Type, Type::kBf16>());
+  if (type == Type::kF16) return visit(std::integral_constant<Type, Type::kF16>());
   visit(std::integral_constant<Type, Type::kInt8>());
 }
 
@@ -46,6 +47,8 @@ class PanelReader {
     const std::byte* pair = pairs_[vector];
     if constexpr (kType == Type::kF32) {
       return load(Floats(), reinterpret_cast<const float*>(pair + kRow * row_bytes_));
+    } else if constexpr (kType == Type::kF16) {
+      return load(Floats(), reinterpret_cast<const F16Bits*>(pair + kRow * row_bytes_));
     } else if constexpr (kType == Type::kBf16) {
       const auto words = hn::LoadU(Words(), reinterpret_cast<const std::uint32_t*>(pair));
       return kRow == 0 ? low_bf16(words) : high_bf16(words);

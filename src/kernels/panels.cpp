@@ -168,6 +168,19 @@ void for_each_strip(ConstRows from, Type type, bool even, const Use& use) {
   });
 }
 
+/// The part of unzipped panels that lies in these rows and in these columns of one panel.
+Rows part_of_panel(const Panels& panels, Span rows, Span columns) {
+  return {panels.element(rows.begin, columns.begin), panels.type, rows.size(), columns.size(),
+          panels.panel_width};
+}
+
+/// Calls `visit(part)` for the part of `columns` in each panel.
+template <class Visit>
+void for_each_panel(const Panels& panels, Span columns, const Visit& visit) {
+  for_each_piece(widen(columns, panels.panel_width), panels.panel_width,
+                 [&](Span panel) { visit(clamp(columns, panel)); });
+}
+
 /// Calls `visit(start, bytes)` for each stretch of padding.
 template <class Visit>
 void for_each_padding(const Panels& panels, const Visit& visit) {
@@ -202,7 +215,7 @@ Panels Panels::layout(Type type, Index depth, Index width) {
 }
 
 Panels Panels::layout(Type type, Index depth, Index width, bool for_onednn) {
-  if (!for_onednn || type == Type::kInt8)
+  if (!for_onednn || type == Type::kF16 || type == Type::kInt8)
     return {nullptr, type, depth, width, kColumnGroup, round_up(depth, 2)};
   // oneDNN wants wide panels. Of the two widest, take the one that pads less.
   Index panel_width = std::min(round_up(width, kColumnGroup), Index{64});
@@ -212,6 +225,11 @@ Panels Panels::layout(Type type, Index depth, Index width, bool for_onednn) {
 
 void write_rows(ConstRows from, const Panels& to, Index first) {
   if (to.type == Type::kF32) return HWY_DYNAMIC_DISPATCH(spread_rows)(from, to, first);
+  if (to.type == Type::kF16) {
+    return for_each_panel(to, {0, from.width}, [&](Span part) {
+      convert(from.columns(part), part_of_panel(to, {first, first + from.count}, part));
+    });
+  }
   for_each_strip(from, to.type == Type::kBf16 ? Type::kBf16 : Type::kF32, false,
                  [&](ConstRows strip, Index row) {
                    if (to.type == Type::kBf16) return HWY_DYNAMIC_DISPATCH(zip_rows)(strip, to, first + row);
@@ -220,14 +238,21 @@ void write_rows(ConstRows from, const Panels& to, Index first) {
 }
 
 void write_columns(ConstRows from, const Panels& to, Index first) {
-  // Two adjacent bf16 channels are one word, both in a row of `from` and in the panel.
-  const Index per_word = 4 / size_of(to.type);
-  for_each_strip(from, to.type, per_word == 2, [&](ConstRows strip, Index row) {
+  // Two adjacent bf16 channels are one word, both in a row of `from` and in the panel. f16 is transposed in
+  // f32.
+  const Index per_word = to.zipped_rows();
+  const Type word_type = to.type == Type::kF16 ? Type::kF32 : to.type;
+  for_each_strip(from, word_type, per_word == 2, [&](ConstRows strip, Index row) {
     const Span columns = moved({0, strip.count}, first + row);
-    for_each_piece(widen(columns, to.panel_width), to.panel_width, [&](Span panel) {
-      const Span part = clamp(columns, panel);
-      transpose_words(strip.at(part.begin - columns.begin), strip.stride / per_word, part.size(),
-                      strip.width / per_word, to.element(0, part.begin), to.panel_width);
+    for_each_panel(to, columns, [&](Span part) {
+      const auto transpose_to = [&](void* place, Index stride) {
+        transpose_words(strip.at(part.begin - columns.begin), strip.stride / per_word, part.size(),
+                        strip.width / per_word, place, stride);
+      };
+      if (to.type == word_type) return transpose_to(to.element(0, part.begin), to.panel_width);
+      alignas(kCacheLine) float floats[kMaxSide * kColumnGroup];
+      transpose_to(floats, part.size());
+      convert({floats, Type::kF32, strip.width, part.size()}, part_of_panel(to, {0, strip.width}, part));
     });
   });
 }

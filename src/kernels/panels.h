@@ -39,7 +39,7 @@ struct Panels {
 
   /// The layout that this CPU multiplies fastest, not yet given memory.
   static Panels layout(Type type, Index depth, Index width);
-  /// The layout that suits oneDNN, or Highway, which alone reads int8.
+  /// The layout that suits oneDNN, or Highway, which alone reads f16 and int8.
   static Panels layout(Type type, Index depth, Index width, bool for_onednn);
   /// Rows of f32, seen as a single panel.
   static Panels plain(Rows rows) {
@@ -54,7 +54,7 @@ struct Panels {
                     kCacheLine);
   }
 
-  Index zipped_rows() const { return type == Type::kF32 ? 1 : 2; }
+  Index zipped_rows() const { return type == Type::kF32 || type == Type::kF16 ? 1 : 2; }
   Index column_bytes() const { return zipped_rows() * size_of(type); }
   /// An element lies at data + row_offset + column_offset.
   Index row_offset(Index row) const {

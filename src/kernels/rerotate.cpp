@@ -70,7 +70,7 @@ class RerotatingReader {
  private:
   HWY_INLINE void read(int row, Vector (&to)[kVectors]) const {
     const Floats d;
-    const Index zipped_row = kType == Type::kF32 ? row : row & ~1;
+    const Index zipped_row = kType == Type::kF32 || kType == Type::kF16 ? row : row & ~1;
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) {
       const std::byte* from = tops_[v] + zipped_row * row_bytes_;
@@ -82,10 +82,13 @@ class RerotatingReader {
         to[v] = hn::MulAdd(hn::ConvertTo(d, stored), hn::Set(d, rows_.scales[row]),
                            hn::Set(d, rows_.offsets[row]));
       } else {
-        const auto words = hn::LoadU(Words(), reinterpret_cast<const std::uint32_t*>(from));
-        to[v] = kType == Type::kF32 ? hn::BitCast(d, words)
-                : (row & 1) == 0    ? low_bf16(words)
-                                    : high_bf16(words);
+        if constexpr (kType == Type::kBf16) {
+          const auto words = hn::LoadU(Words(), reinterpret_cast<const std::uint32_t*>(from));
+          to[v] = (row & 1) == 0 ? low_bf16(words) : high_bf16(words);
+        } else {
+          to[v] =
+              load(d, reinterpret_cast<const std::conditional_t<kType == Type::kF16, F16Bits, float>*>(from));
+        }
         if (!rows_.plain) to[v] = hn::Add(to[v], hn::Set(d, rows_.offsets[row]));
       }
     }

@@ -129,6 +129,10 @@ HWY_EXPORT(cos_sin);
 void rotate(Rows x, const RotationArgs& by) { HWY_DYNAMIC_DISPATCH(rotate_runs)(x, x, by, {}); }
 
 void copy_rotated(ConstRows from, Rows to, const RotationArgs& by, RowFactors factors) {
+  if (by.norm) {
+    normalize(from, *by.norm, to, factors);
+    return rotate(to, by);
+  }
   Index rotated = 0;
   for (const PairRun& run : by.pair_runs) rotated += 2 * run.count;
   if (rotated < from.width) convert(from, to, factors);

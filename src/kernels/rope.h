@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "kernels/norm.h"
 #include "kernels/rows.h"
 
 namespace polyrope::kernels {
@@ -26,10 +27,12 @@ struct RotationArgs {
   Index stride = 0;
   float cos_factor = 1;
   float sin_factor = 1;
+  /// If set, copy_rotated() normalizes each row first.
+  const NormArgs* norm = nullptr;
 
   /// The rotation of the rows from `row` on.
   RotationArgs from_row(Index row) const {
-    return {pair_runs, cos + row * stride, sin + row * stride, stride, cos_factor, sin_factor};
+    return {pair_runs, cos + row * stride, sin + row * stride, stride, cos_factor, sin_factor, norm};
   }
 };
 

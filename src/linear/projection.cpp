@@ -44,8 +44,8 @@ class Pass {
       if (norm || x.type != Type::kF32) {
         const Rows floats{worker.unpacked.reserve<float>(rows.count * x.width), Type::kF32, rows.count,
                           x.width};
-        if (x.type != Type::kF32) kernels::convert(std::exchange(rows, floats), floats);
-        if (norm) kernels::normalize(rows, norm->weight, norm->bias, norm->epsilon, floats);
+        norm ? kernels::normalize(rows, {norm->weight, norm->bias, norm->epsilon}, floats)
+             : kernels::convert(rows, floats);
         rows = floats;
       }
       for (Index block = 0; block < grid_.blocks_per_band(); ++block)

@@ -10,6 +10,33 @@
 #include "kernels/rope.h"
 
 namespace polyrope {
+namespace {
+
+template <class Integer>
+Coordinates transposed(const Integer* ids, Index axes, Index tokens, std::optional<Index> axis_stride) {
+  require(axes > 0 && tokens >= 0 && axis_stride.value_or(0) >= 0,
+          "positions have {} axes, {} tokens and the stride {}, but need an axis and nothing negative", axes,
+          tokens, axis_stride.value_or(tokens));
+  require(ids != nullptr || tokens == 0, "the positions of {} tokens are null", tokens);
+  Coordinates coordinates(tokens, axes);
+  for (Index token = 0; token < tokens; ++token) {
+    for (Index axis = 0; axis < axes; ++axis)
+      coordinates(token, axis) = static_cast<double>(ids[axis * axis_stride.value_or(tokens) + token]);
+  }
+  return coordinates;
+}
+
+}  // namespace
+
+Coordinates position_ids(const std::int32_t* ids, Index axes, Index tokens,
+                         std::optional<Index> axis_stride) {
+  return transposed(ids, axes, tokens, axis_stride);
+}
+
+Coordinates position_ids(const std::int64_t* ids, Index axes, Index tokens,
+                         std::optional<Index> axis_stride) {
+  return transposed(ids, axes, tokens, axis_stride);
+}
 
 Angles::Angles(std::shared_ptr<const RotaryTable> table, const Eigen::Ref<const Coordinates>& coordinates,
                const Origin& origin) {

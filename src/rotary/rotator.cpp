@@ -12,8 +12,12 @@ bool continues(const kernels::PairRun& run, ChannelPair pair) {
 
 }  // namespace
 
-Rotator::Rotator(const Angles& angles, std::pmr::memory_resource* memory)
+Rotator::Rotator(const Angles& angles, std::pmr::memory_resource* memory, const std::optional<Norm>& norm)
     : angles_(&angles), pair_runs_(memory) {
+  if (norm) {
+    norm->require_width(angles.table().head_dim);
+    norm_ = {norm->weight, norm->bias, norm->epsilon};
+  }
   const std::vector<ChannelPair>& pairs = angles.table().pairs;
   for (Index index = 0; index < std::ssize(pairs); ++index) {
     const ChannelPair pair = pairs[index];
@@ -29,10 +33,12 @@ Rotator::Rotator(const Angles& angles, std::pmr::memory_resource* memory)
 }
 
 kernels::RotationArgs Rotator::forward(Index token, Index head, Index heads) const {
+  const kernels::NormArgs* norm = norm_ ? &*norm_ : nullptr;
+  if (pair_runs_.empty()) return {.norm = norm};
   const RotaryTable& table = angles_->table();
   const Index columns = table.frequencies.cols();
   const float* cos = angles_->cos_sin(token).data() + first_table_column(table, head, heads);
-  return {.pair_runs = pair_runs_, .cos = cos, .sin = cos + columns, .stride = 2 * columns};
+  return {.pair_runs = pair_runs_, .cos = cos, .sin = cos + columns, .stride = 2 * columns, .norm = norm};
 }
 
 kernels::RotationArgs Rotator::backward(Index token, Index head, Index heads, double gain) const {
@@ -41,6 +47,22 @@ kernels::RotationArgs Rotator::backward(Index token, Index head, Index heads, do
   rotation.cos_factor = static_cast<float>(gain / angles_->table().gain);
   rotation.sin_factor = -rotation.cos_factor;
   return rotation;
+}
+
+Angles no_rotation(Index head_dim, Span slots) {
+  return {std::make_shared<RotaryTable>(
+              RotaryTable{.head_dim = static_cast<int>(head_dim), .frequencies = Eigen::MatrixXd(1, 0)}),
+          Eigen::VectorXd::LinSpaced(slots.size(), static_cast<double>(slots.begin),
+                                     static_cast<double>(slots.end - 1))};
+}
+
+void require_latent_unchanged(const RotaryTable& table, Index channels, bool normalized) {
+  for (const ChannelPair pair : table.pairs) {
+    require(std::min(pair.first, pair.second) >= channels,
+            "channel {} is rotated, but the first {} are the latent, which is also the value",
+            std::min(pair.first, pair.second), channels);
+  }
+  require(!normalized, "key_norm would change the latent, which is also the value: normalize it beforehand");
 }
 
 void require_angles_for(const Angles& angles, ConstView x, std::string_view name) {

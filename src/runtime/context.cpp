@@ -19,7 +19,8 @@ void Context::for_each(Index count, const std::function<void(Index)>& task) {
 }
 
 std::size_t Context::scratch_bytes() const {
-  Index bytes = runtime_->packed.bytes() + runtime_->quantized.bytes() + runtime_->partials.bytes();
+  Index bytes = runtime_->packed.bytes() + runtime_->quantized.bytes() + runtime_->partials.bytes() +
+                runtime_->reordered.bytes();
   for (const Worker& worker : runtime_->workers) bytes += worker.scratch_bytes();
   return bytes;
 }

@@ -45,7 +45,6 @@ void stop_idle_threads() {
 }
 
 int thread_count(int threads) {
-  constexpr int kMaxThreads = 1024;
   require(threads >= 0 && threads <= kMaxThreads,
           "threads is {}, but must be from 1 to {}, or 0 for all cores", threads, kMaxThreads);
   if (threads > 0) return threads;

@@ -6,6 +6,8 @@
 
 namespace polyrope {
 
+inline constexpr int kMaxThreads = 1024;
+
 /// On oneTBB's workers. The caller starts on the tasks at once and others join as they can, so a thread that
 /// the system has set aside for another process holds nobody up.
 std::shared_ptr<Executor> tbb_executor(int threads);

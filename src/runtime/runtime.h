@@ -50,6 +50,8 @@ class Runtime {
   std::vector<Worker> workers;
   /// Packed operands that all threads read, their quantized forms, and results that wait to be merged.
   Buffer packed, quantized, partials;
+  /// A call's tensors with their tokens in another order.
+  Buffer reordered;
   /// For the small lists that plan a call, so that a decode loop allocates nothing.
   Recycler lists;
   /// For the weights of each Linear that is made with this context.

@@ -1,7 +1,6 @@
 // A parallel_for for every run costs 1 microsecond more than an OpenMP region, and 17 more once oneTBB's
 // workers have gone to sleep, which they do within 0.1 ms. That shows in decode. So a worker is borrowed as a
 // helper that stays for as long as runs keep coming.
-#include <hwy/cache_control.h>
 #include <omp.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
@@ -13,8 +12,8 @@
 #include <thread>
 #include <vector>
 
-#include "base/buffer.h"
 #include "runtime/executors.h"
+#include "runtime/task_board.h"
 
 namespace polyrope {
 namespace {
@@ -23,30 +22,15 @@ using Clock = std::chrono::steady_clock;
 
 /// How long an idle helper waits for another run. It yields its core all the while.
 constexpr std::chrono::microseconds kHelperPatience{1000};
-/// How long the caller spins for the tasks that helpers still hold, before it sleeps.
-constexpr std::chrono::microseconds kCallerPatience{200};
 
-/// The tasks of the current run. Helpers share it with the executor, which they may outlive.
-class TaskBoard {
+/// A board with the helpers that watch it. They share it with the executor, which they may outlive.
+class HelpedBoard : public TaskBoard {
  public:
-  explicit TaskBoard(int threads) : taken_(threads) {}
+  explicit HelpedBoard(int threads) : taken_(threads) {}
 
   /// Sends the idle helpers of other executors back to oneTBB, which may have no other workers.
   void take_precedence() const {
     if (latest_.load(std::memory_order_relaxed) != this) latest_ = this;
-  }
-
-  /// Posts the tasks, takes part in them as thread 0, and returns once they are done.
-  void run(Index count, const Executor::Task& task) {
-    count_ = count;
-    task_ = &task;
-    unfinished_.store(count, std::memory_order_relaxed);
-    unclaimed_.store(count, std::memory_order_release);
-    run_unclaimed(0);
-    if (unfinished_ == 0) return;
-    const auto deadline = Clock::now() + kCallerPatience;
-    while (unfinished_ != 0 && Clock::now() < deadline) hwy::Pause();
-    for (Index left = unfinished_; left != 0; left = unfinished_) unfinished_.wait(left);
   }
 
   /// Runs tasks as they come. Returns once it has been idle for a while, or another board has taken
@@ -77,23 +61,10 @@ class TaskBoard {
   std::atomic<int> helpers = 0;
 
  private:
-  /// A run cannot end while one of its tasks is claimed, so task_ and count_ are read only after a claim.
-  bool run_unclaimed(int thread) {
-    if (unclaimed_.load(std::memory_order_relaxed) <= 0) return false;
-    Index done = 0;
-    for (Index left = unclaimed_--; left > 0; left = unclaimed_--, ++done) (*task_)(thread, count_ - left);
-    if (done > 0 && unfinished_.fetch_sub(done) == done && thread != 0) unfinished_.notify_one();
-    return true;
-  }
-
-  static inline std::atomic<const TaskBoard*> latest_ = nullptr;
+  static inline std::atomic<const HelpedBoard*> latest_ = nullptr;
 
   /// Which thread numbers are in use.
   std::vector<std::atomic<bool>> taken_;
-  alignas(kCacheLine) std::atomic<Index> unclaimed_ = 0;
-  std::atomic<Index> unfinished_ = 0;
-  Index count_ = 0;
-  const Executor::Task* task_ = nullptr;
 };
 
 /// All executors share one arena, since oneTBB never frees an arena that is closed with a task still waiting.
@@ -128,7 +99,7 @@ class TbbExecutor : public Executor {
     }
     board_->take_precedence();
     recruit(std::min<Index>(count, usable_threads_) - 1);
-    board_->run(count, task);
+    board_->run(0, count, task);
   }
 
  private:
@@ -147,7 +118,7 @@ class TbbExecutor : public Executor {
 
   int threads_;
   int usable_threads_;
-  std::shared_ptr<TaskBoard> board_ = std::make_shared<TaskBoard>(usable_threads_);
+  std::shared_ptr<HelpedBoard> board_ = std::make_shared<HelpedBoard>(usable_threads_);
 };
 
 }  // namespace

@@ -64,6 +64,11 @@ void require_apart(ConstView out, std::string_view out_name, ConstView in, std::
   require(apart, "{} overlaps {}, but needs memory of its own", out_name, in_name);
 }
 
+bool may_overlap(ConstView view, ConstView first, ConstView last) {
+  const auto whole = [](ConstView x) { return address_range(x, x.tokens(), x.heads()); };
+  return !is_empty(view) && !clamp(whole(view), hull(whole(first), whole(last))).empty();
+}
+
 void require_same_or_apart(ConstView out, std::string_view out_name, ConstView in, std::string_view in_name) {
   const bool same = out.data() == in.data() && out.type() == in.type() && out.shape() == in.shape() &&
                     out.strides().token == in.strides().token && out.strides().head == in.strides().head;

@@ -29,7 +29,9 @@ void require_writable(ConstView view, std::string_view name);
 
 /// Throws if writing to `out` could change `in`. Slices of one fused buffer are apart.
 void require_apart(ConstView out, std::string_view out_name, ConstView in, std::string_view in_name);
-/// The same, but each token may also take its own place.
+/// Whether a view meets the memory from one view's first byte to another's last.
+bool may_overlap(ConstView view, ConstView first, ConstView last);
+/// As require_apart(), but each token may also take its own place.
 void require_same_or_apart(ConstView out, std::string_view out_name, ConstView in, std::string_view in_name);
 
 }  // namespace polyrope

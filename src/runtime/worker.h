@@ -14,8 +14,8 @@ struct alignas(kCacheLine) Worker {
   Buffer rows, narrow_rows, scores, narrow_weights, weighted;
   /// A few numbers for each row of a tile, and the keys that each of its tokens sees.
   Buffer softmax, score_scaling, visibility;
-  /// For ALiBi and relative positions.
-  Buffer positions, relative_rows, narrow_relative_rows, relative_scores, narrow_relative_scores;
+  /// For the keys' bias, ALiBi and relative positions.
+  Buffer key_bias, positions, relative_rows, narrow_relative_rows, relative_scores, narrow_relative_scores;
   /// Keys or values on their way into or out of panels, and blocks that no other thread reads.
   Buffer unpacked, packed, quantized;
 
@@ -23,8 +23,8 @@ struct alignas(kCacheLine) Worker {
     Index bytes = gemm.scratch_bytes();
     for (const Buffer* buffer :
          {&rows, &narrow_rows, &scores, &narrow_weights, &weighted, &softmax, &score_scaling, &visibility,
-          &positions, &relative_rows, &narrow_relative_rows, &relative_scores, &narrow_relative_scores,
-          &unpacked, &packed, &quantized}) {
+          &key_bias, &positions, &relative_rows, &narrow_relative_rows, &relative_scores,
+          &narrow_relative_scores, &unpacked, &packed, &quantized}) {
       bytes += buffer->bytes();
     }
     return bytes;

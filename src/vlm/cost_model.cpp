@@ -69,7 +69,9 @@ Operations CostModel::count(Span slots, std::span<const Picture* const> images) 
 double CostModel::projection_speed(Context& cpu) const {
   const Model::Parts& parts = Model::Parts::of(model_);
   TokenMatrix<> hidden = sample_values(kSampleRows, parts.architecture.decoder.width);
-  const Block::Attention pass_queries = [](const Qkv& qkv, View out) { copy(qkv.q, out); };
+  const Block::Attention pass_queries = [](const Qkv& qkv, const Block::HeadNorms& /*norms*/, View out) {
+    copy(qkv.q, out);
+  };
   Workspace work;
   return kSampleRows * projection_operations(parts.architecture.decoder) /
          warm_seconds([&] { parts.decoder.layers[0].apply(cpu, hidden, pass_queries, work); });

@@ -42,6 +42,14 @@ class Ticker {
   Index done_ = 0;
 };
 
+/// `x` itself without a norm, and otherwise a normalized copy in `memory`.
+ConstView normalized(Context& cpu, ConstView x, const std::optional<Norm>& norm, TokenMatrix<>& memory) {
+  if (!norm) return x;
+  memory.resize(x.tokens(), x.heads() * x.channels());
+  normalize(cpu, *norm, x, {memory, x.heads()});
+  return {memory, x.heads()};
+}
+
 }  // namespace
 
 struct Session::State {
@@ -128,12 +136,20 @@ struct Session::State {
     inject(slots, 0);
 
     prompt.sequence().angles(slots, angles);
-    const AttendOptions causal{.mask = Mask::causal(), .precision = attention_type};
     const Index unwanted = std::clamp<Index>(first_wanted - slots.begin, 0, slots.size());
     Index layer = 0;
-    const Block::Attention attention = [&](const Qkv& qkv, View out) {
-      if (options.observe) options.observe(layer, slots, qkv);
-      attend(cpu, qkv, angles, cache.layer(layer), out, causal);
+    const Block::Attention attention = [&](const Qkv& qkv, const Block::HeadNorms& norms, View out) {
+      if (options.observe) {
+        TokenMatrix<> q, k;
+        options.observe(
+            layer, slots,
+            {normalized(cpu, qkv.q, norms.query, q), normalized(cpu, qkv.k, norms.key, k), qkv.v});
+      }
+      attend(cpu, qkv, angles, cache.layer(layer), out,
+             {.mask = Mask::causal(),
+              .precision = attention_type,
+              .query_norm = norms.query,
+              .key_norm = norms.key});
     };
     for (; layer < shape.depth; ++layer) {
       decoder.layers[layer].apply(cpu, hidden, attention, work, layer + 1 == shape.depth ? unwanted : 0);

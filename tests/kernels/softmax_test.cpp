@@ -34,12 +34,12 @@ TEST(OnlineSoftmax, ScalesItsInputAndSumsTheWeightsAsTheyWereRounded) {
 }
 
 TEST(SoftCap, FollowsTanhAndKeepsNaN) {
-  Eigen::ArrayXf scores = Eigen::ArrayXf::LinSpaced(101, -20, 20).cube();
+  Eigen::ArrayXf scores = Eigen::ArrayXf::LinSpaced(1024, -8, 8).cube();
   const Eigen::ArrayXd wanted = 30 * (scores.cast<double>() / 30).tanh();
-  soft_cap({scores.data(), Type::kF32, 1, scores.size()}, 30);
+  adjust_scores({scores.data(), Type::kF32, 1, scores.size()}, {}, 30, nullptr);
   EXPECT_LT(((scores.cast<double>() - wanted).abs() / wanted.abs().max(1e-9)).maxCoeff(), 1e-6);
   scores[7] = NAN;
-  soft_cap({scores.data(), Type::kF32, 1, scores.size()}, 30);
+  adjust_scores({scores.data(), Type::kF32, 1, scores.size()}, {}, 30, nullptr);
   EXPECT_TRUE(std::isnan(scores[7]));
 }
 

@@ -22,7 +22,7 @@ LAYER_OF = {part: number for number, parts in enumerate(LAYERS) for part in part
 # The public headers below the rest of the core. Those of modalities are in cmake/modality_headers.txt.
 LOW_HEADERS = {
     "src/base": ["activation.h", "atomic_file.h", "eigen.h", "error.h", "safetensors.h", "types.h", "view.h"],
-    "src/runtime": ["context.h", "executor.h"],
+    "src/runtime": ["context.h", "executor.h", "norm.h"],
 }
 # Within these, the subfolders must not include each other in a circle either.
 SPLIT_INTO_FOLDERS = {"modalities", "src/tools", "src/bindings"}

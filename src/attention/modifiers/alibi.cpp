@@ -49,7 +49,8 @@ void AlibiModifier::measure(Index slot, const double* coordinates, float* to, In
 void AlibiModifier::modify(kernels::Rows scores, Span slots) const {
   const Queries& queries = *tile_.queries;
   for (Index slot = slots.begin; slot < slots.end; ++slot) {
-    measure(slot, queries.coordinates_of_key(slot), key_positions_ + (slot - slots.begin), kBlockKeys);
+    measure(slot, by_slot_ ? nullptr : queries.key_coordinates.of(slot),
+            key_positions_ + (slot - slots.begin), kBlockKeys);
   }
   kernels::subtract_distances(scores, std::span(slopes_, queries.group_size),
                               {query_positions_, Type::kF32, tile_.tokens.size(), axes_},

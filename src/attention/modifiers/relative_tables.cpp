@@ -64,12 +64,13 @@ RelativePositions RelativePositions::transformer_xl(ConstView keys, ConstView u,
   return RelativePositions(tables);
 }
 
-void RelativePositions::Tables::require_fit(ConstView q, ConstView v, bool causal) const {
-  require((key_shape.heads == 1 || key_shape.heads == v.heads()) && key_shape.channels == q.channels(),
+void RelativePositions::Tables::require_fit(ConstView q, Index key_heads, Index value_channels,
+                                            bool causal) const {
+  require((key_shape.heads == 1 || key_shape.heads == key_heads) && key_shape.channels == q.channels(),
           "relative keys have {} heads of {} channels, but need 1 or {} heads of {}", key_shape.heads,
-          key_shape.channels, v.heads(), q.channels());
-  require(value_width == 0 || value_width == v.channels(), "relative values have {} channels, but v has {}",
-          value_width, v.channels());
+          key_shape.channels, key_heads, q.channels());
+  require(value_width == 0 || value_width == value_channels, "relative values have {} channels, but v has {}",
+          value_width, value_channels);
   if (content_bias.rows() == 0) return;
   require(content_bias.rows() == q.heads(), "u and v have {} heads, but q has {}", content_bias.rows(),
           q.heads());

@@ -27,7 +27,7 @@ struct RelativePositions::Tables {
   }
 
   /// Throws unless the tables suit these tensors and this mask.
-  void require_fit(ConstView q, ConstView v, bool causal) const;
+  void require_fit(ConstView q, Index key_heads, Index value_channels, bool causal) const;
 };
 
 }  // namespace polyrope

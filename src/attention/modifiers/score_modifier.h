@@ -4,9 +4,9 @@
 
 namespace polyrope {
 
-/// Changes one tile's scores, block by block, before the mask is applied. Scores are scaled and in base 2 by
-/// then: log2(e) times those of the usual formula. To add a modifier, implement this and list it in
-/// ScoreModifiers.
+/// Changes one tile's scores, block by block, before the mask is applied. Scores are scaled, capped and
+/// biased by then, and in base 2: log2(e) times those of the usual formula. To add a modifier, implement this
+/// and list it in ScoreModifiers.
 class ScoreModifier {
  public:
   virtual ~ScoreModifier() = default;

@@ -5,7 +5,6 @@
 
 #include "attention/modifiers/alibi.h"
 #include "attention/modifiers/relative.h"
-#include "attention/modifiers/soft_cap.h"
 
 namespace polyrope {
 
@@ -15,7 +14,6 @@ class ScoreModifiers {
  public:
   ScoreModifiers(Worker& worker, const Tile& tile, const kernels::GemmPlan& plan) {
     const Queries& queries = *tile.queries;
-    if (queries.soft_cap > 0) add(soft_cap_.emplace(queries.soft_cap));
     if (queries.alibi) add(alibi_.emplace(worker, tile));
     if (queries.relative) add(relative_.emplace(worker, tile, plan));
   }
@@ -29,10 +27,9 @@ class ScoreModifiers {
  private:
   void add(ScoreModifier& modifier) { active_.at(count_++) = &modifier; }
 
-  std::optional<SoftCapModifier> soft_cap_;
   std::optional<AlibiModifier> alibi_;
   std::optional<RelativeModifier> relative_;
-  std::array<ScoreModifier*, 3> active_{};
+  std::array<ScoreModifier*, 2> active_{};
   std::size_t count_ = 0;
 };
 

@@ -14,6 +14,9 @@ namespace polyrope::kernels {
 
 struct QuantizedWeights;
 
+/// How far ahead a product prefetches GemmArgs::b_rows.
+inline constexpr Index kRowsAhead = 16;
+
 /// One matrix product, c = a b or c += a b, over a part of a packed matrix b.
 struct GemmArgs {
   /// Dense. Its columns meet the rows `depth` of b.
@@ -43,6 +46,9 @@ struct GemmArgs {
   const QuantizedWeights* weights = nullptr;
   /// If set, b holds keys that are rotated as they are read.
   const RerotationArgs* rerotation = nullptr;
+  /// If set, b is not packed, and gives only its type. This has the address of each key (a column of b) or
+  /// value (a row of b), and then kRowsAhead more, of what the caller reads next.
+  const std::byte* const* b_rows = nullptr;
 
   /// What the caller reads next, to be prefetched meanwhile.
   const std::byte* next = nullptr;

@@ -59,6 +59,8 @@ bool onednn_f32_suits(const CpuFeatures& cpu, const GemmProblem& problem) {
   return cpu.avx512 && problem.rows >= kRowsToRepack && !problem.partial && !int16_stands_in(cpu, problem);
 }
 
+bool in_place_suits(const CpuFeatures& /*cpu*/, const GemmProblem& problem) { return problem.b_in_place; }
+
 using enum QuantScheme;
 
 // clang-format off
@@ -75,6 +77,7 @@ constexpr GemmKernel kKernels[] = {
   {"simd_int16",       has_avx2,    int16_suits,       run_simd_int16,    kSimdPadding,   Type::kF32,  kInt16},
   {"vnni_stored_int8", has_vnni,    stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8, true},
   {"simd_stored_int8", has_avx2,    stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8},
+  {"simd_in_place",    any_cpu,     in_place_suits,    run_in_place,      kSimdPadding,   Type::kF32},
   {"simd_f32",         any_cpu,     any_problem,       run_simd_floats,   kSimdPadding,   Type::kF32},
 };
 // clang-format on
@@ -85,6 +88,7 @@ std::span<const GemmKernel> gemm_kernels() { return kKernels; }
 
 GemmChoice choose_gemm(const CpuFeatures& cpu, const GemmProblem& problem) {
   const auto takes_it = [&](const GemmKernel& kernel) {
+    if (problem.b_in_place) return kernel.run == run_in_place;
     if (problem.rerotates_b) return kernel.run == run_simd_floats;
     return kernel.runs_on(cpu) && kernel.suits(cpu, problem);
   };

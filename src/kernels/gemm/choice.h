@@ -35,6 +35,8 @@ struct GemmProblem {
   bool always_onednn = false;
   /// Whether b is rotated as it is read: see GemmArgs::rerotation.
   bool rerotates_b = false;
+  /// Whether b is read where the caller holds it: see GemmArgs::b_rows.
+  bool b_in_place = false;
 };
 
 /// The units to which a kernel's operands are rounded up.

@@ -18,6 +18,8 @@ struct GemmWorkspace {
 };
 
 bool run_simd_floats(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args);
+/// Takes GemmArgs::b_rows, whose width is a multiple of kColumnGroup.
+bool run_in_place(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args);
 bool run_onednn_floats(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args);
 /// Takes the operands of oneDNN's bf16 kernel and rounds where it does, on any CPU. It is there for tests.
 bool run_emulated_bf16(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args);

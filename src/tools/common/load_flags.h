@@ -48,7 +48,7 @@ struct LoadFlags {
                "checkpoint's");
     add_choice(command, "--attention", session.attention_type, cli::kPrecisions,
                "The type of attention's products. Default: f32 with f32 weights, else bf16");
-    add_choice(command, "--cache", session.cache_type, cli::kPrecisions,
+    add_choice(command, "--cache", session.cache_type, cli::kCacheTypes,
                "The KV cache's type. Default: f32 with f32 weights, else bf16");
     command.add_flag("--default-processor", options.default_processor,
                      "If the checkpoint has no preprocessor_config.json, use its family's image settings");

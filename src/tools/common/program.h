@@ -43,6 +43,8 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<Va
 
 inline const std::map<std::string, Type> kPrecisions{
     {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}};
+inline const std::map<std::string, Type> kCacheTypes{
+    {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"f16", Type::kF16}, {"int8", Type::kInt8}};
 
 /// An option whose value is one of a few words.
 template <class Target, class Value = Target>

@@ -22,12 +22,41 @@ std::vector<Index> read_boundaries(const Safetensors& file, Index tokens) {
   return boundaries;
 }
 
+/// An optional list with a number for each of `count` things.
+std::vector<float> read_floats(const Safetensors& file, const std::string& name, Index count,
+                               std::string_view of_what) {
+  if (!file.contains(name)) return {};
+  const std::vector<double> values = file.numbers(name);
+  require(file.at(name).shape.size() == 1 && std::ssize(values) == count,
+          "{}: '{}' must be a list with a number for each of the {} {}", file.file().string(), name, count,
+          of_what);
+  return {values.begin(), values.end()};
+}
+
+std::vector<Index> read_parents(const Safetensors& file, Index tokens) {
+  if (!file.contains("parents")) return {};
+  const std::vector<double> values = file.numbers("parents");
+  const auto is_parent = [&](double x) { return x == std::floor(x) && x >= -1 && x < std::ssize(values); };
+  require(file.at("parents").shape.size() == 1 && std::ranges::all_of(values, is_parent),
+          "{}: 'parents' must be a list of whole numbers from -1 to {}", file.file().string(),
+          std::ssize(values) - 1);
+  require(std::ssize(values) <= tokens, "{}: 'parents' has {} nodes, but the last segment has only {} tokens",
+          file.file().string(), values.size(), tokens);
+  return {values.begin(), values.end()};
+}
+
+std::optional<Norm> norm_of(const std::vector<float>& weight) {
+  return weight.empty() ? std::nullopt : std::optional(Norm{weight});
+}
+
 /// One run of the command: the tensors, and the ways to feed them to attention.
 struct AttendJob {
   const TensorInput& input;
   Qkv in;
   View out;
   std::vector<Index> boundaries;
+  std::vector<Index> parents;
+  /// Without the segments and the tree.
   AttendOptions options;
 
   /// The queries stand in the last slots, so early slots may have none.
@@ -39,6 +68,7 @@ struct AttendJob {
   void at_once(Context& cpu) const {
     AttendOptions segmented = options;
     if (boundaries.size() > 2) segmented.mask = options.mask.with_segments(boundaries);
+    if (!parents.empty()) segmented.mask = segmented.mask.with_tree(parents);
     attend(cpu, in, input.angles(input.all()), out, segmented);
   }
 
@@ -46,6 +76,9 @@ struct AttendJob {
   void step(Context& cpu, KvCache& cache, Span keys, Span asking) const {
     const Span queries = queries_in(asking);
     AttendOptions placed = options;
+    const Span held{asking.end - cache.tokens() - keys.size(), asking.end};
+    if (!options.key_bias.empty()) placed.key_bias = options.key_bias.subspan(held.begin, held.size());
+    if (!parents.empty() && held.end == in.k.tokens()) placed.mask = options.mask.with_tree(parents);
     Angles query_angles;
     if (keys.empty()) {
       query_angles = input.angles({asking.end - queries.size(), asking.end});
@@ -56,6 +89,7 @@ struct AttendJob {
   }
 
   /// Each segment has a cache of its own. Without a causal mask, its queries wait for its last key.
+  /// A tree comes in one piece.
   void in_chunks(Context& cpu, Index chunk, Type type, bool causal) const {
     for (std::size_t i = 1; i < boundaries.size(); ++i) {
       KvCache cache(
@@ -64,7 +98,13 @@ struct AttendJob {
       const Span segment{boundaries[i - 1], boundaries[i]};
       for (Span keys{segment.begin, segment.begin}; keys.end < segment.end;) {
         keys = {keys.end, keys.end + std::min(chunk, segment.end - keys.end)};
-        step(cpu, cache, keys, causal ? keys : Span{});
+        if (keys.end > in.k.tokens() - std::ssize(parents)) keys.end = segment.end;
+        if (causal) {
+          step(cpu, cache, keys, keys);
+        } else {
+          append(cpu, in.k.tokens(keys), in.v.tokens(keys), input.angles(keys), cache.layer(0),
+                 {options.key_norm});
+        }
       }
       if (!causal) step(cpu, cache, {}, segment);
     }
@@ -77,19 +117,26 @@ struct Attend {
   std::optional<Type> precision;
   std::optional<int> chunk;
   Type cache = Type::kF32;
+  std::optional<double> soft_cap;
+  std::vector<double> reach;
 
   void add_to(CLI::App& command) {
     flags.add_to(
         command,
         "Safetensors with q, k and v as [token, head, channel], positions as [token, axis], and perhaps "
-        "segments, boundaries that attention does not cross",
+        "segments (boundaries that attention does not cross), key_bias, sinks, q_norm, k_norm and parents (a "
+        "tree)",
         "Receives out, as F32");
     add_choice(command, "--mask", causal, {{"causal", true}, {"none", false}}, "Which keys a query sees")
         ->required();
     add_choice(command, "--precision", precision, kPrecisions,
                "The type of the matrix products. Default: bf16 if the inputs all are, else f32");
+    command.add_option("--softcap", soft_cap, "A scaled score s becomes C tanh(s / C). Default: the model's")
+        ->type_name("C");
+    add_list(command, "--reach", reach,
+             "A query sees only the keys within these distances, one for each axis");
     auto* chunk_option = command.add_option("--chunk", chunk, "Feed a KV cache this many tokens at a time");
-    add_choice(command, "--cache", cache, kPrecisions, "The cache's type. Default: f32")->needs(chunk_option);
+    add_choice(command, "--cache", cache, kCacheTypes, "The cache's type. Default: f32")->needs(chunk_option);
   }
 
   void run() const {
@@ -102,11 +149,26 @@ struct Attend {
 
     const Shape shape{in.q.tokens(), in.q.heads(), in.v.channels()};
     std::vector<float> out(shape.tokens * shape.heads * shape.channels);
+    const std::vector<Index> boundaries = read_boundaries(input.file, in.k.tokens());
+    const Index last_segment =
+        boundaries.size() < 2 ? 0 : boundaries.back() - boundaries[boundaries.size() - 2];
+    const std::vector<float> key_bias = read_floats(input.file, "key_bias", in.k.tokens(), "keys"),
+                             sinks = read_floats(input.file, "sinks", in.q.heads(), "query heads"),
+                             q_norm = read_floats(input.file, "q_norm", in.q.channels(), "channels"),
+                             k_norm = read_floats(input.file, "k_norm", in.k.channels(), "channels");
+    const Mask mask = causal ? Mask::causal() : Mask::none();
     const AttendJob job{.input = input,
                         .in = in,
                         .out = {out.data(), shape},
-                        .boundaries = read_boundaries(input.file, in.k.tokens()),
-                        .options = {.mask = causal ? Mask::causal() : Mask::none(), .precision = precision}};
+                        .boundaries = boundaries,
+                        .parents = read_parents(input.file, last_segment),
+                        .options = {.mask = reach.empty() ? mask : mask.with_reach(reach),
+                                    .precision = precision,
+                                    .soft_cap = soft_cap,
+                                    .key_bias = key_bias,
+                                    .sinks = sinks,
+                                    .query_norm = norm_of(q_norm),
+                                    .key_norm = norm_of(k_norm)}};
     Context cpu(flags.context);
     naming_file(flags.in, [&] { chunk ? job.in_chunks(cpu, *chunk, cache, causal) : job.at_once(cpu); });
     flags.write({{"out", stored(job.out)}});

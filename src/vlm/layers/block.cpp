@@ -81,11 +81,8 @@ void Block::apply(Context& cpu, Rows hidden, const Attention& attention, Workspa
   const View q = heads.heads({0, first_key}), k = heads.heads({first_key, first_value});
 
   qkv_.apply(cpu, {hidden, 1}, {work.qkv, 1}, {.norm = attention_norm_.norm()});
-  if (shape_.head_norms) {
-    normalize(cpu, query_norm_.norm(), q, q);
-    normalize(cpu, key_norm_.norm(), k, k);
-  }
-  attention({q, k, heads.heads({first_value, heads.heads()})}, {work.attended, shape_.heads});
+  const HeadNorms norms = shape_.head_norms ? HeadNorms{query_norm_.norm(), key_norm_.norm()} : HeadNorms{};
+  attention({q, k, heads.heads({first_value, heads.heads()})}, norms, {work.attended, shape_.heads});
 
   const Span wanted{first_wanted, hidden.rows()};
   const View residual = View(hidden, 1).tokens(wanted);

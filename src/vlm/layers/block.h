@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "polyrope/attention.h"
@@ -41,7 +42,12 @@ struct Workspace {
 /// A pre-norm transformer block, for the decoder and the vision encoder alike. The caller supplies attention.
 class Block {
  public:
-  using Attention = std::function<void(const Qkv&, View out)>;
+  /// What attention has to apply to each head of the queries and keys, before it rotates them.
+  struct HeadNorms {
+    std::optional<Norm> query;
+    std::optional<Norm> key;
+  };
+  using Attention = std::function<void(const Qkv&, const HeadNorms&, View out)>;
 
   Block(Weights& weights, const std::string& prefix, const BlockNames& names, const StackShape& shape,
         Type type);

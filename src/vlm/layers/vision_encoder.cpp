@@ -121,7 +121,10 @@ Features VisionEncoder::encode(Context& cpu, const TokenMatrix<>& patches, const
     const bool sees_all = std::ranges::contains(full_attention_blocks_, block);
     blocks_[block].apply(
         cpu, hidden,
-        [&](const Qkv& qkv, View out) { attend(cpu, qkv, angles, out, sees_all ? whole : windowed); }, work);
+        [&](const Qkv& qkv, const Block::HeadNorms& /*none*/, View out) {
+          attend(cpu, qkv, angles, out, sees_all ? whole : windowed);
+        },
+        work);
     for (std::size_t level = 0; level < deepstack_blocks_.size(); ++level) {
       if (deepstack_blocks_[level] == block) merge_into(level + 1);
     }

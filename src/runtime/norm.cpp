@@ -1,5 +1,7 @@
 #include "polyrope/norm.h"
 
+#include <cmath>
+
 #include "base/require.h"
 #include "kernels/norm.h"
 #include "runtime/runtime.h"
@@ -11,6 +13,8 @@ void Norm::require_width(Index channels) const {
   require(std::ssize(weight) == channels && (bias.empty() || bias.size() == weight.size()),
           "the norm has {} weights and {} biases, but is applied to {} channels", weight.size(), bias.size(),
           channels);
+  require(std::isfinite(epsilon) && epsilon >= 0,
+          "the norm's epsilon is {}, but must be finite and not negative", epsilon);
 }
 
 void normalize(Context& cpu, const Norm& norm, ConstView x, View out) {
@@ -24,7 +28,7 @@ void normalize(Context& cpu, const Norm& norm, ConstView x, View out) {
   Runtime::of(cpu).run(divide_up(x.tokens(), step), [&](Worker&, Index task) {
     const Span tokens = piece({0, x.tokens()}, step, task);
     for (Index token = tokens.begin; token < tokens.end; ++token)
-      kernels::normalize(rows_of_token(x, token), norm.weight, norm.bias, norm.epsilon,
+      kernels::normalize(rows_of_token(x, token), {norm.weight, norm.bias, norm.epsilon},
                          rows_of_token(out, token));
   });
 }

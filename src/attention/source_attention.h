@@ -1,0 +1,53 @@
+// Attention over keys that the caller holds. Each segment's keys are packed apart from the others', a few
+// heads at a time, or read in place if there are few queries.
+#pragma once
+
+#include <memory_resource>
+#include <vector>
+
+#include "attention/key_source.h"
+#include "attention/schedule.h"
+
+namespace polyrope {
+
+class SourceAttention {
+ public:
+  explicit SourceAttention(Runtime& runtime)
+      : runtime_(runtime), small_(&runtime.lists), others_(&runtime.lists) {}
+
+  /// Adds one sequence. Both arguments must stay until run(). All sequences have the same number of key
+  /// heads.
+  void add(const Queries& queries, const KeySource& source);
+  void run();
+
+ private:
+  /// One segment of one sequence.
+  struct Job {
+    const Queries* queries;
+    const KeySource* source;
+    Span tokens;
+    Span slots;
+    Tiling tiling;
+    bool in_place;
+    PrepareBlock prepare;
+
+    /// A lone tile is the only reader of its blocks, and so prepares each just before it is used.
+    bool has_one_tile() const { return tokens.size() <= tiling.tokens; }
+  };
+
+  KeyBlock block_for(const Job& job, Span slots) const;
+  void pack(Worker& worker, const Job& job, Index key_head, std::byte* memory, KeyBlock& block) const;
+  void prepare_in_scratch(Worker& worker, const Job& job, Index key_head, KeyBlock& block) const;
+  static kernels::RowPrefetcher rows_of(const Job& job, Index key_head, bool with_keys);
+  void attend_head(Worker& worker, const Job& job, Index key_head, kernels::RowPrefetcher& prefetcher) const;
+  void attend_alone(std::span<const Job> jobs);
+  void attend_together(std::span<Job> jobs);
+
+  Runtime& runtime_;
+  Index key_heads_ = 0;
+  /// Those that pack a single block from two plain tensors, and the rest.
+  std::pmr::vector<Job> small_;
+  std::pmr::vector<Job> others_;
+};
+
+}  // namespace polyrope
