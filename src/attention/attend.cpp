@@ -7,7 +7,7 @@
 namespace polyrope {
 namespace {
 
-void attend_sequence(Runtime& runtime, const Queries& queries, const KeySource& source) {
+void attend_sequence(Runtime& runtime, Queries queries, const KeySource& source) {
   SourceAttention attention(runtime);
   attention.add(queries, source);
   attention.run();
@@ -45,12 +45,12 @@ void attend_in_order(Runtime& runtime, std::span<const Index> order, const Qkv& 
 void attend(Context& cpu, const Qkv& in, const Angles& angles, View out, const AttendOptions& options) {
   require_shapes(in, out, options);
   Runtime& runtime = Runtime::of(cpu);
-  const Queries queries = queries_of(runtime, in, angles_of_queries(in, angles, options),
-                                     KeyCoordinates::of(angles), out, options);
+  Queries queries = queries_of(runtime, in, angles_of_queries(in, angles, options),
+                               KeyCoordinates::of(angles), out, options);
   const Rotator rotator(angles, &runtime.lists, options.key_norm);
   const std::vector<Index> order = options.query_angles ? std::vector<Index>() : better_order(queries);
   if (!order.empty()) return attend_in_order(runtime, order, in, angles, out, options);
-  attend_sequence(runtime, queries, {in.k, in.v, rotator});
+  attend_sequence(runtime, std::move(queries), {in.k, in.v, rotator});
 }
 
 void attend(Context& cpu, const Qkv& in, View out, const AttendOptions& options) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/gemm/args.h"
 #include "kernels/panels.h"
 #include "kernels/quant/quant_cache.h"
 #include "kernels/rerotate.h"
@@ -30,11 +31,11 @@ struct KeyBlock {
   const float* centre = nullptr;
   /// If set, the product with the queries rotates each key further, and adds the centre back itself.
   const kernels::RerotationArgs* rerotation = nullptr;
-  /// A block that is read in place has panels that give only a type, and for each token the address of its
-  /// key and of its value: see GemmArgs::b_rows.
+  /// A block that is read in place covers all key heads. Its panels give only a type, and these say where it
+  /// is.
   bool in_place = false;
-  const std::byte* const* key_rows = nullptr;
-  const std::byte* const* value_rows = nullptr;
+  kernels::UnpackedRows key_rows;
+  kernels::UnpackedRows value_rows;
 
   /// A block for these slots, not yet given memory.
   static KeyBlock layout(Type type, Span slots, Index key_width, Index value_width,

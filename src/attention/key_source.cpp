@@ -11,19 +11,21 @@ bool KeySource::readable_in_place() const {
          v.channels() % kernels::kColumnGroup == 0;
 }
 
-KeyBlock KeySource::block_in_place(Span slots) const {
+KeyBlock KeySource::block_in_place(Span slots, Index group) const {
   return {.keys = {.type = k.type(), .depth = k.channels(), .width = slots.size()},
           .values = {.type = v.type(), .depth = slots.size(), .width = v.channels()},
           .page_offsets = {0, slots.size()},
           .first_slot = slots.begin,
-          .in_place = true};
+          .in_place = true,
+          .key_rows = {nullptr, k.heads(), k.strides().head * size_of(k.type()), group},
+          .value_rows = {nullptr, v.heads(), v.strides().head * size_of(v.type()), group}};
 }
 
 /// The list is in the order of reading, for prefetching: keys in whole groups, values, the next block's keys.
-void KeySource::list_rows(Worker& worker, Index head, Index end, KeyBlock& block) const {
+void KeySource::list_rows(Worker& worker, Index end, KeyBlock& block) const {
+  constexpr Index kAhead = kernels::UnpackedRows::kAhead;
   const Span slots = block.slots();
-  const std::byte** const key_rows =
-      worker.packed.reserve<const std::byte*>(2 * kBlockKeys + kernels::kRowsAhead);
+  const std::byte** const key_rows = worker.packed.reserve<const std::byte*>(2 * kBlockKeys + kAhead);
   const std::byte** const value_rows = key_rows + round_up(slots.size(), kernels::kColumnGroup);
   const std::byte** const next_rows = value_rows + slots.size();
   const auto list = [](kernels::ConstRows rows, const std::byte** to) {
@@ -31,18 +33,18 @@ void KeySource::list_rows(Worker& worker, Index head, Index end, KeyBlock& block
     const Index stride = rows.stride * size_of(rows.type);
     for (Index row = 0; row < rows.count; ++row) to[row] = first + row * stride;
   };
-  for_each_page(slots, head, [&](Span part, kernels::ConstRows keys, kernels::ConstRows values) {
+  for_each_page(slots, 0, [&](Span part, kernels::ConstRows keys, kernels::ConstRows values) {
     list(keys, key_rows + (part.begin - slots.begin));
     list(values, value_rows + (part.begin - slots.begin));
   });
   std::fill(key_rows + slots.size(), value_rows, key_rows[slots.size() - 1]);
-  std::fill_n(next_rows, kernels::kRowsAhead, next_rows[-1]);
-  for_each_page({slots.end, std::min(slots.end + kernels::kRowsAhead, end)}, head,
+  std::fill_n(next_rows, kAhead, next_rows[-1]);
+  for_each_page({slots.end, std::min(slots.end + kAhead, end)}, 0,
                 [&](Span part, kernels::ConstRows keys, kernels::ConstRows /*values*/) {
                   list(keys, next_rows + (part.begin - slots.end));
                 });
-  block.key_rows = key_rows;
-  block.value_rows = value_rows;
+  block.key_rows.tokens = key_rows;
+  block.value_rows.tokens = value_rows;
 }
 
 void KeySource::find_centre(Worker& worker, Index head, Span segment, KeyBlock& block) const {

@@ -41,10 +41,11 @@ struct KeySource {
 
   /// Whether the kernels can read it with no packing.
   bool readable_in_place() const;
-  /// A block for these slots that is read in place, once list_rows() has seen it.
-  KeyBlock block_in_place(Span slots) const;
-  /// Gives that block the addresses of its rows, in the worker's scratch. The slots up to `end` follow it.
-  void list_rows(Worker& worker, Index head, Index end, KeyBlock& block) const;
+  /// A block for these slots that is read in place, once list_rows() has seen it. Each key head has `group`
+  /// query heads.
+  KeyBlock block_in_place(Span slots, Index group) const;
+  /// Gives that block the addresses of its tokens, in the worker's scratch. The slots up to `end` follow it.
+  void list_rows(Worker& worker, Index end, KeyBlock& block) const;
 
   /// Gives a placed block a centre, if its keys need one. `segment` holds the slots that may be sampled.
   void find_centre(Worker& worker, Index head, Span segment, KeyBlock& block) const;

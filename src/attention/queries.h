@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "attention/mask_rows.h"
 #include "attention/neighbourhood.h"
@@ -42,6 +43,8 @@ struct Queries {
 
   /// The query heads that read one key head.
   Span group_of(Index key_head) const { return {key_head * group_size, (key_head + 1) * group_size}; }
+  /// Makes all heads one group, for blocks that cover all key heads.
+  void join_groups() { group_size *= std::exchange(key_heads, 1); }
 
   const double* coordinates_of_query(Index query) const {
     return rotator.angles().coordinates().row(first_angle + query).data();

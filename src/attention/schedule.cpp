@@ -23,7 +23,9 @@ void Schedule::add(const Tile& whole) {
   if (whole.tokens.empty()) return;
   const Index blocks = std::ssize(whole.blocks);
   const Index keys = blocks == 0 ? 0 : whole.blocks.back().slots().end - whole.blocks.front().first_slot;
-  const Tiling tiling = tiling_of(runtime_.gemm(), *whole.queries, whole.tokens.size(), keys);
+  const Tiling tiling = whole.in_place()
+                            ? Tiling{whole.tokens.size()}
+                            : tiling_of(runtime_.gemm(), *whole.queries, whole.tokens.size(), keys);
   const Index step = tiling.tokens;
   const Index tiles = divide_up(whole.tokens.size(), step);
   const Index parts = kWantedTasks / (tiles * whole.queries->key_heads);

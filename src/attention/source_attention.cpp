@@ -1,25 +1,21 @@
 #include "attention/source_attention.h"
 
 namespace polyrope {
-namespace {
 
-/// Up to this many rows for each key head, packing costs more than it gains.
-constexpr Index kMostRowsInPlace = 16;
-
-}  // namespace
-
-void SourceAttention::add(const Queries& queries, const KeySource& source) {
+void SourceAttention::add(Queries& queries, const KeySource& source) {
   key_heads_ = queries.key_heads;
+  const bool in_place = queries.q.tokens() * queries.group_size <= kernels::UnpackedRows::kMostRows &&
+                        source.readable_in_place() && !queries.relative &&
+                        queries.rotator.angles().table().heads() == 1;
+  if (in_place) queries.join_groups();
   for (Index segment = 0; segment < queries.mask.segments(); ++segment) {
     const Span tokens = queries.mask.queries_of_segment(segment),
                slots = queries.mask.keys_of_segment(segment);
     if (tokens.empty()) continue;
-    const bool in_place = tokens.size() * queries.group_size <= kMostRowsInPlace &&
-                          source.readable_in_place() && !queries.relative;
-    const bool small = !slots.empty() && slots.size() <= kBlockKeys && source.page_table.empty() && !in_place;
-    (small ? small_ : others_)
-        .push_back({&queries, &source, tokens, slots,
-                    tiling_of(runtime_.gemm(), queries, tokens.size(), slots.size()), in_place});
+    const bool small = !slots.empty() && slots.size() <= kBlockKeys && source.page_table.empty();
+    std::pmr::vector<Job>& jobs = in_place ? in_place_ : (small ? small_ : others_);
+    jobs.push_back(
+        {&queries, &source, tokens, slots, tiling_of(runtime_.gemm(), queries, tokens.size(), slots.size())});
   }
 }
 
@@ -27,10 +23,10 @@ void SourceAttention::run() {
   runtime_.start_call();
   std::ssize(small_) * key_heads_ < 2 * runtime_.threads() ? attend_together(small_) : attend_alone(small_);
   attend_together(others_);
+  attend_in_place(in_place_);
 }
 
 KeyBlock SourceAttention::block_for(const Job& job, Span slots) const {
-  if (job.in_place) return job.source->block_in_place(slots);
   return KeyBlock::layout(job.tiling.packed_type, slots, job.source->k.channels(), job.source->v.channels(),
                           runtime_.gemm().packs_for_onednn());
 }
@@ -47,9 +43,7 @@ void SourceAttention::pack(Worker& worker, const Job& job, Index key_head, std::
   job.source->pack(worker, key_head, block);
 }
 
-void SourceAttention::prepare_in_scratch(Worker& worker, const Job& job, Index key_head,
-                                         KeyBlock& block) const {
-  if (job.in_place) return job.source->list_rows(worker, key_head, job.slots.end, block);
+void SourceAttention::pack_in_scratch(Worker& worker, const Job& job, Index key_head, KeyBlock& block) const {
   pack(worker, job, key_head, worker.packed.reserve(block.bytes()), block);
 }
 
@@ -85,7 +79,7 @@ kernels::RowPrefetcher SourceAttention::rows_of(const Job& job, Index key_head, 
 void SourceAttention::attend_head(Worker& worker, const Job& job, Index key_head,
                                   kernels::RowPrefetcher& prefetcher) const {
   KeyBlock block = block_for(job, job.slots);
-  prepare_in_scratch(worker, job, key_head, block);
+  pack_in_scratch(worker, job, key_head, block);
   Tile tile{.queries = job.queries,
             .key_head = key_head,
             .blocks = std::span(&block, 1),
@@ -113,7 +107,7 @@ void SourceAttention::attend_together(std::span<Job> jobs) {
   Schedule schedule(runtime_);
   for (Job& job : jobs) {
     job.prepare = [this, &job](Worker& worker, Index key_head, KeyBlock& block) {
-      prepare_in_scratch(worker, job, key_head, block);
+      pack_in_scratch(worker, job, key_head, block);
     };
   }
 
@@ -153,6 +147,36 @@ void SourceAttention::attend_together(std::span<Job> jobs) {
     }
     schedule.run();
   }
+}
+
+/// A tile takes all heads at once. It then reads the caller's memory in order, whichever of tokens and heads
+/// lie together there, which is up to twice as fast as head by head.
+void SourceAttention::attend_in_place(std::span<Job> jobs) {
+  // The threads share a sequence by its keys alone, so a short one has short blocks.
+  const auto block_size = [](const Job& job) {
+    constexpr Index kWantedBlocks = 32, kLeastKeys = 32;
+    return std::clamp(round_up(job.slots.size() / kWantedBlocks, kernels::kColumnGroup), kLeastKeys,
+                      kBlockKeys);
+  };
+  Index count = 0;
+  for (const Job& job : jobs) count += divide_up(job.slots.size(), block_size(job));
+  std::pmr::vector<KeyBlock> blocks(&runtime_.lists);
+  blocks.reserve(count);
+  Schedule schedule(runtime_);
+  for (Job& job : jobs) {
+    job.prepare = [&job](Worker& worker, Index /*key_head*/, KeyBlock& block) {
+      job.source->list_rows(worker, job.slots.end, block);
+    };
+    const Index first = std::ssize(blocks);
+    for_each_piece(job.slots, block_size(job), [&](Span slots) {
+      blocks.push_back(job.source->block_in_place(slots, job.queries->group_size / key_heads_));
+    });
+    schedule.add({.queries = job.queries,
+                  .tokens = job.tokens,
+                  .blocks = std::span(blocks).subspan(first),
+                  .prepare = &job.prepare});
+  }
+  schedule.run();
 }
 
 }  // namespace polyrope

@@ -13,11 +13,11 @@ namespace polyrope {
 class SourceAttention {
  public:
   explicit SourceAttention(Runtime& runtime)
-      : runtime_(runtime), small_(&runtime.lists), others_(&runtime.lists) {}
+      : runtime_(runtime), small_(&runtime.lists), others_(&runtime.lists), in_place_(&runtime.lists) {}
 
   /// Adds one sequence. Both arguments must stay until run(). All sequences have the same number of key
   /// heads.
-  void add(const Queries& queries, const KeySource& source);
+  void add(Queries& queries, const KeySource& source);
   void run();
 
  private:
@@ -28,7 +28,6 @@ class SourceAttention {
     Span tokens;
     Span slots;
     Tiling tiling;
-    bool in_place;
     PrepareBlock prepare;
 
     /// A lone tile is the only reader of its blocks, and so prepares each just before it is used.
@@ -37,17 +36,19 @@ class SourceAttention {
 
   KeyBlock block_for(const Job& job, Span slots) const;
   void pack(Worker& worker, const Job& job, Index key_head, std::byte* memory, KeyBlock& block) const;
-  void prepare_in_scratch(Worker& worker, const Job& job, Index key_head, KeyBlock& block) const;
+  void pack_in_scratch(Worker& worker, const Job& job, Index key_head, KeyBlock& block) const;
   static kernels::RowPrefetcher rows_of(const Job& job, Index key_head, bool with_keys);
   void attend_head(Worker& worker, const Job& job, Index key_head, kernels::RowPrefetcher& prefetcher) const;
   void attend_alone(std::span<const Job> jobs);
   void attend_together(std::span<Job> jobs);
+  void attend_in_place(std::span<Job> jobs);
 
   Runtime& runtime_;
   Index key_heads_ = 0;
-  /// Those that pack a single block from two plain tensors, and the rest.
+  /// Those that pack a single block from two plain tensors, the others that pack, and those that do not.
   std::pmr::vector<Job> small_;
   std::pmr::vector<Job> others_;
+  std::pmr::vector<Job> in_place_;
 };
 
 }  // namespace polyrope

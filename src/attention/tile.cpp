@@ -32,7 +32,7 @@ GemmPlan plan_for(const kernels::Gemm& gemm, const Tile& tile, bool partial) {
                     .depth = tile.queries->q.channels(),
                     .shares_b = !tile.quantized.empty(),
                     .partial = partial,
-                    .b_in_place = !tile.blocks.empty() && tile.blocks.back().in_place});
+                    .b_in_place = tile.in_place()});
 }
 
 class TileLoop {
@@ -111,7 +111,7 @@ class TileLoop {
     const bool quantizes_block =
         kernel.scheme && kernel.scheme != kernels::QuantScheme::kStoredInt8 && tile_.quantized.empty();
     return tile_.rows() > kStripRows && kernel.padding == kernels::kSimdPadding && !quantizes_block &&
-           modifiers_.empty() && !block_.latent();
+           modifiers_.empty() && !block_.latent() && !block_.in_place;
   }
 
   /// Here and below, `tokens` count from the tile's first, and `range` is theirs.

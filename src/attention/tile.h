@@ -28,6 +28,7 @@ struct Tile {
   /// Of the parts of a tile whose keys are split, one alone counts the learned sinks.
   bool counts_sinks = true;
 
+  bool in_place() const { return !blocks.empty() && blocks.front().in_place; }
   Index rows() const { return tokens.size() * queries->group_size; }
   /// This tile's part of the call's results.
   Results results() const { return queries->results.part(tokens, queries->group_of(key_head)); }

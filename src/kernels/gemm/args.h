@@ -14,8 +14,21 @@ namespace polyrope::kernels {
 
 struct QuantizedWeights;
 
-/// How far ahead a product prefetches GemmArgs::b_rows.
-inline constexpr Index kRowsAhead = 16;
+/// Keys or values of several heads, where the caller holds them.
+struct UnpackedRows {
+  /// How far ahead a product prefetches.
+  static constexpr Index kAhead = 16;
+  /// The most rows of a for each head. With more, packing b costs less than it gains.
+  static constexpr Index kMostRows = 16;
+
+  /// The address of each token's first head, and then kAhead more, of what the caller reads next.
+  const std::byte* const* tokens = nullptr;
+  Index heads = 1;
+  /// In bytes.
+  Index head_stride = 0;
+  /// The rows of a take turns at the heads, this many at a time.
+  Index group = 1;
+};
 
 /// One matrix product, c = a b or c += a b, over a part of a packed matrix b.
 struct GemmArgs {
@@ -46,9 +59,8 @@ struct GemmArgs {
   const QuantizedWeights* weights = nullptr;
   /// If set, b holds keys that are rotated as they are read.
   const RerotationArgs* rerotation = nullptr;
-  /// If set, b is not packed, and gives only its type. This has the address of each key (a column of b) or
-  /// value (a row of b), and then kRowsAhead more, of what the caller reads next.
-  const std::byte* const* b_rows = nullptr;
+  /// If it has tokens, they are the columns (keys) or rows (values) of b, which gives only their type.
+  UnpackedRows b_rows;
 
   /// What the caller reads next, to be prefetched meanwhile.
   const std::byte* next = nullptr;
