@@ -34,6 +34,9 @@ include(cmake/install.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(src)
+if(NOT SKBUILD)  # a wheel has no use for it
+  add_subdirectory(src/bindings/c)
+endif()
 if(POLYROPE_PYTHON)
   add_subdirectory(src/bindings/python)
 endif()

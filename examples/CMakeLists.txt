@@ -3,7 +3,7 @@
 
 if(NOT TARGET polyrope::core)
   cmake_minimum_required(VERSION 4.4)
-  project(polyrope_examples CXX)
+  project(polyrope_examples C CXX)
   find_package(polyrope REQUIRED COMPONENTS modalities vlm)
 endif()
 
@@ -36,6 +36,24 @@ polyrope_example(vlm/ask_about_image polyrope::vlm)
 polyrope_example(vlm/ask_about_video polyrope::vlm)
 polyrope_example(vlm/screenshot_to_click polyrope::vlm)
 polyrope_example(vlm/change_axis_split polyrope::vlm)
+
+# Builds NAME.c as strict C11, on the C API alone.
+function(polyrope_c_example name)
+  add_executable(example_${name} ${name}.c)
+  add_dependencies(short_examples example_${name})
+  target_link_libraries(example_${name} PRIVATE polyrope::c ${ARGN})
+  target_compile_options(example_${name} PRIVATE -Wall -Wextra -pedantic-errors)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+                                                   C_STANDARD 11 C_EXTENSIONS OFF)
+endfunction()
+
+polyrope_c_example(from_c)
+
+# Name ggml's prefix in ggml_ROOT.
+find_package(ggml CONFIG QUIET)
+if(TARGET ggml::ggml-cpu)
+  polyrope_c_example(in_ggml ggml::ggml-cpu ggml::ggml-base m)
+endif()
 
 if(POLYROPE_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)  # it uses the C interface

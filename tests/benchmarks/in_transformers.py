@@ -84,7 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="a released checkpoint's name or folder")
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16"])
-    parser.add_argument("--precisions", nargs="+", default=["F32", "BF16"], choices=list(pr.Type.__members__))
+    parser.add_argument("--precisions", nargs="+", default=["F32", "BF16"], choices=["F32", "BF16", "INT8"])
     parser.add_argument("--tokens", type=int, default=16)
     parser.add_argument("--runs", type=int, default=2, help="the best of which counts")
     options = parser.parse_args()

@@ -83,6 +83,13 @@ void locked_shift(Guarded<T>& self, Index first, const std::vector<double>& by) 
   self.with([&](T& value) { value.shift(first, Eigen::RowVectorXd::Map(by.data(), std::ssize(by))); });
 }
 
+template <class T>
+void locked_accept(Guarded<T>& self, const std::vector<Index>& parents, Index last) {
+  self.with([&](T& value) { value.accept(parents, last); });
+}
+inline constexpr const char* kAcceptHelp =
+    "Of the draft tree in the last slots, keeps the path to the node `last`, or nothing for -1.";
+
 /// A new Python object around `value`.
 template <class T>
 std::shared_ptr<Guarded<T>> guard(T value) {

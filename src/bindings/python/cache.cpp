@@ -43,6 +43,7 @@ void bind_cache(nb::module_& module) {
       .def(
           "prune", [](Self& self, const std::vector<Span>& spans) { locked (&KvCache::prune)(self, spans); },
           "spans"_a, "Removes many spans, given in order. All that is left keeps its coordinates.")
+      .def("accept", &locked_accept<KvCache>, "parents"_a, "last"_a, kAcceptHelp)
       .def("shift", &locked_shift<KvCache>, "first"_a, "by"_a,
            "Adds `by`, one number an axis, to the coordinates from slot `first` on.")
       .def(

@@ -31,6 +31,7 @@ NB_MODULE(_core, module) {
   nb::enum_<polyrope::Type>(module, "Type", "Of a cache, or of the products in attention.")
       .value("F32", polyrope::Type::kF32)
       .value("BF16", polyrope::Type::kBf16)
+      .value("F16", polyrope::Type::kF16, "Of a cache only.")
       .value("INT8", polyrope::Type::kInt8);
 
   bind_conventions(module);

@@ -8,7 +8,7 @@ namespace {
 constexpr const char* kDenseMask = "the dense mask";
 
 void bind_mask(nb::module_& module) {
-  nb::class_<HeldMask>(module, "Mask", "Which keys each query sees. Masks count slots, never coordinates.")
+  nb::class_<HeldMask>(module, "Mask", "Which keys each query sees. Masks count slots, except for a reach.")
       .def_static("none", [] { return HeldMask{Mask::none()}; })
       .def_static("causal", [] { return HeldMask{Mask::causal()}; })
       .def_static(
@@ -33,7 +33,19 @@ void bind_mask(nb::module_& module) {
           [](const HeldMask& self, std::vector<Index> boundaries) {
             return self.with(self.mask.with_segments(std::move(boundaries)));
           },
-          "boundaries"_a, "This mask within each segment, and nothing across. Boundaries rise from 0.");
+          "boundaries"_a, "This mask within each segment, and nothing across. Boundaries rise from 0.")
+      .def(
+          "with_tree",
+          [](const HeldMask& self, const std::vector<Index>& parents) {
+            return self.with(self.mask.with_tree(parents));
+          },
+          "parents"_a, "This mask, with the last slots a tree of drafts. A root's parent is -1.")
+      .def(
+          "with_reach",
+          [](const HeldMask& self, std::vector<double> distances) {
+            return self.with(self.mask.with_reach(std::move(distances)));
+          },
+          "distances"_a, "This mask, and only the keys within these distances of a query's coordinates.");
 }
 
 void bind_encodings(nb::module_& module) {
@@ -75,7 +87,38 @@ std::optional<Borrowed> HeldMask::borrow() const {
   return now;
 }
 
+const Mask* Loans::mask(const Masks& masks, Index sequence, Index sequences, Index queries) {
+  if (!masks) return nullptr;
+  const auto* list = std::get_if<std::vector<SharedMask>>(&*masks);
+  if (list)
+    require(std::ssize(*list) == sequences, "there are {} masks for {} sequences", list->size(), sequences);
+  const SharedMask& mask = list ? (*list)[sequence] : std::get<SharedMask>(*masks);
+  if (!mask) return nullptr;
+  if (std::optional<Borrowed> seen = mask->borrow()) {
+    require(seen->size(0) == queries, "the dense mask has {} rows, but needs one for each of {} queries",
+            seen->size(0), queries);
+    held_.push_back(std::move(*seen));
+  }
+  return &mask->mask;
+}
+
+std::span<const float> Loans::key_bias(const Biases& biases, Index sequence, Index sequences) {
+  if (!biases) return {};
+  const auto* list = std::get_if<nb::list>(&*biases);
+  if (!list) return floats(std::get<Tensor>(*biases), "key_bias");
+  require(std::cmp_equal(list->size(), sequences), "there are {} key biases for {} sequences", list->size(),
+          sequences);
+  return floats(nb::object((*list)[sequence]), "key_bias");
+}
+
+std::span<const float> Loans::floats(nb::handle tensor, const char* name) {
+  return tensor.is_none() ? std::span<const float>() : held_.emplace_back(tensor, name).list<float>();
+}
+
 void bind_options(nb::module_& module) {
+  nb::class_<HeldNorm>(module, "Norm",
+                       "An RMS norm, for each head of the queries or keys. It copies its weights.")
+      .def(nb::init<std::vector<float>, float>(), "weight"_a, "epsilon"_a = Norm().epsilon);
   bind_mask(module);
   bind_encodings(module);
 }

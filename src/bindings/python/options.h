@@ -27,4 +27,34 @@ struct HeldAlibi {
   std::vector<float> slopes;
 };
 
+struct HeldNorm {
+  std::vector<float> weight;
+  float epsilon = 0;
+};
+
+inline std::optional<Norm> norm_of(const HeldNorm* norm) {
+  return norm ? std::optional(Norm{.weight = norm->weight, .epsilon = norm->epsilon}) : std::nullopt;
+}
+
+template <class T>
+using OneOrMany = std::variant<T, std::vector<T>>;
+
+/// Shares ownership, since another thread may empty the Python list that it came in.
+using SharedMask = std::shared_ptr<const HeldMask>;
+using Masks = std::optional<OneOrMany<SharedMask>>;
+/// One tensor, or a list with a tensor or None for each sequence.
+using Biases = std::optional<std::variant<nb::list, Tensor>>;
+
+/// Borrows a call's masks, biases and sinks, and keeps them for as long as it lives.
+class Loans {
+ public:
+  /// The mask or the bias of one of a call's sequences. Null or empty if it has none.
+  const Mask* mask(const Masks& masks, Index sequence, Index sequences, Index queries);
+  std::span<const float> key_bias(const Biases& biases, Index sequence, Index sequences);
+  std::span<const float> floats(nb::handle tensor, const char* name);
+
+ private:
+  std::vector<Borrowed> held_;
+};
+
 }  // namespace polyrope::python

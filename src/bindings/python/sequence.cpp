@@ -19,6 +19,13 @@ void bind_sequence(nb::module_& module) {
           "convention"_a, nb::kw_only(), "token_limit"_a = kDefaultTokenLimit)
       .def("add", locked(&Sequence::add), "segment"_a,
            "Places a segment at the cursor and returns its slots.")
+      .def(
+          "add_tree",
+          [](Self& self, const std::vector<Index>& parents) {
+            return locked(&Sequence::add_tree)(self, parents);
+          },
+          "parents"_a, "Adds a tree of draft tokens, each placed as text after its parent. A root has -1.")
+      .def("accept", &locked_accept<Sequence>, "parents"_a, "last"_a, kAcceptHelp)
       .def("__len__", locked(&Sequence::tokens))
       .def_prop_ro("convention", locked(&Sequence::convention), nb::rv_policy::move)
       .def_prop_rw("cursor", locked(&Sequence::cursor), locked(&Sequence::set_cursor),

@@ -87,23 +87,52 @@ void Borrowed::import(nb::handle exporter, Access access) {
 View Borrowed::view() const {
   require(array_.ndim() == 3, "{} has {} dimensions, but needs 3: [token, head, channel]", name_,
           array_.ndim());
+  return last_three_dimensions();
+}
+
+View Borrowed::first_block() const {
+  require(array_.ndim() == 4, "{} has {} dimensions, but needs 4: [block, token, head, channel]", name_,
+          array_.ndim());
+  require(size(0) <= 1 || block_stride() > 0, "the blocks of {} are {} elements apart: copy it", name_,
+          block_stride());
+  return last_three_dimensions();
+}
+
+View Borrowed::last_three_dimensions() const {
+  const int first = static_cast<int>(array_.ndim()) - 3;
   const bool bf16 = dtype_ == dtype_of(Code::Bfloat, 16);
   const bool f16 = dtype_ == dtype_of(Code::Float, 16);
   if (!bf16 && !f16 && dtype_ != nb::dtype<float>()) {
     fail("{} is {}, but must be float32, bfloat16 or float16", name_, dtype_name(dtype_));
   }
-  const Shape shape{size(0), size(1), size(2)};
+  const Shape shape{size(first), size(first + 1), size(first + 2)};
   const Type type = bf16 ? Type::kBf16 : f16 ? Type::kF16 : Type::kF32;
   if (array_.size() == 0) return {array_.data(), type, shape};
 
   // Along a size of 1, libraries put any stride.
   const Strides packed = Strides::token_major(shape);
-  const auto stride = [&](int axis, Index usual) { return size(axis) > 1 ? array_.stride(axis) : usual; };
+  const auto stride = [&](int axis, Index usual) {
+    return size(first + axis) > 1 ? array_.stride(first + axis) : usual;
+  };
   const Strides strides{stride(0, packed.token), stride(1, packed.head)};
   require(stride(2, 1) == 1 && strides.token >= 0 && strides.head >= 0,
           "{} has the strides [{}, {}, {}], but needs adjacent channels and no negative stride: copy it",
           name_, strides.token, strides.head, stride(2, 1));
   return {array_.data(), type, shape, strides};
+}
+
+void Borrowed::require_list(nb::dlpack::dtype dtype) const {
+  require(array_.ndim() == 1 && (size(0) <= 1 || array_.stride(0) == 1),
+          "{} must be contiguous, with one dimension", name_);
+  if (dtype_ != dtype) fail("{} is {}, but must be {}", name_, dtype_name(dtype_), dtype_name(dtype));
+}
+
+std::span<const std::int32_t> Borrowed::block_table(Index sequence, Index sequences) const {
+  require_contiguous_matrix("[sequence, block]");
+  if (dtype_ != nb::dtype<std::int32_t>()) fail("{} is {}, but must be int32", name_, dtype_name(dtype_));
+  require(size(0) == sequences, "{} has {} rows, but needs one for each of {} sequences", name_, size(0),
+          sequences);
+  return {static_cast<const std::int32_t*>(array_.data()) + sequence * size(1), array_.shape(1)};
 }
 
 void Borrowed::require_contiguous_matrix(std::string_view dimensions) const {

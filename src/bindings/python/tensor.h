@@ -34,6 +34,17 @@ class Borrowed {
 
   /// A [token, head, channel] tensor. Write only to one that was borrowed with kWrite.
   View view() const;
+  /// Block 0 of a [block, token, head, channel] tensor, and the distance to the next in elements.
+  View first_block() const;
+  Index block_stride() const { return size(0) > 1 ? array_.stride(0) : 0; }
+  /// A contiguous list of f32 or int64.
+  template <class T>
+  std::span<const T> list() const {
+    require_list(nb::dtype<T>());
+    return {static_cast<const T*>(array_.data()), array_.size()};
+  }
+  /// One row of a contiguous int32 [sequence, block] tensor.
+  std::span<const std::int32_t> block_table(Index sequence, Index sequences) const;
   /// A contiguous f32 [token, head] tensor, with a number for each row of `of`.
   std::span<float> rows_of(Shape of) const;
   /// A contiguous boolean [query, key] tensor.
@@ -42,6 +53,8 @@ class Borrowed {
 
  private:
   void import(nb::handle exporter, Access access);
+  View last_three_dimensions() const;
+  void require_list(nb::dlpack::dtype dtype) const;
   void require_contiguous_matrix(std::string_view dimensions) const;
 
   const char* name_;

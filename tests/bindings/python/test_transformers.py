@@ -81,6 +81,8 @@ DECODERS = [
         "gemma3_text",
         DECODER | {"head_dim": 16, "sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]},
     ),
+    ("gemma2", DECODER | {"head_dim": 16, "sliding_window": 5, "attn_logit_softcapping": 0.5}),
+    ("gpt_oss", DECODER | {"head_dim": 16, "sliding_window": 5, "num_local_experts": 4}),
 ]
 
 
@@ -137,8 +139,6 @@ def test_an_additive_mask_of_the_callers_own_is_followed():
         (lambda: model_of("llama")(IDS, torch.ones(3, 4, 21, 21, dtype=torch.bool)), r"shape \[3, 4, 21, 21\]"),
         (lambda: model_of("llama")(IDS[:1], cu_seq_lens_q=torch.tensor([0, 21])), "cu_seq_lens_q"),
         (lambda: model_of("llama").double()(IDS), "float64"),
-        (lambda: model_of("gemma2", **DECODER, head_dim=8)(IDS), "softcap"),
-        (lambda: model_of("gpt_oss", **DECODER, num_local_experts=4)(IDS), "sinks"),
         (lambda: model_of("t5", kind=transformers.AutoModel, **SMALL).encoder(IDS), "position_bias"),
         (lambda: model_of("bloom", **SMALL)(IDS), "bloom"),
     ],

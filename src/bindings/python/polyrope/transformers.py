@@ -4,25 +4,20 @@ Call `register()`, then load a model with `attn_implementation="polyrope"`. The 
 and keeps its own cache, as it does for any implementation. The masks are those that it would give to SDPA.
 """
 
-import functools
 import sys
 import threading
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import sdpa_mask
 
-from polyrope._core import Angles, Context, Convention, Error, Mask, Type, attend
+from polyrope._core import Context, Error, Mask, Type, attend
 
 __all__ = ["register"]
 
 # Arguments that would change the result, and what they ask for.
 _UNSUPPORTED = {
-    "softcap": "soft-capped scores",
-    "s_aux": "learned attention sinks",
-    "sinks": "learned attention sinks",
     "position_bias": "a bias on the scores",
     "head_mask": "masked heads",
     "indices": "sparse attention",
@@ -49,12 +44,6 @@ def _make_mask(*arguments: Any, config: Any = None, **options: Any) -> torch.Ten
     return sdpa_mask(*arguments, config=config, **options)
 
 
-@functools.lru_cache(maxsize=16)
-def _no_rotation(tokens: int, head_dim: int) -> Angles:
-    text = f'{{"polyrope_convention": 1, "rotary": {{"head_dim": {head_dim}, "width": 0}}}}'
-    return Convention.from_json(text).angles(np.zeros((tokens, 1)))
-
-
 def _seen(mask: torch.Tensor) -> torch.Tensor:
     """A boolean or additive [batch, 1, query, key] mask as booleans."""
     if mask.dim() != 4 or mask.shape[1] != 1:
@@ -67,10 +56,14 @@ def _seen(mask: torch.Tensor) -> torch.Tensor:
     return seen[:, 0]
 
 
-def _token_major(x: torch.Tensor, batch: int) -> tuple[torch.Tensor, ...]:
-    """[batch, head, token, channel] as a [token, head, channel] view of each sequence."""
-    rows = (x if x.stride(-1) == 1 else x.contiguous()).transpose(1, 2).unbind()
-    return rows * batch if len(rows) == 1 else rows
+def _token_major(x: torch.Tensor, sequence: int) -> torch.Tensor:
+    """One sequence of a [batch, head, token, channel] tensor as a [token, head, channel] view."""
+    (batch, heads, tokens, channels), (batch_stride, head_stride, token_stride, channel_stride) = x.shape, x.stride()
+    if channel_stride != 1:
+        return x[sequence % batch].transpose(0, 1).contiguous()
+    # One call in place of two, which shows in decode.
+    first = x.storage_offset() + sequence % batch * batch_stride
+    return x.as_strided((tokens, heads, channels), (token_stride, head_stride, 1), first)
 
 
 class _Attention(threading.local):
@@ -95,7 +88,8 @@ class _Attention(threading.local):
         _require_supported(dropout, options)
         if self._cpu.threads != torch.get_num_threads():
             self._cpu = Context(threads=torch.get_num_threads())
-        batch, (_, heads, queries, head_dim) = max(len(query), len(key)), query.shape
+        batch, _, queries, _ = query.shape
+        batch = max(batch, key.shape[0])
 
         if attention_mask is not None:
             masks = [
@@ -110,15 +104,16 @@ class _Attention(threading.local):
         if (boundaries := options.get("cu_seq_lens_k")) is not None:
             masks = [mask.with_segments(boundaries.tolist()) for mask in masks]
 
-        out = query.new_empty(batch, queries, heads, value.shape[3])
-        angles, query_angles = _no_rotation(key.shape[2], head_dim), _no_rotation(queries, head_dim)
-        sequences = (_token_major(x, batch) for x in (query, key, value))
-        for q, k, v, mask, rows in zip(*sequences, masks, out.unbind(), strict=True):
+        sinks = options.get("s_aux", options.get("sinks"))
+        results = [
             attend(
-                self._cpu, q, k, v, angles,
-                mask=mask, out=rows, scale=scaling, precision=self._precision, query_angles=query_angles,
-            )  # fmt: skip
-        return out, None
+                self._cpu, _token_major(query, index), _token_major(key, index), _token_major(value, index),
+                mask=mask, scale=scaling, precision=self._precision, soft_cap=options.get("softcap"),
+                sinks=None if sinks is None else sinks.float(),
+            )
+            for index, mask in enumerate(masks)
+        ]  # fmt: skip
+        return (results[0].unsqueeze(0) if batch == 1 else torch.stack(results)), None
 
 
 def _require_supported(dropout: float, options: dict[str, Any]) -> None:
