@@ -154,7 +154,7 @@ void SourceAttention::attend_together(std::span<Job> jobs) {
 void SourceAttention::attend_in_place(std::span<Job> jobs) {
   // The threads share a sequence by its keys alone, so a short one has short blocks.
   const auto block_size = [](const Job& job) {
-    constexpr Index kWantedBlocks = 32, kLeastKeys = 32;
+    constexpr Index kWantedBlocks = 32, kLeastKeys = 64;
     return std::clamp(round_up(job.slots.size() / kWantedBlocks, kernels::kColumnGroup), kLeastKeys,
                       kBlockKeys);
   };

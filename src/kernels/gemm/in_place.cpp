@@ -1,7 +1,5 @@
 // Products with keys and values that are not packed. For the few rows of decode, reading them where they lie
 // costs less than packing them would.
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 
 #include "kernels/gemm/drivers.h"
@@ -10,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/gemm/in_place.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vectors-inl.h"
+#include "kernels/gemm/microtiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
@@ -31,6 +29,14 @@ HWY_INLINE Vector widen_at(const std::byte* row, Index channel) {
   return load(Floats(), from);
 }
 
+struct Microtile;
+
+struct MicrotileKernel {
+  void (*multiply)(const GemmArgs&, const Microtile&, Span tokens, Lookahead&);
+  /// How much of b it reads between two prefetches.
+  Index step_bytes;
+};
+
 /// Some rows of a and c, against a few tokens of one head.
 struct Microtile {
   static constexpr int kMostRows = 4;
@@ -39,14 +45,7 @@ struct Microtile {
   float* c[kMostRows];
   /// Of the head within a token, in bytes.
   Index offset;
-  /// The microtiles of one head share the prefetching of its later tokens, so that memory is never idle. This
-  /// one's are counted in 256ths of a token.
-  Index first_fetched;
-  Index fetch_step;
-
-  const std::byte* fetched(const std::byte* const* tokens, Index index) const {
-    return tokens[UnpackedRows::kAhead + ((first_fetched + index * fetch_step) >> 8)] + offset;
-  }
+  MicrotileKernel kernel;
 };
 
 #if HWY_TARGET == HWY_SCALAR
@@ -85,109 +84,123 @@ HWY_INLINE void store_sums(Vector even, Vector odd, float* to) {
 
 #endif
 
-/// The dots of each row with the keys `key` and `key` + 2.
 template <class T, int kRows>
-HWY_INLINE void dot_two_keys(const Microtile& tile, const std::byte* const* keys, Index key, Index depth,
-                             PairOfSums (&dots)[kRows]) {
-  const std::byte *first = keys[key] + tile.offset, *second = keys[key + 2] + tile.offset;
-  const std::byte *first_ahead = tile.fetched(keys, key), *second_ahead = tile.fetched(keys, key + 2);
-  Vector sums[2 * kRows];
-  HWY_UNROLL(8)
-  for (Vector& sum : sums) sum = hn::Zero(Floats());
-  HWY_UNROLL(1)
-  for (Index channel = 0; channel < depth; channel += kLanes) {
-    hwy::Prefetch(first_ahead + channel * sizeof(T));
-    hwy::Prefetch(second_ahead + channel * sizeof(T));
-    const Vector x = widen_at<T>(first, channel), y = widen_at<T>(second, channel);
+struct KeyKernel {
+  /// Keys in one pass, so that there are at least 4 sums and at most 8.
+  static constexpr int kKeys = kRows <= 2 ? 4 : 2;
+  static constexpr Index kStepBytes = kKeys * kLanes * sizeof(T);
+
+  /// Writes fold(0, 2) and fold(1, 3) of four keys' dots or, with two keys a pass, the one that `odd` names.
+  static HWY_INLINE void dot(const Microtile& tile, const std::byte* const* keys, int odd, Index depth,
+                             Lookahead& lookahead, PairOfSums (&dots)[2][kRows]) {
+    const std::byte* rows[kKeys];
+    HWY_UNROLL(4)
+    for (int k = 0; k < kKeys; ++k) rows[k] = keys[odd + k * 4 / kKeys] + tile.offset;
+    Vector sums[kRows * kKeys];
+    HWY_UNROLL(8)
+    for (Vector& sum : sums) sum = hn::Zero(Floats());
+    HWY_UNROLL(1)
+    for (Index channel = 0; channel < depth; channel += kLanes) {
+      lookahead.fetch<kStepBytes>();
+      HWY_UNROLL(8)
+      for (int i = 0; i < kRows * kKeys; ++i)
+        sums[i] = hn::MulAdd(load(Floats(), tile.a[i / kKeys] + channel),
+                             widen_at<T>(rows[i % kKeys], channel), sums[i]);
+    }
     HWY_UNROLL(4)
     for (int r = 0; r < kRows; ++r) {
-      const Vector query = load(Floats(), tile.a[r] + channel);
-      sums[2 * r] = hn::MulAdd(query, x, sums[2 * r]);
-      sums[2 * r + 1] = hn::MulAdd(query, y, sums[2 * r + 1]);
+      HWY_UNROLL(2)
+      for (int k = 0; k < kKeys / 2; ++k)
+        dots[odd + k][r] = fold(sums[r * kKeys + k], sums[r * kKeys + k + kKeys / 2]);
     }
   }
-  HWY_UNROLL(4)
-  for (int r = 0; r < kRows; ++r) dots[r] = fold(sums[2 * r], sums[2 * r + 1]);
-}
+
+  static void multiply(const GemmArgs& p, const Microtile& shared_tile, Span keys,
+                       Lookahead& shared_lookahead) {
+    const Microtile tile = shared_tile;
+    Lookahead lookahead = shared_lookahead;
+    HWY_UNROLL(1)
+    for (Index key = keys.begin; key < keys.end; key += 4) {
+      PairOfSums dots[2][kRows];
+      HWY_UNROLL(1)
+      for (int odd = 0; odd < 4 / kKeys; ++odd)
+        dot(tile, p.b_rows.tokens + key, odd, p.depth.size(), lookahead, dots);
+      HWY_UNROLL(4)
+      for (int r = 0; r < kRows; ++r) store_sums(dots[0][r], dots[1][r], tile.c[r] + (key - p.columns.begin));
+    }
+    shared_lookahead = lookahead;
+  }
+};
 
 template <class T, int kRows>
-void dot_keys(const GemmArgs& p, const Microtile& tile, Span keys) {
-  const std::byte* const* tokens = p.b_rows.tokens + keys.begin;
-  HWY_UNROLL(1)
-  for (Index key = 0; key < keys.size(); key += 4) {
-    PairOfSums dots[2][kRows];
-    HWY_UNROLL(1)
-    for (int odd = 0; odd < 2; ++odd) dot_two_keys<T>(tile, tokens, key + odd, p.depth.size(), dots[odd]);
-    HWY_UNROLL(4)
-    for (int r = 0; r < kRows; ++r)
-      store_sums(dots[0][r], dots[1][r], tile.c[r] + (keys.begin + key - p.columns.begin));
-  }
-}
+struct ValueKernel {
+  static constexpr int kWidestStrip = kRows <= 2 || kLanes != 8 ? 4 : 2;
+  static constexpr Index kStepBytes = kWidestStrip * kLanes * sizeof(T);
 
-/// Covers as many channels from `channel` on as it can with whole strips of kVectors, and returns their end.
-template <class T, int kRows, int kVectors>
-HWY_INLINE Index add_strips(const GemmArgs& p, const Microtile& tile, Span values, Index channel) {
-  const std::byte* const* tokens = p.b_rows.tokens + values.begin;
-  const float* weights[kRows];
-  HWY_UNROLL(4)
-  for (int r = 0; r < kRows; ++r) weights[r] = tile.a[r] + (values.begin - p.depth.begin);
-  HWY_UNROLL(1)
-  for (; channel + kVectors * kLanes <= p.columns.end; channel += kVectors * kLanes) {
-    Vector sums[kRows * kVectors];
-    HWY_UNROLL(16)
-    for (int i = 0; i < kRows * kVectors; ++i)
-      sums[i] = load(Floats(), tile.c[i / kVectors] + channel + i % kVectors * kLanes);
+  /// Covers as many channels from `channel` on as whole strips do, and returns their end.
+  template <int kVectors>
+  static HWY_INLINE Index add_strips(const GemmArgs& p, const Microtile& tile, Span values, Index channel,
+                                     Lookahead& lookahead) {
+    const std::byte* const* tokens = p.b_rows.tokens + p.depth.begin;
+    const Span weights = moved(values, -p.depth.begin);
+    const Index width = p.columns.end;
     HWY_UNROLL(1)
-    for (Index token = 0; token < values.size(); ++token) {
-      const std::byte *row = tokens[token] + tile.offset, *ahead = tile.fetched(tokens, token);
-      Vector lanes[kVectors];
-      HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) {
-        if (v * kLanes * sizeof(T) % kCacheLine == 0)
-          hwy::Prefetch(ahead + (channel + v * kLanes) * sizeof(T));
-        lanes[v] = widen_at<T>(row, channel + v * kLanes);
+    for (; channel + kVectors * kLanes <= width; channel += kVectors * kLanes) {
+      const Index offset = tile.offset + channel * Index{sizeof(T)};
+      Vector sums[kRows * kVectors];
+      HWY_UNROLL(16)
+      for (int i = 0; i < kRows * kVectors; ++i)
+        sums[i] = load(Floats(), tile.c[i / kVectors] + channel + i % kVectors * kLanes);
+      HWY_UNROLL(1)
+      for (Index token = weights.begin; token < weights.end; ++token) {
+        if constexpr (kVectors == kWidestStrip) lookahead.fetch<kStepBytes>();
+        HWY_UNROLL(16)
+        for (int i = 0; i < kRows * kVectors; ++i) {
+          sums[i] = hn::MulAdd(hn::Set(Floats(), tile.a[i / kVectors][token]),
+                               widen_at<T>(tokens[token] + offset, i % kVectors * kLanes), sums[i]);
+        }
       }
       HWY_UNROLL(16)
       for (int i = 0; i < kRows * kVectors; ++i)
-        sums[i] = hn::MulAdd(hn::Set(Floats(), weights[i / kVectors][token]), lanes[i % kVectors], sums[i]);
+        store(sums[i], Floats(), tile.c[i / kVectors] + channel + i % kVectors * kLanes);
     }
-    HWY_UNROLL(16)
-    for (int i = 0; i < kRows * kVectors; ++i)
-      store(sums[i], Floats(), tile.c[i / kVectors] + channel + i % kVectors * kLanes);
+    return channel;
   }
-  return channel;
-}
 
-template <class T, int kRows>
-void add_values(const GemmArgs& p, const Microtile& tile, Span values) {
-  constexpr int kVectors = kRows <= 2 || kLanes != 8 ? 4 : 2;
-  add_strips<T, kRows, 1>(p, tile, values, add_strips<T, kRows, kVectors>(p, tile, values, 0));
-}
+  static void multiply(const GemmArgs& p, const Microtile& shared_tile, Span values,
+                       Lookahead& shared_lookahead) {
+    const Microtile tile = shared_tile;
+    Lookahead lookahead = shared_lookahead;
+    add_strips<1>(p, tile, values, add_strips<kWidestStrip>(p, tile, values, 0, lookahead), lookahead);
+    shared_lookahead = lookahead;
+  }
+};
 
-using MicrotileKernel = void (*)(const GemmArgs&, const Microtile&, Span tokens);
-
-MicrotileKernel kernel_for(const GemmArgs& p, Index rows) {
-  MicrotileKernel kernel = nullptr;
-  with_element(p.b.type, [&]<class T>(T) HWY_ATTR {
-    // Three rows run as four, which saves a kernel.
-    constexpr MicrotileKernel kOfKeys[] = {dot_keys<T, 1>, dot_keys<T, 2>, dot_keys<T, 4>, dot_keys<T, 4>};
-    constexpr MicrotileKernel kOfValues[] = {add_values<T, 1>, add_values<T, 2>, add_values<T, 4>,
-                                             add_values<T, 4>};
-    kernel = (p.role == Role::kKeys ? kOfKeys : kOfValues)[rows - 1];
-  });
+template <template <class, int> class Kernel, int kRows = Microtile::kMostRows>
+MicrotileKernel kernel_for(Type type, Index rows) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return kernel_for<Kernel, kRows - 1>(type, rows);
+  }
+  MicrotileKernel kernel{};
+  with_element(type, [&]<class T>(T)
+                         HWY_ATTR { kernel = {Kernel<T, kRows>::multiply, Kernel<T, kRows>::kStepBytes}; });
   return kernel;
 }
 
-/// Goes through all heads of a few tokens before the next few, so that memory is read nearly in order.
+/// Goes through all heads of a few tokens before the next few, and meanwhile prefetches those in the order in
+/// which they lie in memory.
 void multiply_in_place(const GemmArgs& p) {
-  constexpr Index kTokens = 8;
+  constexpr Index kTokens = UnpackedRows::kAhead;
   const UnpackedRows& b = p.b_rows;
+  const bool keys = p.role == Role::kKeys;
   const Index rows = p.a.count / b.heads, count = divide_up(rows, Microtile::kMostRows);
   Microtile tiles[UnpackedRows::kMostRows / Microtile::kMostRows];
-  MicrotileKernel kernels[std::size(tiles)];
   for (Index index = 0; index < count; ++index) {
-    const Span own = piece({0, rows}, Microtile::kMostRows, index);
-    tiles[index] = {.offset = 0, .first_fetched = index * kTokens * 256 / count, .fetch_step = 256 / count};
+    const Span own{index * rows / count, (index + 1) * rows / count};
+    // One head's microtiles must prefetch in equal steps, which those of three rows and of four do.
+    const Index height = count > 1 ? std::max<Index>(own.size(), 3) : rows;
+    tiles[index].kernel =
+        keys ? kernel_for<KeyKernel>(p.b.type, height) : kernel_for<ValueKernel>(p.b.type, height);
     for (Index r = 0; r < Microtile::kMostRows; ++r) {
       // A spare row repeats the last, and writes the same results to the same place.
       const Index row = std::min(own.begin + r, own.end - 1),
@@ -195,19 +208,20 @@ void multiply_in_place(const GemmArgs& p) {
       tiles[index].a[r] = p.a.row<float>(place);
       tiles[index].c[r] = p.c.row<float>(place);
     }
-    kernels[index] = kernel_for(p, own.size());
   }
 
-  if (p.role == Role::kValues && !p.accumulate) std::fill_n(p.c.row<float>(0), p.c.count * p.c.stride, 0.0F);
-  for_each_piece(p.role == Role::kKeys ? p.columns : p.live, kTokens, [&](Span tokens) {
+  if (!keys && !p.accumulate) std::fill_n(p.c.row<float>(0), p.c.count * p.c.stride, 0.0F);
+  const Index head_bytes = kTokens * (keys ? p.depth : p.columns).size() * size_of(p.b.type);
+  const Index step_bytes = tiles[0].kernel.step_bytes;
+  for_each_piece(keys ? p.columns : p.live, kTokens, [&](Span tokens) {
     for (Index head = 0; head < b.heads; ++head) {
-      for (Index index = 0; index < count; ++index) {
-        Microtile tile = tiles[index];
+      Lookahead lookahead(b.tokens[tokens.end] + head * std::max(b.head_stride, head_bytes), count,
+                          head_bytes / step_bytes, step_bytes);
+      for (Microtile tile : std::span(tiles, count)) {
         tile.offset = head * b.head_stride;
         for (const float*& a : tile.a) a += head * b.group * p.a.stride;
         for (float*& c : tile.c) c += head * b.group * p.c.stride;
-        if (tokens.size() < kTokens) tile.first_fetched = 0;
-        kernels[index](p, tile, tokens);
+        tile.kernel.multiply(p, tile, tokens, lookahead);
       }
     }
   });
