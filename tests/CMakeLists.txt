@@ -37,7 +37,7 @@ function(polyrope_test name)
   endforeach()
 endfunction()
 
-polyrope_test(core FOLDERS base runtime rotary coordinates conventions)
+polyrope_test(core FOLDERS base runtime rotary coordinates conventions bindings/c LIBRARIES polyrope::c)
 
 polyrope_test(kernels FOLDERS kernels attention cache linear LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
 target_compile_options(test_kernels PRIVATE -O1)  # the oracle needs it

@@ -12,6 +12,9 @@
 
 namespace polyrope::testing {
 
+/// The manual's bound on products in int8. tolerance() has the finer one, on an int8 cache.
+inline constexpr double kInt8Tolerance = 4e-2;
+
 struct Sizes {
   Index keys = 100;
   Index queries = keys;

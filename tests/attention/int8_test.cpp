@@ -4,8 +4,6 @@
 namespace polyrope::testing {
 namespace {
 
-constexpr double kInt8Tolerance = 4e-2;
-
 /// Runs in int8, checks that at least this share of the products did, and returns the error against the
 /// oracle.
 double int8_error(const Case& test, const Mask& mask, const reference::Sees& sees, double least_share = 1) {

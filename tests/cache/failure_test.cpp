@@ -133,7 +133,7 @@ TEST(Cache, RefusesImpossibleOptions) {
   std::mt19937 random(3);
   const Convention convention = three_axes(32);
   EXPECT_THAT([&] { KvCache(convention, {}); }, Refuses("head_dim is 0"));
-  EXPECT_THAT([&] { KvCache(convention, {.head_dim = 32, .type = Type::kF16}); }, Refuses("f16"));
+  EXPECT_THAT([&] { KvCache(convention, {.head_dim = 32, .type = Type::kInt4}); }, Refuses("int4"));
   KvCache latent(convention, {.heads = 2, .head_dim = 32, .value_dim = 8, .latent = true});
   const Tokens token(random, 1, kSmallCache);
   EXPECT_THAT([&] { attend(test_cpu(), {.k = token.k}, angles_after(latent, text(1)), latent.layer(0), {}); },

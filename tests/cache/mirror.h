@@ -66,9 +66,7 @@ struct Mirror {
 
   /// Feeds every layer the same tokens, and returns the worst error against the model.
   double append(const Tokens& tokens, const Angles& angles) {
-    stack(k, tokens.k.values());
-    stack(v, tokens.v.values());
-    stack(coordinates, angles.coordinates());
+    remember(tokens.k.values(), tokens.v.values(), angles.coordinates());
     const reference::Matrix wanted =
         reference::attention(
             {.q = reference::rotated(tokens.q.values(), angles.table(), angles.coordinates()),
@@ -107,6 +105,14 @@ struct Mirror {
     coordinates.bottomRows(k.rows() - first).rowwise() += by;
   }
 
+  /// Adds tokens to the model alone.
+  void remember(const reference::Matrix& keys, const reference::Matrix& values,
+                const reference::Matrix& positions) {
+    stack(k, keys);
+    stack(v, values);
+    stack(coordinates, positions);
+  }
+
   /// Drops slots from the model alone.
   void forget(Span slots) {
     cut(k, slots);
@@ -140,7 +146,7 @@ class CacheOfType : public ::testing::TestWithParam<Type> {
   std::mt19937 random{7};
 };
 
-INSTANTIATE_TEST_SUITE_P(, CacheOfType, ::testing::Values(Type::kF32, Type::kBf16, Type::kInt8),
+INSTANTIATE_TEST_SUITE_P(, CacheOfType, ::testing::Values(Type::kF32, Type::kBf16, Type::kF16, Type::kInt8),
                          [](const auto& info) { return std::string(name_of(info.param)); });
 
 inline constexpr CacheOptions kSmallCache{.heads = 2, .head_dim = 32, .value_dim = 32};

@@ -38,6 +38,20 @@ inline Matrix rotated(Matrix x, const RotaryTable& table, const Coordinates& coo
   return x;
 }
 
+/// An RMS norm of each head.
+inline Matrix normalized(Matrix x, const std::vector<float>& weight, double epsilon) {
+  const Index width = std::ssize(weight);
+  for (Index token = 0; token < x.rows(); ++token) {
+    for (Index first = 0; width > 0 && first < x.cols(); first += width) {
+      double squares = 0;
+      for (Index channel = 0; channel < width; ++channel) squares += std::pow(x(token, first + channel), 2);
+      const double size = std::sqrt(squares / static_cast<double>(width) + epsilon);
+      for (Index channel = 0; channel < width; ++channel) x(token, first + channel) *= weight[channel] / size;
+    }
+  }
+  return x;
+}
+
 struct Attention {
   Matrix out;
   Matrix log_sum_exp;
@@ -50,7 +64,11 @@ struct Problem {
   Index key_heads = 1;
   Sees sees = [](Index, Index) { return true; };
   double scale = 1 / std::sqrt(static_cast<double>(q.cols()) / static_cast<double>(heads));
-  /// Added to the scaled score.
+  /// 0: none.
+  double soft_cap = 0;
+  /// One more logit for each head, if any.
+  std::vector<float> sinks;
+  /// Added to the scaled and capped score.
   std::function<double(Index head, Index query, Index key)> bias;
   /// Added to the value that this query takes from this key.
   std::function<Eigen::RowVectorXd(Index head, Index query, Index key)> value_bias;
@@ -65,16 +83,19 @@ inline Attention attention(const Problem& p) {
     Matrix weights =
         p.q.middleCols(head * width, width) * p.k.middleCols(key_head * width, width).transpose();
     for (Index query = 0; query < p.q.rows(); ++query) {
-      double largest = -std::numeric_limits<double>::infinity();
+      const double sink = p.sinks.empty() ? -std::numeric_limits<double>::infinity() : p.sinks[head];
+      double largest = std::max(sink, std::numeric_limits<double>::lowest());
       for (Index key = 0; key < p.k.rows(); ++key) {
         if (!p.sees(query, key)) continue;
-        weights(query, key) = weights(query, key) * p.scale + (p.bias ? p.bias(head, query, key) : 0);
+        double score = weights(query, key) * p.scale;
+        if (p.soft_cap > 0) score = p.soft_cap * std::tanh(score / p.soft_cap);
+        weights(query, key) = score + (p.bias ? p.bias(head, query, key) : 0);
         largest = std::max(largest, weights(query, key));
       }
       for (Index key = 0; key < p.k.rows(); ++key) {
         weights(query, key) = p.sees(query, key) ? std::exp(weights(query, key) - largest) : 0;
       }
-      const double sum = weights.row(query).sum();
+      const double sum = weights.row(query).sum() + std::exp(sink - largest);
       if (sum > 0) weights.row(query) /= sum;
       for (Index key = 0; p.value_bias && key < p.k.rows(); ++key) {
         result.out.row(query).segment(head * value_width, value_width) +=

@@ -32,6 +32,58 @@ TEST(Executors, RunEachTaskOnceAndNeverLendAThreadNumberTwice) {
   }
 }
 
+TEST(TeamExecutor, RunsEachOperationOnceWhetherThreadsComeTogetherOrLate) {
+  constexpr int kOperations = 200;
+  const auto team = std::make_shared<TeamExecutor>(4);
+  Context cpu({.executor = team});
+  std::atomic<Index> sum = 0;
+  std::atomic<int> done = 0;
+  int before = 0;
+  const auto host_thread = [&](int thread, int threads) {
+    for (int operation = 0; operation < kOperations; ++operation) {
+      team->enter(thread, threads, [&] {
+        cpu.for_each(10, [&](Index index) { sum += index; });
+        ++done;
+      });
+      EXPECT_GT(done, before + operation);
+    }
+  };
+  // With no barrier, and then one after the other.
+  for (const int threads : {4, 1, 3}) {
+    std::vector<std::jthread> host;
+    host.reserve(threads);
+    for (int thread = 0; thread < threads; ++thread) host.emplace_back(host_thread, thread, threads);
+    host.clear();
+    before += kOperations;
+  }
+  for (const int thread : {1, 0}) host_thread(thread, 2);
+  EXPECT_EQ(done, 4 * kOperations);
+  EXPECT_EQ(sum, 45 * done);
+  EXPECT_THAT([&] { team->enter(4, 5, [] {}); }, Refuses("thread 4 of 5"));
+}
+
+TEST(TeamExecutor, SharesTasksAndLetsEveryThreadGoAfterAFailure) {
+  const auto team = std::make_shared<TeamExecutor>(2);
+  Context cpu({.executor = team});
+  std::atomic<int> inside = 0, failures = 0;
+  const auto host_thread = [&](int thread) {
+    try {
+      team->enter(thread, 2, [&] {
+        cpu.for_each(2, [&](Index) {
+          for (++inside; inside < 2;) std::this_thread::yield();
+          throw Error("on purpose");
+        });
+      });
+    } catch (const Error&) {
+      ++failures;
+    }
+  };
+  std::thread other(host_thread, 1);
+  host_thread(0);
+  other.join();
+  EXPECT_EQ(failures, 1);
+}
+
 TEST(Executors, EndACallWithoutAThreadThatIsHeldUpElsewhere) {
   const int cores = thread_count(0);
   if (cores < 2) GTEST_SKIP() << "there is no second thread";

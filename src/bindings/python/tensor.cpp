@@ -87,7 +87,7 @@ void Borrowed::import(nb::handle exporter, Access access) {
 View Borrowed::view() const {
   require(array_.ndim() == 3, "{} has {} dimensions, but needs 3: [token, head, channel]", name_,
           array_.ndim());
-  return last_three_dimensions();
+  return view_of(0, 1);
 }
 
 View Borrowed::first_block() const {
@@ -95,29 +95,35 @@ View Borrowed::first_block() const {
           array_.ndim());
   require(size(0) <= 1 || block_stride() > 0, "the blocks of {} are {} elements apart: copy it", name_,
           block_stride());
-  return last_three_dimensions();
+  return view_of(1, 2);
 }
 
-View Borrowed::last_three_dimensions() const {
-  const int first = static_cast<int>(array_.ndim()) - 3;
+View Borrowed::sequence(Index index, bool token_major) const {
+  require(array_.ndim() == 4, "{} has {} dimensions, but needs 4: [batch, head, token, channel]", name_, array_.ndim());
+  const View first = token_major ? view_of(1, 2) : view_of(2, 1);
+  return {static_cast<std::byte*>(first.data()) + index * block_stride() * size_of(first.type()), first.type(), first.shape(), first.strides()};
+}
+
+View Borrowed::view_of(int token_axis, int head_axis) const {
+  const int channel_axis = static_cast<int>(array_.ndim()) - 1;
   const bool bf16 = dtype_ == dtype_of(Code::Bfloat, 16);
   const bool f16 = dtype_ == dtype_of(Code::Float, 16);
   if (!bf16 && !f16 && dtype_ != nb::dtype<float>()) {
     fail("{} is {}, but must be float32, bfloat16 or float16", name_, dtype_name(dtype_));
   }
-  const Shape shape{size(first), size(first + 1), size(first + 2)};
+  const Shape shape{size(token_axis), size(head_axis), size(channel_axis)};
   const Type type = bf16 ? Type::kBf16 : f16 ? Type::kF16 : Type::kF32;
   if (array_.size() == 0) return {array_.data(), type, shape};
 
   // Along a size of 1, libraries put any stride.
   const Strides packed = Strides::token_major(shape);
   const auto stride = [&](int axis, Index usual) {
-    return size(first + axis) > 1 ? array_.stride(first + axis) : usual;
+    return size(axis) > 1 ? array_.stride(axis) : usual;
   };
-  const Strides strides{stride(0, packed.token), stride(1, packed.head)};
-  require(stride(2, 1) == 1 && strides.token >= 0 && strides.head >= 0,
+  const Strides strides{stride(token_axis, packed.token), stride(head_axis, packed.head)};
+  require(stride(channel_axis, 1) == 1 && strides.token >= 0 && strides.head >= 0,
           "{} has the strides [{}, {}, {}], but needs adjacent channels and no negative stride: copy it",
-          name_, strides.token, strides.head, stride(2, 1));
+          name_, strides.token, strides.head, stride(channel_axis, 1));
   return {array_.data(), type, shape, strides};
 }
 
@@ -156,8 +162,7 @@ std::span<const std::uint8_t> Borrowed::flags() const {
   return {static_cast<const std::uint8_t*>(array_.data()), array_.size()};
 }
 
-nb::object empty_like(nb::handle tensor, Shape shape) {
-  const nb::tuple sizes = nb::make_tuple(shape.tokens, shape.heads, shape.channels);
+nb::object empty_like(nb::handle tensor, const nb::tuple& sizes) {
   if (!torch_of(tensor).is_none()) return tensor.attr("new_empty")(sizes);
   return nb::module_::import_("numpy").attr("empty")(sizes, tensor.attr("dtype"));
 }

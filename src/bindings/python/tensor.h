@@ -37,6 +37,8 @@ class Borrowed {
   /// Block 0 of a [block, token, head, channel] tensor, and the distance to the next in elements.
   View first_block() const;
   Index block_stride() const { return size(0) > 1 ? array_.stride(0) : 0; }
+  /// One sequence of a [batch, head, token, channel] tensor, or with `token_major` of [batch, token, head, channel].
+  View sequence(Index index, bool token_major = false) const;
   /// A contiguous list of f32 or int64.
   template <class T>
   std::span<const T> list() const {
@@ -53,7 +55,7 @@ class Borrowed {
 
  private:
   void import(nb::handle exporter, Access access);
-  View last_three_dimensions() const;
+  View view_of(int token_axis, int head_axis) const;
   void require_list(nb::dlpack::dtype dtype) const;
   void require_contiguous_matrix(std::string_view dimensions) const;
 
@@ -63,6 +65,6 @@ class Borrowed {
 };
 
 /// A new tensor of the same library and type as `tensor`, not yet filled.
-nb::object empty_like(nb::handle tensor, Shape shape);
+nb::object empty_like(nb::handle tensor, const nb::tuple& sizes);
 
 }  // namespace polyrope::python

@@ -12,7 +12,7 @@ import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import sdpa_mask
 
-from polyrope._core import Context, Error, Mask, Type, attend
+from polyrope._core import Context, Error, Mask, Type, attend_batch
 
 __all__ = ["register"]
 
@@ -24,6 +24,7 @@ _UNSUPPORTED = {
     "block_indices": "sparse attention",
     "cache": "a paged cache",
 }
+_CHECKED = frozenset([*_UNSUPPORTED, "output_attentions", "cu_seq_lens_q", "cu_seq_lens_k"])
 
 
 def register(name: str = "polyrope", *, precision: Type | None = None) -> None:
@@ -56,21 +57,12 @@ def _seen(mask: torch.Tensor) -> torch.Tensor:
     return seen[:, 0]
 
 
-def _token_major(x: torch.Tensor, sequence: int) -> torch.Tensor:
-    """One sequence of a [batch, head, token, channel] tensor as a [token, head, channel] view."""
-    (batch, heads, tokens, channels), (batch_stride, head_stride, token_stride, channel_stride) = x.shape, x.stride()
-    if channel_stride != 1:
-        return x[sequence % batch].transpose(0, 1).contiguous()
-    # One call in place of two, which shows in decode.
-    first = x.storage_offset() + sequence % batch * batch_stride
-    return x.as_strided((tokens, heads, channels), (token_stride, head_stride, 1), first)
-
-
 class _Attention(threading.local):
     """Has a context for each calling thread, of as many threads as PyTorch uses."""
 
     def __init__(self, precision: Type | None) -> None:
         self._precision = precision
+        self._threads = 1
         self._cpu = Context(threads=1)
 
     def __call__(
@@ -85,35 +77,32 @@ class _Attention(threading.local):
         is_causal: bool | None = None,
         **options: Any,
     ) -> tuple[torch.Tensor, None]:
-        _require_supported(dropout, options)
-        if self._cpu.threads != torch.get_num_threads():
-            self._cpu = Context(threads=torch.get_num_threads())
-        batch, _, queries, _ = query.shape
-        batch = max(batch, key.shape[0])
+        # Decode calls this for every layer with cold caches, so each step here shows.
+        if dropout or not _CHECKED.isdisjoint(options):
+            _require_supported(dropout, options)
+        if self._threads != torch.get_num_threads():
+            self._threads = torch.get_num_threads()
+            self._cpu = Context(threads=self._threads)
 
+        masks: list[Mask] | Mask | None = None
+        queries = query.size(2)
         if attention_mask is not None:
-            masks = [
-                Mask.dense(rows.contiguous()) for rows in _seen(attention_mask).expand(batch, queries, key.shape[2])
-            ]
+            seen = _seen(attention_mask).expand(max(len(query), len(key)), queries, key.size(2))
+            masks = [Mask.dense(rows.contiguous()) for rows in seen]
         elif queries > 1 and (getattr(module, "is_causal", True) if is_causal is None else is_causal):
             # transformers leaves the mask out only if the queries come first. Later keys are a static cache's padding.
             key, value = key[:, :, :queries], value[:, :, :queries]
-            masks = [Mask.causal()] * batch
-        else:
-            masks = [Mask.none()] * batch
-        if (boundaries := options.get("cu_seq_lens_k")) is not None:
-            masks = [mask.with_segments(boundaries.tolist()) for mask in masks]
-
-        sinks = options.get("s_aux", options.get("sinks"))
-        results = [
-            attend(
-                self._cpu, _token_major(query, index), _token_major(key, index), _token_major(value, index),
-                mask=mask, scale=scaling, precision=self._precision, soft_cap=options.get("softcap"),
-                sinks=None if sinks is None else sinks.float(),
-            )
-            for index, mask in enumerate(masks)
-        ]  # fmt: skip
-        return (results[0].unsqueeze(0) if batch == 1 else torch.stack(results)), None
+            masks = Mask.causal()
+        if (ends := options.get("cu_seq_lens_k")) is not None:
+            each = masks if isinstance(masks, list) else [masks or Mask.none()] * max(len(query), len(key))
+            masks = [mask.with_segments(ends.tolist()) for mask in each]
+        if query.stride(3) != 1 or key.stride(3) != 1 or value.stride(3) != 1:
+            query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+        if (sinks := options.get("s_aux", options.get("sinks"))) is not None:
+            sinks = sinks.float()
+        return attend_batch(
+            self._cpu, query, key, value, masks, scaling, self._precision, options.get("softcap"), sinks
+        ), None
 
 
 def _require_supported(dropout: float, options: dict[str, Any]) -> None:
