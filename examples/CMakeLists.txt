@@ -49,10 +49,13 @@ endfunction()
 
 polyrope_c_example(from_c)
 
-# Name ggml's prefix in ggml_ROOT.
-find_package(ggml CONFIG QUIET)
-if(TARGET ggml::ggml-cpu)
-  polyrope_c_example(in_ggml ggml::ggml-cpu ggml::ggml-base m)
+# ggml is optional. Name its prefix in CMAKE_PREFIX_PATH.
+find_path(GGML_HEADERS ggml-cpu.h)
+find_library(GGML_BASE ggml-base)
+find_library(GGML_CPU ggml-cpu)
+if(GGML_HEADERS AND GGML_BASE AND GGML_CPU)
+  polyrope_c_example(in_ggml ${GGML_CPU} ${GGML_BASE} m)
+  target_include_directories(example_in_ggml SYSTEM PRIVATE ${GGML_HEADERS})
 endif()
 
 if(POLYROPE_MPI)

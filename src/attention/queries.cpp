@@ -5,6 +5,7 @@
 
 #include "attention/modifiers/relative_tables.h"
 #include "base/require.h"
+#include "rotary/learned_sinks.h"
 #include "runtime/tensors.h"
 
 namespace polyrope {
@@ -47,7 +48,9 @@ Queries::Queries(ConstView q, const Angles& angles, Index first_angle, const Key
       sinks(options.sinks),
       key_coordinates(keys.coordinates) {
   const std::string& unsupported = angles.table().scores.unsupported;
-  require(unsupported.empty() || q.tokens() == 0,
+  require(unsupported != kLearnedSinks || !sinks.empty() || q.tokens() == 0,
+          "this model has learned attention sinks, so the call needs the layer's sinks");
+  require(unsupported.empty() || unsupported == kLearnedSinks || q.tokens() == 0,
           "this model changes its attention scores with {}, which attend() does not apply: use rotate() with "
           "your own attention",
           unsupported);

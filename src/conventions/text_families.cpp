@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "conventions/families.h"
+#include "rotary/learned_sinks.h"
 
 namespace polyrope {
 
@@ -65,7 +66,7 @@ std::vector<Family> text_families() {
                          .base = 1.5e5,
                          .length = 131072,
                          .usual_block = kGptOssBlock,
-                         .unsupported_scores = "gpt_oss's learned attention sinks"}),
+                         .unsupported_scores = kLearnedSinks}),
       text({"olmo", "olmo2"}, {.length = 2048}),
       text({"olmoe"}, {.hidden_size = 2048, .heads = 16, .length = 4096}),
       text({"flex_olmo"}, {.base = 5e5, .length = 4096}),

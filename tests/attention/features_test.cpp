@@ -176,7 +176,8 @@ class Scenario {
     given.log_sum_exp = std::span(sums.data(), sums.size());
     call(several, out, given);
     EXPECT_TRUE(out == again);
-    const double allowed = precision == Type::kInt8 ? kInt8Tolerance : std::max(tolerance(coarsest), tolerance(precision));
+    const double allowed =
+        precision == Type::kInt8 ? kInt8Tolerance : std::max(tolerance(coarsest), tolerance(precision));
     const auto finite = [](const reference::Matrix& x) -> reference::Matrix { return x.cwiseMax(-100); };
     // A mask may leave no key at all, and error() needs something to measure against.
     EXPECT_LE(wanted_.out.isZero(0) ? out.values().norm() : reference::error(out.values(), wanted_.out),

@@ -1,4 +1,5 @@
 #include "attention/case.h"
+#include "rotary/learned_sinks.h"
 #include "polyrope/attention_weights.h"
 #include "polyrope/cache.h"
 #include "polyrope/rotate.h"
@@ -56,11 +57,21 @@ TEST(ScoreRule, CapsTheScoresInEveryPrecisionAndThroughACache) {
 
 TEST(ScoreRule, IsRefusedByNameWhereAttendCannotFollowIt) {
   Convention convention = three_axes(32);
-  convention.unsupported_scores = "learned sinks";
+  convention.unsupported_scores = "an indexer";
   const Case test({.keys = 10}, convention);
-  EXPECT_THAT([&] { test.run(); }, Refuses("learned sinks"));
+  EXPECT_THAT([&] { test.run(); }, Refuses("an indexer"));
   Context cpu;
   rotate(cpu, test.angles, test.k);
+}
+
+TEST(ScoreRule, AsksForTheSinksOfAModelThatHasThem) {
+  Convention convention = three_axes(32);
+  convention.unsupported_scores = kLearnedSinks;
+  const Case test({}, convention);
+  EXPECT_THAT([&] { test.run(); }, Refuses("needs the layer's sinks"));
+  reference::Problem problem = test.problem();
+  problem.sinks = {0, 2, 4, 6};
+  EXPECT_LT(reference::error(test.run({.sinks = problem.sinks}).values(), reference::attention(problem).out), 1e-5);
 }
 
 }  // namespace

@@ -68,7 +68,8 @@ class EachKernel : public ::testing::TestWithParam<std::size_t> {
     cpu.emulated_bf16 = true;
     cpu.vnni = cpu.vnni || traps;
     if (!kernel.runs_on(cpu)) GTEST_SKIP() << "this CPU cannot run it";
-    if (kernel.run == run_in_place) GTEST_SKIP() << "it takes no panels, so the tests of paged attention cover it";
+    if (kernel.run == run_in_place)
+      GTEST_SKIP() << "it takes no panels, so the tests of paged attention cover it";
   }
 
   /// The operands are bf16 numbers, so kernels on floats have only f32's sums to round.

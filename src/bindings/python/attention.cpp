@@ -24,7 +24,9 @@ class Outputs {
  public:
   Outputs(const std::optional<SameTensor>& out, const std::optional<Tensor>& log_sum_exp, nb::handle model,
           Shape shape)
-      : tensor_(nb::borrow<SameTensor>(out ? nb::object(*out) : empty_like(model, nb::make_tuple(shape.tokens, shape.heads, shape.channels)))),
+      : tensor_(nb::borrow<SameTensor>(
+            out ? nb::object(*out)
+                : empty_like(model, nb::make_tuple(shape.tokens, shape.heads, shape.channels)))),
         out_(tensor_, "out", out ? Borrowed::kWrite : Borrowed::kRead),
         view_(out_.view()) {
     if (log_sum_exp) sums_ = held_sums_.emplace(*log_sum_exp, "log_sum_exp", Borrowed::kWrite).rows_of(shape);
@@ -139,15 +141,17 @@ SameTensor attend_tensors(Cpu& cpu, const SameTensor& q, const Tensor& k, const 
 }
 
 SameTensor attend_batch(Cpu& cpu, const SameTensor& q, const Tensor& k, const Tensor& v, const Masks& mask,
-                        std::optional<double> scale, std::optional<Type> precision, std::optional<double> soft_cap,
-                        const std::optional<Tensor>& sinks) {
+                        std::optional<double> scale, std::optional<Type> precision,
+                        std::optional<double> soft_cap, const std::optional<Tensor>& sinks) {
   const Borrowed queries(q, "q"), keys(k, "k"), values(v, "v");
   const Qkv first{queries.sequence(0), keys.sequence(0), values.sequence(0)};
   const Shape shape{first.q.tokens(), first.q.heads(), first.v.channels()};
   const Index count = queries.size(0) == 1 ? keys.size(0) : queries.size(0);
   require(keys.size(0) == values.size(0) && (keys.size(0) == count || keys.size(0) == 1),
-          "q, k and v have batches of {}, {} and {}, which must agree or be 1", queries.size(0), keys.size(0), values.size(0));
-  auto result = nb::borrow<SameTensor>(empty_like(q, nb::make_tuple(count, shape.tokens, shape.heads, shape.channels)));
+          "q, k and v have batches of {}, {} and {}, which must agree or be 1", queries.size(0), keys.size(0),
+          values.size(0));
+  auto result =
+      nb::borrow<SameTensor>(empty_like(q, nb::make_tuple(count, shape.tokens, shape.heads, shape.channels)));
   const Borrowed out(result, "out");
   Loans loans;
   AttendOptions options{.scale = scale, .precision = precision, .soft_cap = soft_cap};
@@ -278,10 +282,12 @@ void bind_attention(nb::module_& module) {
              "caches serve a batch, whose new tokens follow each other; `mask` and `key_bias` may then be "
              "lists too.\n"
              "Without angles nothing is rotated. Returns `out`, or a new tensor like q.");
-  module.def("attend_batch", &attend_batch, "cpu"_a, "q"_a, "k"_a, "v"_a, "mask"_a = nb::none(), "scale"_a = nb::none(),
-             "precision"_a = nb::none(), "soft_cap"_a = nb::none(), "sinks"_a = nb::none(),
-             "attend() with no rotation, on [batch, head, token, channel] tensors as PyTorch's SDPA takes them.\n\n"
-             "Returns a new [batch, token, head, channel] tensor. `mask` may be a list, with one for each sequence.");
+  module.def(
+      "attend_batch", &attend_batch, "cpu"_a, "q"_a, "k"_a, "v"_a, "mask"_a = nb::none(),
+      "scale"_a = nb::none(), "precision"_a = nb::none(), "soft_cap"_a = nb::none(), "sinks"_a = nb::none(),
+      "attend() with no rotation, on [batch, head, token, channel] tensors as PyTorch's SDPA takes them.\n\n"
+      "Returns a new [batch, token, head, channel] tensor. `mask` may be a list, with one for each "
+      "sequence.");
   module.def("append", &append_tensors, "cpu"_a, "k"_a, "v"_a.none(), "angles"_a.none(), "cache"_a,
              nb::kw_only(), "key_norm"_a = nb::none(),
              "Adds keys and values to a cache's layer, without attending.");

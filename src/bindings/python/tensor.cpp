@@ -99,9 +99,11 @@ View Borrowed::first_block() const {
 }
 
 View Borrowed::sequence(Index index, bool token_major) const {
-  require(array_.ndim() == 4, "{} has {} dimensions, but needs 4: [batch, head, token, channel]", name_, array_.ndim());
+  require(array_.ndim() == 4, "{} has {} dimensions, but needs 4: [batch, head, token, channel]", name_,
+          array_.ndim());
   const View first = token_major ? view_of(1, 2) : view_of(2, 1);
-  return {static_cast<std::byte*>(first.data()) + index * block_stride() * size_of(first.type()), first.type(), first.shape(), first.strides()};
+  return {static_cast<std::byte*>(first.data()) + index * block_stride() * size_of(first.type()),
+          first.type(), first.shape(), first.strides()};
 }
 
 View Borrowed::view_of(int token_axis, int head_axis) const {
@@ -117,9 +119,7 @@ View Borrowed::view_of(int token_axis, int head_axis) const {
 
   // Along a size of 1, libraries put any stride.
   const Strides packed = Strides::token_major(shape);
-  const auto stride = [&](int axis, Index usual) {
-    return size(axis) > 1 ? array_.stride(axis) : usual;
-  };
+  const auto stride = [&](int axis, Index usual) { return size(axis) > 1 ? array_.stride(axis) : usual; };
   const Strides strides{stride(token_axis, packed.token), stride(head_axis, packed.head)};
   require(stride(channel_axis, 1) == 1 && strides.token >= 0 && strides.head >= 0,
           "{} has the strides [{}, {}, {}], but needs adjacent channels and no negative stride: copy it",

@@ -37,7 +37,8 @@ class Borrowed {
   /// Block 0 of a [block, token, head, channel] tensor, and the distance to the next in elements.
   View first_block() const;
   Index block_stride() const { return size(0) > 1 ? array_.stride(0) : 0; }
-  /// One sequence of a [batch, head, token, channel] tensor, or with `token_major` of [batch, token, head, channel].
+  /// One sequence of a [batch, head, token, channel] tensor, or with `token_major` of [batch, token, head,
+  /// channel].
   View sequence(Index index, bool token_major = false) const;
   /// A contiguous list of f32 or int64.
   template <class T>
