@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <numbers>
 
 #include "base/arithmetic.h"
 
@@ -16,49 +15,62 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-/// cap tanh(score / cap). Caps are chosen so that few scores pass half of one, and a polynomial serves the
-/// others. A lane's result does not depend on its neighbours.
-HWY_INLINE Vector capped(Vector score, Vector cap, Vector inverse_cap) {
-  // A minimax fit of (tanh(x) / x - 1) / x^2 in x^2 for |x| <= 1/2, highest power first.
-  constexpr std::array kFit = {0.0172569843F, -0.0530529478F, 0.133259873F, -0.333331484F};
-  const Floats d;
-  const Vector one = hn::Set(d, 1.0F);
-  const Vector x = hn::Mul(score, inverse_cap), square = hn::Mul(x, x);
-  Vector ratio = hn::Set(d, kFit[0]);
-  HWY_UNROLL(4)
-  for (size_t i = 1; i < kFit.size(); ++i) ratio = hn::MulAdd(ratio, square, hn::Set(d, kFit[i]));
-  const Vector small = hn::Mul(score, hn::MulAdd(ratio, square, one));
-  const auto is_large = hn::Gt(square, hn::Set(d, 0.25F));
-  if (HWY_LIKELY(hn::AllFalse(d, is_large))) return small;
-  const Vector decay = exp2<kFineFit>(hn::Mul(hn::Abs(x), hn::Set(d, -2 * std::numbers::log2e_v<float>)));
-  const Vector large = hn::Div(hn::NegMulAdd(decay, cap, cap), hn::Add(one, decay));
-  return hn::IfThenElse(is_large, hn::CopySignToAbs(large, score), small);
+/// The counterpart of at_least().
+HWY_INLINE Vector at_most(Vector ceiling, Vector x) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) return hn::Min(ceiling, x);
+  return hn::IfThenElse(hn::Gt(x, ceiling), ceiling, x);
 }
 
-template <bool kCapped, bool kBiased>
-void adjust_scores_by(const Rows products, const ScoreScaling scaling, float cap, const float* bias) {
+/// Minimax fits of tanh(x) / x as a ratio of polynomials in x^2, highest power first. Past the limit, tanh is
+/// 1 to within the fit's error.
+struct FineTanh {
+  static constexpr std::array kNumerator = {1.1475141e-05F, 0.00295581027F, 0.129303572F, 1.0F};
+  static constexpr std::array kDenominator = {2.4732413e-07F, 0.000239315286F, 0.0238357959F, 0.462636114F,
+                                              1.0F};
+  static constexpr float kLimit = 8;
+};
+struct CoarseTanh {
+  static constexpr std::array kNumerator = {0.000696964488F, 0.103317708F, 1.0F};
+  static constexpr std::array kDenominator = {0.0130874762F, 0.436469601F, 1.0F};
+  static constexpr float kLimit = 4.8F;
+};
+
+/// factor x tanh(x)
+template <class Fit>
+HWY_INLINE Vector scaled_tanh(Vector x, float factor) {
   const Floats d;
-  const Vector caps = hn::Set(d, cap), inverses = hn::Set(d, kCapped ? 1 / cap : 0);
+  x = at_most(hn::Set(d, Fit::kLimit), at_least(hn::Set(d, -Fit::kLimit), x));
+  const Vector square = hn::Mul(x, x);
+  const auto polynomial = [&](const auto& terms, float times) HWY_ATTR {
+    Vector sum = hn::Set(d, terms[0] * times);
+    HWY_UNROLL(4)
+    for (size_t i = 1; i < terms.size(); ++i) sum = hn::MulAdd(sum, square, hn::Set(d, terms[i] * times));
+    return sum;
+  };
+  return hn::Div(hn::Mul(x, polynomial(Fit::kNumerator, factor)), polynomial(Fit::kDenominator, 1));
+}
+
+/// A `Fit` of void leaves the cap out.
+template <class Fit>
+void adjust_scores_by(const Rows products, const ScoreScaling scaling, const ScoreAdjustment by) {
+  const Floats d;
+  const float unit = std::is_void_v<Fit> ? 1 : 1 / by.cap;
   for (Index row = 0; row < products.count; ++row) {
-    const Vector scale = hn::Set(d, scaling.scales ? scaling.scales[row] : 1.0F);
-    const Vector offset = hn::Set(d, scaling.offsets ? scaling.offsets[row] : 0.0F);
+    const Vector scale = hn::Set(d, scaling.scales ? unit * scaling.scales[row] : unit);
+    const Vector offset = hn::Set(d, scaling.offsets ? unit * scaling.offsets[row] : 0);
     float* product = products.row<float>(row);
-    HWY_UNROLL(2)
     for (Index key = 0; key < products.width; key += kLanes) {
       Vector score = hn::MulAdd(load(d, product + key), scale, offset);
-      if constexpr (kCapped) score = capped(score, caps, inverses);
-      if constexpr (kBiased) score = hn::Add(score, load(d, bias + key));
-      store(score, d, product + key);
+      if constexpr (!std::is_void_v<Fit>) score = scaled_tanh<Fit>(score, by.cap);
+      store(by.bias ? hn::Add(score, load(d, by.bias + key)) : score, d, product + key);
     }
   }
 }
 
-void adjust_scores(Rows products, ScoreScaling scaling, float cap, const float* bias) {
-  if (cap > 0)
-    return (bias ? adjust_scores_by<true, true> : adjust_scores_by<true, false>)(products, scaling, cap,
-                                                                                 bias);
-  if (bias) return adjust_scores_by<false, true>(products, scaling, cap, bias);
-  kernels::scale_scores(products, scaling);
+void adjust_scores(Rows products, ScoreScaling scaling, const ScoreAdjustment& by) {
+  if (by.cap > 0)
+    return (by.coarse ? adjust_scores_by<CoarseTanh> : adjust_scores_by<FineTanh>)(products, scaling, by);
+  by.bias ? adjust_scores_by<void>(products, scaling, by) : kernels::scale_scores(products, scaling);
 }
 
 /// Covers `kAxes` axes, with the query's coordinates in registers. Distances are taken in double, so a key at
@@ -133,8 +145,8 @@ HWY_EXPORT(adjust_scores);
 HWY_EXPORT(hide_distant);
 HWY_EXPORT(subtract_distances);
 
-void adjust_scores(Rows products, ScoreScaling scaling, float cap, const float* bias) {
-  HWY_DYNAMIC_DISPATCH(adjust_scores)(products, scaling, cap, bias);
+void adjust_scores(Rows products, ScoreScaling scaling, const ScoreAdjustment& by) {
+  HWY_DYNAMIC_DISPATCH(adjust_scores)(products, scaling, by);
 }
 
 void hide_distant(Rows scores, Index group, std::span<const AxisReach> axes) {

@@ -8,10 +8,17 @@
 
 namespace polyrope::kernels {
 
-/// Turns products into scores in place, in one pass: scales them, replaces each s with cap tanh(s / cap)
-/// unless `cap` is 0, and adds each column's `bias` unless that is null. The width is a multiple of 16. The
-/// cap is exact to 4 units in the last place, and keeps NaN.
-void adjust_scores(Rows products, ScoreScaling scaling, float cap, const float* bias);
+struct ScoreAdjustment {
+  /// A score s becomes cap tanh(s / cap), and NaN stays NaN. 0: no cap.
+  float cap = 0;
+  /// The cap's relative error is 5e-7, or if coarse 1e-4.
+  bool coarse = false;
+  /// If set, one for each column, added last.
+  const float* bias = nullptr;
+};
+
+/// Turns products into adjusted scores in place, in one pass. The width is a multiple of 16.
+void adjust_scores(Rows products, ScoreScaling scaling, const ScoreAdjustment& by);
 
 /// The coordinates along one axis of some queries and keys, and how far apart the two may be.
 struct AxisReach {

@@ -1,8 +1,8 @@
 #include "attention/case.h"
-#include "rotary/learned_sinks.h"
 #include "polyrope/attention_weights.h"
 #include "polyrope/cache.h"
 #include "polyrope/rotate.h"
+#include "rotary/learned_sinks.h"
 
 namespace polyrope::testing {
 namespace {
@@ -71,7 +71,8 @@ TEST(ScoreRule, AsksForTheSinksOfAModelThatHasThem) {
   EXPECT_THAT([&] { test.run(); }, Refuses("needs the layer's sinks"));
   reference::Problem problem = test.problem();
   problem.sinks = {0, 2, 4, 6};
-  EXPECT_LT(reference::error(test.run({.sinks = problem.sinks}).values(), reference::attention(problem).out), 1e-5);
+  EXPECT_LT(reference::error(test.run({.sinks = problem.sinks}).values(), reference::attention(problem).out),
+            1e-5);
 }
 
 }  // namespace

@@ -34,13 +34,16 @@ TEST(OnlineSoftmax, ScalesItsInputAndSumsTheWeightsAsTheyWereRounded) {
 }
 
 TEST(SoftCap, FollowsTanhAndKeepsNaN) {
-  Eigen::ArrayXf scores = Eigen::ArrayXf::LinSpaced(1024, -8, 8).cube();
-  const Eigen::ArrayXd wanted = 30 * (scores.cast<double>() / 30).tanh();
-  adjust_scores({scores.data(), Type::kF32, 1, scores.size()}, {}, 30, nullptr);
-  EXPECT_LT(((scores.cast<double>() - wanted).abs() / wanted.abs().max(1e-9)).maxCoeff(), 1e-6);
-  scores[7] = NAN;
-  adjust_scores({scores.data(), Type::kF32, 1, scores.size()}, {}, 30, nullptr);
-  EXPECT_TRUE(std::isnan(scores[7]));
+  for (const bool coarse : {false, true}) {
+    Eigen::ArrayXf scores = Eigen::ArrayXf::LinSpaced(1024, -8, 8).cube();
+    scores[0] = -INFINITY;
+    const Eigen::ArrayXd wanted = 30 * (scores.cast<double>() / 30).tanh();
+    adjust_scores({scores.data(), Type::kF32, 1, scores.size()}, {}, {30, coarse});
+    EXPECT_LT(((scores.cast<double>() - wanted).abs() / wanted.abs().max(1e-9)).maxCoeff(), coarse ? 1e-4 : 1e-6);
+    scores[7] = NAN;
+    adjust_scores({scores.data(), Type::kF32, 1, scores.size()}, {}, {30, coarse});
+    EXPECT_TRUE(std::isnan(scores[7]));
+  }
 }
 
 TEST(Bf16Rounding, SendsTiesToEvenInCopiesAndInRotation) {

@@ -97,21 +97,32 @@ TEST_F(TensorCommand, RotateKeepsTheTypesOfQueriesAndKeys) {
 }
 
 TEST_F(TensorCommand, AttendPassesEachOptionOnInOneCallOrInChunks) {
-  const std::vector<float> bias{0, 1, -1, 2, 0.5F, -2, 1}, sinks{1, -1}, q_norm{1, 2, 3, 1, 1, 2}, k_norm{2, 1, 1, 3, 1, 1};
+  const std::vector<float> bias{0, 1, -1, 2, 0.5F, -2, 1}, sinks{1, -1}, q_norm{1, 2, 3, 1, 1, 2},
+      k_norm{2, 1, 1, 3, 1, 1};
   const std::vector<Index> parents{-1, 0, 0}, segments{0, 2, kTokens};
   positions[18] = 9;
-  inputs.insert({{"key_bias", tensor("F32", {kTokens}, bias)}, {"sinks", tensor("F32", {2}, sinks)},
-                 {"q_norm", tensor("F32", {6}, q_norm)}, {"k_norm", tensor("F32", {6}, k_norm)},
-                 {"parents", tensor("I64", {3}, parents)}, {"segments", tensor("I64", {3}, segments)}});
+  inputs.insert({{"key_bias", tensor("F32", {kTokens}, bias)},
+                 {"sinks", tensor("F32", {2}, sinks)},
+                 {"q_norm", tensor("F32", {6}, q_norm)},
+                 {"k_norm", tensor("F32", {6}, k_norm)},
+                 {"parents", tensor("I64", {3}, parents)},
+                 {"segments", tensor("I64", {3}, segments)}});
   Context cpu;
   TokenMatrix<> wanted(kTokens, 8);
   for (const bool causal : {true, false}) {
     const Mask mask = causal ? Mask::causal() : Mask::none();
-    attend(cpu, {{q, 2}, {k, 1}, {v, 1}}, convention.angles(CoordinatesView(positions.data(), kTokens, 3)), {wanted, 2},
-           {.mask = mask.with_segments(segments).with_tree(parents).with_reach({5, 4, 9}), .soft_cap = 2, .key_bias = bias,
-            .sinks = sinks, .query_norm = Norm{q_norm}, .key_norm = Norm{k_norm}});
+    attend(cpu, {{q, 2}, {k, 1}, {v, 1}}, convention.angles(CoordinatesView(positions.data(), kTokens, 3)),
+           {wanted, 2},
+           {.mask = mask.with_segments(segments).with_tree(parents).with_reach({5, 4, 9}),
+            .soft_cap = 2,
+            .key_bias = bias,
+            .sinks = sinks,
+            .query_norm = Norm{q_norm},
+            .key_norm = Norm{k_norm}});
     for (const Words& feeding : {Words{}, Words{"--chunk", "1"}, Words{"--chunk", "3", "--cache", "f16"}}) {
-      json_from(command(Words{"attend", "--mask", causal ? "causal" : "none", "--softcap", "2", "--reach", "5,4,9"} + feeding));
+      json_from(command(
+          Words{"attend", "--mask", causal ? "causal" : "none", "--softcap", "2", "--reach", "5,4,9"} +
+          feeding));
       EXPECT_TRUE(output("out").isApprox(wanted, feeding.size() < 3 ? 1e-5F : 2e-3F));
     }
   }
@@ -120,7 +131,8 @@ TEST_F(TensorCommand, AttendPassesEachOptionOnInOneCallOrInChunks) {
   inputs["parents"] = tensor("I64", {3}, cycle);
   expect_no_output({"attend", "--mask", "causal"}, "in: the tree has a cycle");
   inputs["sinks"] = tensor("F32", {6}, q_norm);
-  expect_no_output({"attend", "--mask", "causal"}, "'sinks' must be a list with a number for each of the 2 query heads");
+  expect_no_output({"attend", "--mask", "causal"},
+                   "'sinks' must be a list with a number for each of the 2 query heads");
 }
 
 TEST_F(TensorCommand, RotateRefusesTensorsThatDoNotFit) {
