@@ -52,6 +52,8 @@ struct Origin {
   std::optional<double> follows;
   /// One for each token, beside `cursors`. Empty: the caller gave the coordinates.
   std::span<const Provenance> provenance;
+  /// Whether the tokens' own length has changed the frequencies, so that earlier tokens had others.
+  bool stretched = false;
 };
 
 /// The cosines and sines of a run of tokens, formed in double and rounded once. Make them once a forward
@@ -69,7 +71,7 @@ class Angles {
   Index tokens() const { return tokens_; }
   const RotaryTable& table() const { return *table_; }
   CoordinatesView coordinates() const { return {coordinates_.data(), tokens_, table_->axes()}; }
-  Origin origin() const { return {fingerprint_, cursors_, follows_, provenance_}; }
+  Origin origin() const { return {fingerprint_, cursors_, follows_, provenance_, stretched_}; }
 
   /// A token's cosines, one for each column of the table, and then its sines. Both include the table's gain.
   std::span<const float> cos_sin(Index token) const;
@@ -82,6 +84,7 @@ class Angles {
   std::vector<double> cursors_;
   std::optional<double> follows_;
   std::vector<Provenance> provenance_;
+  bool stretched_ = false;
   std::vector<float> cos_sin_;
 };
 

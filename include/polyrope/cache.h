@@ -43,7 +43,8 @@ struct CacheLayer {
 class KvCache {
  public:
   KvCache(const Convention& convention, const CacheOptions& options);
-  /// For keys that need no rotation, and calls without angles.
+  /// For keys that need no rotation, and calls without angles. Its tokens have no positions: sequence() only
+  /// counts them.
   explicit KvCache(const CacheOptions& options);
   KvCache(KvCache&&) noexcept;
   KvCache& operator=(KvCache&&) noexcept;
@@ -81,6 +82,8 @@ class KvCache {
   void save(const std::filesystem::path& file) const;
   /// Refuses a file that is cut short, damaged or from another convention.
   static KvCache load(const std::filesystem::path& file, const Convention& convention);
+  /// The same under the convention that the file names, or none.
+  static KvCache load(const std::filesystem::path& file);
 
   /// Internal.
   struct State;

@@ -31,9 +31,9 @@ class TeamExecutor : public Executor {
   explicit TeamExecutor(int threads);
   ~TeamExecutor() override;
 
-  /// Every thread of the host calls this once for an operation. The first to arrive runs `work`, and the
-  /// others take tasks from the calls that it makes. All return once it is done; only the first rethrows its
-  /// exception. No barrier is needed, unless the count changes between two operations.
+  /// Every thread of the host must call this once for each operation. The first to arrive runs `work`, and
+  /// the others take tasks from the calls that it makes. All return once it is done; only the first rethrows
+  /// its exception. No barrier is needed, unless the count changes between two operations.
   void enter(int thread, int threads, const std::function<void()>& work);
 
   int threads() const override;

@@ -21,7 +21,8 @@ struct PagedCache {
 
 /// One sequence of a ragged batch.
 struct PagedSequence {
-  /// The blocks that hold its tokens, in order. Entries past those that `keys` needs are not read.
+  /// The blocks that hold its tokens, in order. Entries past those that `keys` needs are not read, and -1 may
+  /// stand for a block that has left a sliding window.
   std::span<const std::int32_t> block_table;
   /// Its tokens in the cache, the new ones included.
   Index keys = 0;
@@ -36,7 +37,8 @@ struct PagedSequence {
 
 /// Rotates new keys, and writes them and their values to the caller's slots (the slot mapping). A slot is
 /// block x block size + offset, and -1 skips a token. Where the values lie within the keys, as in latent
-/// attention, leave `v` empty.
+/// attention, leave `v` empty. Stored keys never change, so angles whose frequencies have followed their
+/// length are refused: fix TableOptions::length.
 void append(Context& cpu, ConstView k, ConstView v, const Angles& angles, const PagedCache& cache,
             std::span<const std::int64_t> slots, const AppendOptions& options = {});
 /// The same with no rotation.

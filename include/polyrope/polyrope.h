@@ -47,8 +47,8 @@ enum {
 /// For a parameter named `layer`, where all layers rotate alike.
 enum { POLYROPE_ANY_LAYER = -1 };
 
-/// A borrowed [token, head, channel] tensor of f32 (the default), bf16 or f16. Strides count elements; if
-/// both are 0, the tensor is dense and token-major. Inputs are never written to.
+/// A borrowed [token, head, channel] tensor of f32 (the default), bf16 or f16. Strides count elements, and by
+/// default heads follow each other, and so do tokens. Inputs are never written to.
 typedef struct polyrope_tensor {
   size_t size;
   void* data;
@@ -66,11 +66,12 @@ typedef struct polyrope_context_options {
   size_t size;
   /// 0: one for each core. With `run` or `team`, the host's count.
   int32_t threads;
-  /// The host's pool, as Executor::run(): calls task(task_data, thread, index) for each index below `count`.
+  /// The host's threads come in through polyrope_context_enter().
+  bool team;
+  /// Or its pool calls task(task_data, thread, index) for each index below `count`, and returns when all are
+  /// done. `thread` is from 0 to `threads` - 1, and differs between tasks that run at once.
   void (*run)(void* pool, int64_t count, polyrope_task task, void* task_data);
   void* pool;
-  /// Or the host's threads come in through polyrope_context_enter().
-  bool team;
 } polyrope_context_options;
 
 /// `options` may be NULL, here and below.
@@ -129,6 +130,8 @@ typedef struct polyrope_positions {
   int64_t axes, tokens;
   /// Between the rows of integers. 0: `tokens`.
   int64_t axis_stride;
+  /// For a scaling that depends on length. 0: the largest position + 1. A paged cache needs it fixed.
+  double length;
 } polyrope_positions;
 
 /// Empty at first. Fill them once a forward pass, and share them between layers.
@@ -172,7 +175,7 @@ typedef struct polyrope_norm {
   const float* weight;
   size_t channels;
   /// 0: 1e-6.
-  float epsilon;
+  double epsilon;
 } polyrope_norm;
 
 typedef struct polyrope_attend_options {
@@ -189,9 +192,10 @@ typedef struct polyrope_attend_options {
   size_t sink_count;
   const polyrope_norm* query_norm;
   const polyrope_norm* key_norm;
-  /// ALiBi over slots, with a slope for each query head.
+  /// ALiBi, with a slope for each query head.
   const float* alibi_slopes;
   size_t alibi_slope_count;
+  bool alibi_over_coordinates;
   const polyrope_angles* query_angles;
   /// Receives [query, head].
   float* log_sum_exp;
@@ -201,6 +205,11 @@ typedef struct polyrope_attend_options {
 polyrope_status polyrope_attend(polyrope_context* context, const polyrope_tensor* q, const polyrope_tensor* k,
                                 const polyrope_tensor* v, const polyrope_angles* angles,
                                 const polyrope_tensor* out, const polyrope_attend_options* options);
+
+/// `outs` and `log_sum_exps` have an item for each part. `log_sum_exp` may be NULL.
+polyrope_status polyrope_merge(polyrope_context* context, const polyrope_tensor* outs,
+                               const float* const* log_sum_exps, size_t parts, const polyrope_tensor* out,
+                               float* log_sum_exp);
 
 // The host's own cache: paged.h.
 
@@ -244,6 +253,7 @@ typedef struct polyrope_cache_options {
   size_t size;
   /// 0: one.
   int64_t layers, heads;
+  /// 0: the convention's, and the same as head_dim.
   int64_t head_dim, value_dim;
   int32_t type;
   bool latent;
@@ -255,7 +265,7 @@ typedef struct polyrope_batch_entry {
   polyrope_cache* cache;
   int64_t layer;
   const polyrope_angles* angles;
-  /// Without angles: how many of the new tokens are this entry's.
+  /// Without angles, in a batch of several: how many of the new tokens are this entry's.
   int64_t tokens;
   const polyrope_mask* mask;
   const float* key_bias;
@@ -266,6 +276,7 @@ typedef struct polyrope_batch_entry {
 polyrope_status polyrope_cache_create(const polyrope_convention* convention,
                                       const polyrope_cache_options* options, polyrope_cache** cache);
 polyrope_status polyrope_cache_fork(const polyrope_cache* cache, polyrope_cache** fork);
+/// Without a convention, it takes the one that the file names.
 polyrope_status polyrope_cache_load(const char* file, const polyrope_convention* convention,
                                     polyrope_cache** cache);
 void polyrope_cache_free(polyrope_cache* cache);
@@ -275,6 +286,8 @@ polyrope_status polyrope_cache_tokens(const polyrope_cache* cache, int64_t* toke
 polyrope_status polyrope_cache_sequence(const polyrope_cache* cache, polyrope_sequence** sequence);
 polyrope_status polyrope_cache_truncate(polyrope_cache* cache, int64_t tokens);
 polyrope_status polyrope_cache_remove(polyrope_cache* cache, int64_t begin, int64_t end, bool close_gap);
+polyrope_status polyrope_cache_rewind(polyrope_cache* cache, int64_t tokens, bool* rewound);
+polyrope_status polyrope_cache_shift(polyrope_cache* cache, int64_t first, const double* by, size_t axes);
 polyrope_status polyrope_cache_slide(polyrope_cache* cache, int64_t recent, int64_t sinks);
 polyrope_status polyrope_cache_accept(polyrope_cache* cache, const int64_t* parents, size_t count,
                                       int64_t last);

@@ -17,7 +17,8 @@ struct KeySource {
   ConstView v;
   /// Takes the keys on their way into a block.
   const Rotator& rotator;
-  /// The page for each k.tokens() slots. Empty: there is only page 0.
+  /// The page for each k.tokens() slots. Empty: there is only page 0, which also stands in for a hidden page
+  /// of -1.
   std::span<const std::int32_t> page_table;
   /// From one page to the next, in bytes.
   Index k_page_stride = 0;
@@ -28,7 +29,7 @@ struct KeySource {
   void for_each_page(Span slots, Index head, const Visit& visit) const {
     for (Index entry = slots.begin / k.tokens(); !slots.empty(); ++entry) {
       const Span part{slots.begin, std::min(slots.end, (entry + 1) * k.tokens())};
-      const Index page = page_table.empty() ? 0 : page_table[entry];
+      const Index page = page_table.empty() ? 0 : std::max(page_table[entry], 0);
       const auto rows_in = [&](ConstView tensor, Index page_stride) {
         kernels::ConstRows rows = rows_of_head(tensor, head).rows(moved(part, -entry * k.tokens()));
         rows.data = static_cast<const std::byte*>(rows.data) + page * page_stride;

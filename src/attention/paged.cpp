@@ -4,10 +4,14 @@
 #include <limits>
 
 #include "attention/source_attention.h"
+#include "attention/visible_range.h"
 #include "base/require.h"
 
 namespace polyrope {
 namespace {
+
+/// In a block table, in place of a block that no query sees.
+constexpr std::int32_t kFreed = -1;
 
 /// One of a cache's two pools, checked.
 struct Pool {
@@ -58,6 +62,13 @@ struct Pools {
   Pool k, v;
 };
 
+void require_fixed_frequencies(const Angles& angles) {
+  require(!angles.origin().stretched,
+          "these positions are past the trained length, where the scaling changes the frequencies, but the "
+          "keys in a "
+          "paged cache keep theirs: give every call's angles one fixed length");
+}
+
 void require_slots(const Pools& pools, std::span<const std::int64_t> slots, Index tokens,
                    std::pmr::memory_resource* memory) {
   require(std::ssize(slots) == tokens, "there are {} slots for {} new tokens", slots.size(), tokens);
@@ -81,6 +92,11 @@ void write_tokens(Runtime& runtime, ConstView k, ConstView v, const Rotator& rot
           "v is empty, which needs a cache whose values are the first channels of its keys");
   require_shape(k, "k", {k.tokens(), block.heads, block.channels});
   if (!latent) require_shape(v, "v", {k.tokens(), block.heads, pools.v.first_block.channels()});
+  require(latent || pools.v.first_block.data() != pools.k.first_block.data(),
+          "the cache's values lie within its keys, as in latent attention, so v must be left empty");
+  for (const Pool* pool : {&pools.k, &pools.v}) {
+    if (pool->blocks > 1) require_apart(pool->block(0), "block 0", pool->block(1), "block 1");
+  }
   require_slots(pools, slots, k.tokens(), &runtime.lists);
   // A failure must not leave some tokens written.
   for (Worker& worker : runtime.workers) worker.rows.reserve<float>(block.heads * block.channels);
@@ -115,6 +131,7 @@ std::span<const std::int32_t> blocks_of(const PagedSequence& sequence, Index ind
   const bool near_out = may_overlap(out, pools.k.first_block, pools.k.block(pools.k.blocks - 1)) ||
                         may_overlap(out, pools.v.first_block, pools.v.block(pools.v.blocks - 1));
   for (const std::int32_t block : blocks) {
+    if (block == kFreed) continue;
     require(block >= 0 && block < pools.k.blocks,
             "the table of sequence {} names block {}, but the cache has the blocks from 0 to {}", index,
             block, pools.k.blocks - 1);
@@ -122,6 +139,19 @@ std::span<const std::int32_t> blocks_of(const PagedSequence& sequence, Index ind
     for (const Pool* pool : {&pools.k, &pools.v}) require_apart(out, "out", pool->block(block), pool->name);
   }
   return blocks;
+}
+
+void require_freed_blocks_unseen(std::span<const std::int32_t> table, Index block_size,
+                                 const Queries& queries, Index index, std::pmr::memory_resource* memory) {
+  if (!std::ranges::contains(table, kFreed)) return;
+  std::pmr::vector<Visible> visible(queries.q.tokens(), memory);
+  queries.mask.visible({0, queries.q.tokens()}, visible);
+  const VisibleRange range(visible);
+  for (Index entry = 0; entry < std::ssize(table); ++entry) {
+    require(table[entry] != kFreed || range.within(moved({0, block_size}, entry * block_size)).empty(),
+            "the table of sequence {} names block -1 as its entry {}, whose keys the mask does not hide",
+            index, entry);
+  }
 }
 
 KeyCoordinates coordinates_of(const PagedSequence& sequence, Index index, Index axes) {
@@ -140,6 +170,7 @@ void attend_paged(Runtime& runtime, ConstView q, const Angles& angles, Index axe
   const Qkv shapes{q, cache.k.tokens({}), cache.v.tokens({})};
   require_shapes(shapes, out, options);
   require_angles_for(angles, q, "q");
+  require_fixed_frequencies(angles);
   require(cache.k.heads() % angles.table().heads() == 0,
           "the cache has {} heads, but needs a multiple of the rotary table's {}", cache.k.heads(),
           angles.table().heads());
@@ -170,6 +201,8 @@ void attend_paged(Runtime& runtime, ConstView q, const Angles& angles, Index axe
     queries.emplace_back(q.tokens(tokens), angles, tokens.begin, keys,
                          results_of(out, options.log_sum_exp).part(tokens, {0, out.heads()}), options,
                          &runtime.lists);
+    require_freed_blocks_unseen(sources.back().page_table, pools.block_size(), queries.back(), index,
+                                &runtime.lists);
     attention.add(queries.back(), sources.back());
   }
   require(tokens.end == q.tokens(), "q has {} tokens, but the sequences have {} queries", q.tokens(),
@@ -182,6 +215,7 @@ void attend_paged(Runtime& runtime, ConstView q, const Angles& angles, Index axe
 void append(Context& cpu, ConstView k, ConstView v, const Angles& angles, const PagedCache& cache,
             std::span<const std::int64_t> slots, const AppendOptions& options) {
   require_angles_for(angles, k, "k");
+  require_fixed_frequencies(angles);
   if (v.shape() == Shape{})
     require_latent_unchanged(angles.table(), cache.v.channels(), options.key_norm.has_value());
   Runtime& runtime = Runtime::of(cpu);

@@ -59,10 +59,10 @@ Queries::Queries(ConstView q, const Angles& angles, Index first_angle, const Key
     RelativePositions::Tables::of(*relative).require_fit(q, key_heads, results.out.channels(),
                                                          mask.hides_the_future());
   }
-  const bool by_coordinates = alibi && alibi->distance == Alibi::kCoordinates;
-  require(!mask.has_tree() || !(relative || (alibi && !by_coordinates)),
+
+  require(!mask.has_tree() || !(relative || (alibi && alibi->distance == Alibi::kSlots)),
           "distances in slots mean nothing in a tree: use ALiBi over coordinates, or a chain of drafts");
-  require(key_coordinates.axes > 0 || (mask.reach().empty() && !by_coordinates),
+  require(key_coordinates.axes > 0 || !reads_coordinates(),
           "a reach, or ALiBi over coordinates, needs angles and the keys' coordinates");
   if (mask.reach().empty() || q.tokens() == 0) return;
   neighbourhood.emplace(mask.reach(),
@@ -100,6 +100,15 @@ void require_stated(const Mask& mask, Index queries) {
 }
 
 void require_shapes(const Qkv& in, View out, const AttendOptions& options) {
+  require_inputs(in, options);
+  require_shape(out, "out", {in.q.tokens(), in.q.heads(), in.v.channels()});
+  require_writable(out, "out");
+  require_apart(out, "out", in.q, "q");
+  require_apart(out, "out", in.k, "k");
+  require_apart(out, "out", in.v, "v");
+}
+
+void require_inputs(const Qkv& in, const AttendOptions& options) {
   require(in.q.heads() > 0 && in.k.heads() > 0 && in.q.heads() % in.k.heads() == 0,
           "q has {} heads, but needs a positive multiple of k's {}", in.q.heads(), in.k.heads());
   for (const Index width : {in.k.channels(), in.v.channels()}) {
@@ -109,11 +118,6 @@ void require_shapes(const Qkv& in, View out, const AttendOptions& options) {
   }
   require_shape(in.q, "q", {in.q.tokens(), in.q.heads(), in.k.channels()});
   require_shape(in.v, "v", {in.k.tokens(), in.k.heads(), in.v.channels()});
-  require_shape(out, "out", {in.q.tokens(), in.q.heads(), in.v.channels()});
-  require_writable(out, "out");
-  require_apart(out, "out", in.q, "q");
-  require_apart(out, "out", in.k, "k");
-  require_apart(out, "out", in.v, "v");
 
   require(options.log_sum_exp.empty() || std::ssize(options.log_sum_exp) == in.q.tokens() * in.q.heads(),
           "log_sum_exp has {} values, but needs {} queries x {} heads", options.log_sum_exp.size(),

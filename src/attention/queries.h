@@ -43,6 +43,9 @@ struct Queries {
 
   /// The query heads that read one key head.
   Span group_of(Index key_head) const { return {key_head * group_size, (key_head + 1) * group_size}; }
+  bool reads_coordinates() const {
+    return !mask.reach().empty() || (alibi && alibi->distance == Alibi::kCoordinates);
+  }
   /// Makes all heads one group, for blocks that cover all key heads.
   void join_groups() { group_size *= std::exchange(key_heads, 1); }
 
@@ -84,5 +87,7 @@ void require_stated(const Mask& mask, Index queries);
 
 /// Checks all that a call's tensors must agree on, with each other and with the options.
 void require_shapes(const Qkv& in, View out, const AttendOptions& options);
+/// The part of that which does not concern `out`.
+void require_inputs(const Qkv& in, const AttendOptions& options);
 
 }  // namespace polyrope

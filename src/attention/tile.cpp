@@ -218,7 +218,9 @@ class TileLoop {
       kernels::convert({&queries_.key_bias[slots.begin], Type::kF32, 1, slots.size()},
                        {bias + live.begin, Type::kF32, 1, slots.size()}, {&std::numbers::log2e_v<float>});
     }
-    kernels::adjust_scores(scores, scaling, {static_cast<float>(queries_.soft_cap * std::numbers::log2e), softmax_.coarse, bias});
+    kernels::adjust_scores(
+        scores, scaling,
+        {static_cast<float>(queries_.soft_cap * std::numbers::log2e), softmax_.coarse, bias});
     for (const ScoreModifier* modifier : modifiers_) modifier->modify(scores.columns(live), slots);
     return {};
   }

@@ -21,6 +21,9 @@ class TileQueries {
   /// other way, so they are loaded anew whenever the shift changes.
   void meet(const KeyBlock& block);
 
+  kernels::ConstRows floats() const { return floats_; }
+  /// The part of the factor that is in the queries, for each token.
+  const float* folded_factors() const { return folded_; }
   kernels::ConstRows operand(Span rows) const { return operand_.rows(rows); }
   std::optional<kernels::QuantizedA> quantized(Span rows) const {
     return quantized_ ? std::optional(quantized_->rows(rows)) : std::nullopt;
@@ -35,7 +38,6 @@ class TileQueries {
   const Tile& tile_;
   const kernels::GemmPlan& plan_;
   const ScoreModifiers& modifiers_;
-  /// The part of the factor that goes into the queries, for each token.
   float* folded_;
   float* offsets_;
   kernels::ScoreScaling scaling_;

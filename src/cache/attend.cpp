@@ -35,8 +35,9 @@ Qkv require_batch(Qkv in, std::span<const BatchEntry> batch, const AttendOptions
     require_shape(in.v, "v", {in.k.tokens(), stored.heads, stored.value_dim});
     tokens += tokens_of(entry);
   }
-  require(tokens == in.k.tokens(), "k has {} tokens, but the angles cover {} positions", in.k.tokens(),
-          tokens);
+  require(tokens == in.k.tokens(),
+          "k has {} tokens, but the angles cover {} positions; an entry without angles needs its tokens set",
+          in.k.tokens(), tokens);
   require(batch.size() == 1 || (in.q.tokens() == tokens && !options.query_angles),
           "a batch takes a query for each of its {} new tokens, and no query_angles", tokens);
   return in;

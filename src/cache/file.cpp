@@ -222,11 +222,12 @@ void write_cache(SealedWriter& out, const KvCache::State& cache) {
   for (const Layer& layer : cache.layers) write_layer(out, layer, options);
 }
 
-std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention& convention) {
+std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention* expected) {
   const Index version = in.integer("the format version", 1, kAnyIndex);
   require(version <= kFormatVersion, "it has format version {}, but this release reads up to {}", version,
           kFormatVersion);
   const Convention stored = Convention::from_json(read_text(in, "the convention's length"));
+  const Convention& convention = expected ? *expected : stored;
   require(
       stored.fingerprint() == convention.fingerprint(),
       "it was filled under another convention: its '{}' places or rotates tokens differently from this '{}'",
@@ -264,6 +265,14 @@ std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention& c
   return cache;
 }
 
+std::unique_ptr<KvCache::State> load_cache(const std::filesystem::path& file,
+                                           const Convention* expected) try {
+  SealedReader in(file, kSignature, "a polyrope cache");
+  return read_cache(in, expected);
+} catch (const Error& error) {
+  fail("cannot load the cache {}: {}", file.string(), error.what());
+}
+
 }  // namespace
 
 void KvCache::save(const std::filesystem::path& file) const {
@@ -275,12 +284,9 @@ void KvCache::save(const std::filesystem::path& file) const {
 }
 
 KvCache KvCache::load(const std::filesystem::path& file, const Convention& convention) {
-  try {
-    SealedReader in(file, kSignature, "a polyrope cache");
-    return KvCache(read_cache(in, convention));
-  } catch (const Error& error) {
-    fail("cannot load the cache {}: {}", file.string(), error.what());
-  }
+  return KvCache(load_cache(file, &convention));
 }
+
+KvCache KvCache::load(const std::filesystem::path& file) { return KvCache(load_cache(file, nullptr)); }
 
 }  // namespace polyrope

@@ -53,6 +53,7 @@ Step::Step(Runtime& runtime, const Qkv& in, const BatchEntry& entry, const Resul
       draft_(&runtime.lists),
       blocks_(&runtime.lists),
       run_of_block_(&runtime.lists) {
+  require(entry.angles || !queries_.reads_coordinates(), "a reach, or ALiBi over coordinates, needs angles");
   require_fitting_angles(cache_, entry.cache.index, slots_, angles_);
   if (cache_.options.latent)
     require_latent_unchanged(angles_.table(), cache_.options.value_dim, key_norm_.has_value());

@@ -132,7 +132,9 @@ Angles Convention::angles(const Eigen::Ref<const Coordinates>& coordinates,
   require(coordinates.allFinite(), "positions must be finite");
   const double length = options.length.value_or(coordinates.size() == 0 ? 0 : coordinates.maxCoeff() + 1);
   auto resolved = std::make_shared<RotaryTable>(table({.layer = options.layer, .length = length}));
-  return {std::move(resolved), coordinates, {.fingerprint = fingerprint()}};
+  const bool stretched =
+      !options.length && depends_on_length() && *resolved != table({.layer = options.layer});
+  return {std::move(resolved), coordinates, {.fingerprint = fingerprint(), .stretched = stretched}};
 }
 
 bool Convention::depends_on_length() const {

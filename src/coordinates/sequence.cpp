@@ -179,11 +179,13 @@ void Sequence::angles(Span span, Angles& reuse, const AngleOptions& options) con
     RotaryTable stretched = convention().table({.layer = options.layer, .length = length});
     if (stretched != *table) table = std::make_shared<RotaryTable>(std::move(stretched));
   }
+  const bool stretched = table != shared_->tables[group];
   reuse.assign(std::move(table), coordinates().middleRows(span.begin, span.size()),
                {.fingerprint = fingerprint(),
                 .cursors = cursors().subspan(span.begin, span.size()),
                 .follows = span.empty() ? std::nullopt : cursor_before(span.begin),
-                .provenance = std::span(provenance_).subspan(span.begin, span.size())});
+                .provenance = std::span(provenance_).subspan(span.begin, span.size()),
+                .stretched = stretched});
 }
 
 /// The cursor that a token follows, unless it opens the sequence or the caller chose its place.

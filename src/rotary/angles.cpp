@@ -72,6 +72,7 @@ void Angles::assign(std::shared_ptr<const RotaryTable> table,
   fingerprint_ = origin.fingerprint;
   cursors_.assign(origin.cursors.begin(), origin.cursors.end());
   follows_ = origin.follows;
+  stretched_ = origin.stretched;
   provenance_.assign(origin.provenance.begin(), origin.provenance.end());
   coordinates_.resize(coordinates.size());
   Eigen::Map<Coordinates>(coordinates_.data(), tokens_, table_->axes()) = coordinates;

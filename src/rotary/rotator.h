@@ -34,6 +34,12 @@ class Rotator {
 
   /// Rotates rows that are consecutive tokens from `token` on, in head `head` of `heads`.
   kernels::RotationArgs forward(Index token, Index head, Index heads) const;
+  /// The transpose of forward(), which takes a gradient back through it.
+  kernels::RotationArgs transposed(Index token, Index head, Index heads) const {
+    kernels::RotationArgs rotation = forward(token, head, heads);
+    rotation.sin_factor = -1;
+    return rotation;
+  }
   /// Rotates all rows back by the angles of one token, and multiplies them by `gain` in place of the table's.
   kernels::RotationArgs backward(Index token, Index head, Index heads, double gain) const;
 

@@ -12,8 +12,9 @@ Runtime::Runtime(const ContextOptions& options)
     : executor_(options.executor ? options.executor : default_executor(thread_count(options.threads))) {
   require(!options.executor || options.threads == 0,
           "threads is {}, but must be left at 0 with an executor, which has its own count", options.threads);
-  require(executor_->threads() > 0, "the executor has {} threads, but needs at least 1",
-          executor_->threads());
+  require(executor_->threads() > 0 && executor_->threads() <= kMaxThreads,
+          "the executor has {} threads, but needs at least 1 and at most {}", executor_->threads(),
+          kMaxThreads);
   for (int thread = 0; thread < executor_->threads(); ++thread) workers.emplace_back(options.always_onednn);
 }
 
@@ -26,6 +27,9 @@ void Runtime::run(Index count, const void* task, void (*call)(const void*, Worke
   std::exception_ptr failure;
   const auto guarded = [&](int thread, Index index) noexcept {
     try {
+      require(thread >= 0 && thread < threads(),
+              "the executor runs a task as thread {}, but its threads are from 0 to {}", thread,
+              threads() - 1);
       if (!failed.test(std::memory_order_relaxed)) call(task, workers[thread], index);
     } catch (...) {
       if (!failed.test_and_set()) failure = std::current_exception();

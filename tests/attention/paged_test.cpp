@@ -86,6 +86,33 @@ TEST_F(Paged, TakesQueriesAndKeysThatAreRotatedAlready) {
   }
 }
 
+TEST_F(Paged, NeedsNoBlocksThatHaveLeftTheWindow) {
+  for (const Index queries : {1, 70}) {
+    const Case test({.keys = 400, .queries = queries});
+    std::vector<std::int32_t> table = fill(test);
+    std::fill(table.begin() + 1, table.begin() + 19, -1);
+    const PagedSequence sequence{table, 400, queries};
+    const Tensor out = test.blank_out();
+    attend(cpu, test.q, query_angles(test), host.cache, {&sequence, 1}, out,
+           {.mask = Mask::sliding({.recent = 27, .sinks = 2})});
+    const auto sees = [](Index slot, Index key) { return key <= slot && (slot - key < 27 || key < 2); };
+    EXPECT_LT(reference::error(out.values(), test.expected(sees).out), 1e-5);
+  }
+}
+
+TEST_F(Paged, RefusesFrequenciesThatFollowTheLength) {
+  Convention convention = three_axes(32);
+  convention.trained_length = 8;
+  convention.scaling = Scaling::parse("dynamic:factor=2");
+  const Case test({.keys = 30}, convention);
+  std::vector<std::int32_t> table;
+  const std::vector<std::int64_t> slots = host.slots(table, {0, 30});
+  for (const Angles& angles : {test.angles, convention.angles(test.angles.coordinates())})
+    EXPECT_THAT([&] { append(cpu, test.k, test.v, angles, host.cache, slots); }, Refuses("one fixed length"));
+  EXPECT_NO_THROW(append(cpu, test.k, test.v, convention.angles(test.angles.coordinates(), {.length = 64}),
+                         host.cache, slots));
+}
+
 TEST_F(Paged, KeepsALatentOnce) {
   const Convention convention{.rotary = {.head_dim = 48, .first_channel = 32}};
   Case test({.keys = 50, .queries = 1, .heads = 4, .key_heads = 1, .width = 48, .value_width = 32},
@@ -113,6 +140,11 @@ TEST_F(Paged, RefusesBadInputAndChangesNothing) {
   EXPECT_THAT(appending({7, 1, 7}), Refuses("slot 7 is given to two"));
   EXPECT_THAT(appending({0, 1}), Refuses("2 slots for 3"));
   appending({-1, -1, -1})();
+  const std::int64_t slots[] = {0, 1, 2};
+  EXPECT_THAT([&] { append(cpu, test.k, test.v, test.angles, {host.cache.k, host.cache.k}, slots); },
+              Refuses("v must be left empty"));
+  EXPECT_THAT([&] { append(cpu, test.k, test.v, test.angles, {host.cache.k, host.cache.v, 2, 64}, slots); },
+              Refuses("block 0 overlaps block 1"));
 
   const auto attending = [&](std::vector<std::int32_t> table, Index keys, Index queries,
                              const Mask& mask = Mask::causal()) {

@@ -1,5 +1,6 @@
 // Draft trees, batches whose entries differ, and caches that rotate nothing.
 #include "cache/mirror.h"
+#include "support/scratch_folder.h"
 
 namespace polyrope::testing {
 namespace {
@@ -79,6 +80,15 @@ TEST(CacheBatch, GivesEachEntryItsOwnMaskAndBiasWithOrWithoutAngles) {
   attend(test_cpu(), tokens.part({11, 12}), plain.layer(0), out.view().tokens({11, 12}), {.key_bias = bias});
   EXPECT_LT(reference::error(out.values(), wanted.values()), 1e-6);
   EXPECT_THAT([&] { append(test_cpu(), tokens.k, tokens.v, rotating.layer(0)); }, Refuses("needs angles"));
+  EXPECT_THAT(
+      [&] {
+        attend(test_cpu(), tokens.all(), plain.layer(0), out, {.mask = Mask::causal().with_reach({2})});
+      },
+      Refuses("needs angles"));
+
+  const ScratchFolder folder;
+  plain.save(folder / "cache");
+  EXPECT_EQ(probe(KvCache::load(folder / "cache")), probe(plain));
 }
 
 }  // namespace

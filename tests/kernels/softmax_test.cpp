@@ -39,7 +39,8 @@ TEST(SoftCap, FollowsTanhAndKeepsNaN) {
     scores[0] = -INFINITY;
     const Eigen::ArrayXd wanted = 30 * (scores.cast<double>() / 30).tanh();
     adjust_scores({scores.data(), Type::kF32, 1, scores.size()}, {}, {30, coarse});
-    EXPECT_LT(((scores.cast<double>() - wanted).abs() / wanted.abs().max(1e-9)).maxCoeff(), coarse ? 1e-4 : 1e-6);
+    EXPECT_LT(((scores.cast<double>() - wanted).abs() / wanted.abs().max(1e-9)).maxCoeff(),
+              coarse ? 1e-4 : 1e-6);
     scores[7] = NAN;
     adjust_scores({scores.data(), Type::kF32, 1, scores.size()}, {}, {30, coarse});
     EXPECT_TRUE(std::isnan(scores[7]));

@@ -109,6 +109,39 @@ inline Attention attention(const Problem& p) {
   return result;
 }
 
+struct Gradients {
+  Matrix q, k, v;
+};
+
+/// Of the sum of out x out_grad, for a problem with nothing but a mask and a scale.
+inline Gradients gradients(const Problem& p, const Matrix& out_grad) {
+  const Index width = p.q.cols() / p.heads, value_width = p.v.cols() / p.key_heads;
+  const Attention forward = attention(p);
+  Gradients result{0 * p.q, 0 * p.k, 0 * p.v};
+  for (Index head = 0; head < p.heads; ++head) {
+    const Index key_head = head / (p.heads / p.key_heads);
+    const Matrix q = p.q.middleCols(head * width, width), k = p.k.middleCols(key_head * width, width);
+    const Matrix v = p.v.middleCols(key_head * value_width, value_width),
+                 arriving = out_grad.middleCols(head * value_width, value_width);
+    Matrix weights = q * k.transpose(), scores = arriving * v.transpose();
+    for (Index query = 0; query < q.rows(); ++query) {
+      double mean = 0;
+      for (Index key = 0; key < k.rows(); ++key) {
+        weights(query, key) = p.sees(query, key)
+                                  ? std::exp(p.scale * weights(query, key) - forward.log_sum_exp(query, head))
+                                  : 0;
+        mean += weights(query, key) * scores(query, key);
+      }
+      for (Index key = 0; key < k.rows(); ++key)
+        scores(query, key) = p.scale * weights(query, key) * (scores(query, key) - mean);
+    }
+    result.q.middleCols(head * width, width) += scores * k;
+    result.k.middleCols(key_head * width, width) += Matrix(scores.transpose()) * q;
+    result.v.middleCols(key_head * value_width, value_width) += Matrix(weights.transpose()) * arriving;
+  }
+  return result;
+}
+
 /// The queries are the last of the keys.
 inline Sees causal(Index queries, Index keys) {
   return [lead = keys - queries](Index query, Index key) { return key <= query + lead; };

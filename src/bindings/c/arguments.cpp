@@ -32,9 +32,15 @@ View view_of(const polyrope_tensor* tensor, std::string_view name) {
   const polyrope_tensor given = read(tensor, name);
   const Type type = type_of(given.type, name).value_or(Type::kF32);
   const Shape shape{given.tokens, given.heads, given.channels};
+  require(given.token_stride != 0 || given.head_stride == 0 || given.tokens <= 1,
+          "{} has a head_stride, so it needs a token_stride too", name);
   try {
-    if (given.token_stride == 0 && given.head_stride == 0) return {given.data, type, shape};
-    return {given.data, type, shape, {given.token_stride, given.head_stride}};
+    const Strides dense = View(given.data, type, shape).strides();
+    return {given.data,
+            type,
+            shape,
+            {given.token_stride == 0 ? dense.token : given.token_stride,
+             given.head_stride == 0 ? dense.head : given.head_stride}};
   } catch (const Error& error) {
     fail("{}: {}", name, error.what());
   }
@@ -62,7 +68,7 @@ std::optional<Norm> norm_of(const polyrope_norm* given, std::string_view name) {
   if (!given) return std::nullopt;
   const polyrope_norm parts = read(given, name);
   Norm norm{array_of(parts.weight, parts.channels, "a norm's weight")};
-  if (parts.epsilon != 0) norm.epsilon = parts.epsilon;
+  if (parts.epsilon != 0) norm.epsilon = static_cast<float>(parts.epsilon);
   return norm;
 }
 
@@ -79,7 +85,8 @@ AttendOptions options_of(const polyrope_attend_options* given) {
   if (parts.scale != 0) options.scale = parts.scale;
   if (parts.soft_cap != 0) options.soft_cap = parts.soft_cap < 0 ? 0 : parts.soft_cap;
   if (parts.alibi_slope_count > 0)
-    options.alibi = {.slopes = array_of(parts.alibi_slopes, parts.alibi_slope_count, "alibi_slopes")};
+    options.alibi = {.distance = parts.alibi_over_coordinates ? Alibi::kCoordinates : Alibi::kSlots,
+                     .slopes = array_of(parts.alibi_slopes, parts.alibi_slope_count, "alibi_slopes")};
   return options;
 }
 

@@ -44,6 +44,21 @@ polyrope_status polyrope_attend(polyrope_context* context, const polyrope_tensor
   });
 }
 
+polyrope_status polyrope_merge(polyrope_context* context, const polyrope_tensor* outs,
+                               const float* const* log_sum_exps, size_t parts, const polyrope_tensor* out,
+                               float* log_sum_exp) {
+  return c::guarded([&] {
+    const polyrope::View merged = c::view_of(out, "out");
+    const auto rows = static_cast<size_t>(merged.tokens() * merged.heads());
+    std::vector<polyrope::Partial> partials;
+    for (const float* sums : c::array_of(log_sum_exps, parts, "log_sum_exps")) {
+      partials.push_back({c::view_of(c::element_of(outs, partials.size(), "outs"), "a part"),
+                          c::array_of(sums, rows, "a part's log_sum_exp")});
+    }
+    merge(c::object_of(context, "context"), partials, merged, {log_sum_exp, log_sum_exp ? rows : 0});
+  });
+}
+
 polyrope_status polyrope_paged_append(polyrope_context* context, const polyrope_tensor* k,
                                       const polyrope_tensor* v, const polyrope_angles* angles,
                                       const polyrope_paged_cache* cache, const int64_t* slots,

@@ -65,9 +65,14 @@ Struct read_or_defaults(const Struct* given, std::string_view name) {
 
 /// An element of an array of structs, whose first gives the stride.
 template <class Struct>
+const Struct* element_of(const Struct* array, std::size_t index, std::string_view name) {
+  const std::size_t stride = read(array, name).size;
+  return reinterpret_cast<const Struct*>(reinterpret_cast<const unsigned char*>(array) + index * stride);
+}
+
+template <class Struct>
 Struct read_element(const Struct* array, std::size_t index, std::string_view name) {
-  const auto* bytes = reinterpret_cast<const unsigned char*>(array);
-  return read(reinterpret_cast<const Struct*>(bytes + index * read(array, name).size), name);
+  return read(element_of(array, index, name), name);
 }
 
 }  // namespace polyrope::c

@@ -23,7 +23,8 @@ namespace c = polyrope::c;
 polyrope_status polyrope_cache_create(const polyrope_convention* convention,
                                       const polyrope_cache_options* options, polyrope_cache** cache) {
   return c::create(cache, [&] {
-    const polyrope::CacheOptions chosen = c::cache_options_of(c::read_or_defaults(options, "options"));
+    polyrope::CacheOptions chosen = c::cache_options_of(c::read_or_defaults(options, "options"));
+    if (convention && chosen.head_dim == 0) chosen.head_dim = convention->value.rotary.head_dim;
     return convention ? polyrope::KvCache(convention->value, chosen) : polyrope::KvCache(chosen);
   });
 }
@@ -35,7 +36,8 @@ polyrope_status polyrope_cache_fork(const polyrope_cache* cache, polyrope_cache*
 polyrope_status polyrope_cache_load(const char* file, const polyrope_convention* convention,
                                     polyrope_cache** cache) {
   return c::create(cache, [&] {
-    return polyrope::KvCache::load(c::non_null(file, "file"), c::object_of(convention, "convention"));
+    const std::filesystem::path path = c::non_null(file, "file");
+    return convention ? polyrope::KvCache::load(path, convention->value) : polyrope::KvCache::load(path);
   });
 }
 
@@ -60,6 +62,20 @@ polyrope_status polyrope_cache_truncate(polyrope_cache* cache, int64_t tokens) {
 polyrope_status polyrope_cache_remove(polyrope_cache* cache, int64_t begin, int64_t end, bool close_gap) {
   const polyrope::Gap gap = close_gap ? polyrope::Gap::kClose : polyrope::Gap::kKeep;
   return c::guarded([&] { c::object_of(cache, "cache").remove({begin, end}, gap); });
+}
+
+polyrope_status polyrope_cache_rewind(polyrope_cache* cache, int64_t tokens, bool* rewound) {
+  return c::guarded([&] {
+    bool& result = *c::non_null(rewound, "rewound");
+    result = c::object_of(cache, "cache").rewind(tokens);
+  });
+}
+
+polyrope_status polyrope_cache_shift(polyrope_cache* cache, int64_t first, const double* by, size_t axes) {
+  return c::guarded([&] {
+    const std::span<const double> amounts = c::array_of(by, axes, "by");
+    c::object_of(cache, "cache").shift(first, Eigen::RowVectorXd::Map(amounts.data(), std::ssize(amounts)));
+  });
 }
 
 polyrope_status polyrope_cache_slide(polyrope_cache* cache, int64_t recent, int64_t sinks) {
@@ -97,7 +113,8 @@ polyrope_status polyrope_cache_attend(polyrope_context* context, const polyrope_
       entries.push_back({c::angles_or_null(given.angles),
                          c::object_of(given.cache, "an entry's cache").layer(given.layer),
                          given.mask ? &masks.emplace_back(c::mask_of(given.mask)) : nullptr,
-                         c::array_of(given.key_bias, given.key_bias_count, "key_bias"), given.tokens});
+                         c::array_of(given.key_bias, given.key_bias_count, "key_bias"),
+                         batch_size == 1 ? c::view_of(k, "k").tokens() : given.tokens});
     }
     attend(c::object_of(context, "context"),
            {c::view_of(q, "q"), c::view_of(k, "k"), c::view_or_empty(v, "v")}, entries,

@@ -44,11 +44,10 @@ void polyrope_context_free(polyrope_context* context) { delete context; }
 polyrope_status polyrope_context_enter(polyrope_context* context, int32_t thread, int32_t threads,
                                        polyrope_status (*work)(void* work_data), void* work_data) {
   polyrope_status of_work = POLYROPE_OK;
-  const auto run = [&] { of_work = work(work_data); };
+  const auto run = [&] { of_work = c::non_null(work, "work")(work_data); };
   const polyrope_status status = c::guarded([&] {
     polyrope::require(c::non_null(context, "context")->team != nullptr,
                       "the context was not created as a team");
-    c::non_null(work, "work");
     context->team->enter(thread, threads, std::cref(run));
   });
   return status == POLYROPE_OK ? of_work : status;

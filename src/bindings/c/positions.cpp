@@ -142,8 +142,10 @@ polyrope_status polyrope_angles_from_sequence(polyrope_angles* angles, const pol
 polyrope_status polyrope_angles_from_positions(polyrope_angles* angles, const polyrope_convention* convention,
                                                const polyrope_positions* positions, int32_t layer) {
   return c::guarded([&] {
+    const polyrope_positions given = c::read(positions, "positions");
+    const polyrope::TableOptions options{c::layer_of(layer),
+                                         given.length == 0 ? std::nullopt : std::optional(given.length)};
     c::object_of(angles, "angles") =
-        c::object_of(convention, "convention")
-            .angles(c::coordinates_of(c::read(positions, "positions")), {.layer = c::layer_of(layer)});
+        c::object_of(convention, "convention").angles(c::coordinates_of(given), options);
   });
 }

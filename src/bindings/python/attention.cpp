@@ -230,8 +230,12 @@ SameTensor attend_paged(Cpu& cpu, const SameTensor& q, const Angles* angles, con
     const Index own = queries ? (*queries)[index] : 1;
     batch.push_back({tables.block_table(index, count), keys[index], own, loans.mask(mask, index, count, own),
                      loans.key_bias(key_bias, index, count)});
-    if (coordinates)
-      batch.back().coordinates = std::span((*coordinates)[index].data(), (*coordinates)[index].size());
+    if (!coordinates) continue;
+    const Coordinates& of_keys = (*coordinates)[index];
+    require(of_keys.rows() == keys[index],
+            "the coordinates of sequence {} have {} rows, but need one for each of its {} keys", index,
+            of_keys.rows(), keys[index]);
+    batch.back().coordinates = std::span(of_keys.data(), of_keys.size());
   }
   const AttendOptions options{.scale = scale,
                               .precision = precision,

@@ -111,6 +111,7 @@ void bind_cache(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_context(nb::module_& module);
 void bind_attention(nb::module_& module);
+void bind_backward(nb::module_& module);
 
 }  // namespace polyrope::python
 

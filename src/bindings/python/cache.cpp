@@ -10,20 +10,19 @@ void bind_cache(nb::module_& module) {
   nb::class_<Self>(module, "KvCache", "The keys and values of one sequence, for all layers.")
       .def(
           "__init__",
-          [](Self* self, const Convention& convention, Index heads, Index layers, Index value_dim,
+          [](Self* self, const Convention* convention, Index heads, Index layers, Index value_dim,
              std::optional<Index> head_dim, Type type, bool latent, Index token_limit) {
-            new (self) Self(KvCache(convention, {.layers = layers,
-                                                 .heads = heads,
-                                                 .head_dim = head_dim.value_or(convention.rotary.head_dim),
-                                                 .value_dim = value_dim,
-                                                 .type = type,
-                                                 .latent = latent,
-                                                 .token_limit = token_limit}));
+            const CacheOptions options{
+                layers,     heads, head_dim.value_or(convention ? convention->rotary.head_dim : 0),
+                value_dim,  type,  latent,
+                token_limit};
+            new (self) Self(convention ? KvCache(*convention, options) : KvCache(options));
           },
-          "convention"_a, nb::kw_only(), "heads"_a = 1, "layers"_a = 1, "value_dim"_a = 0,
+          "convention"_a = nb::none(), nb::kw_only(), "heads"_a = 1, "layers"_a = 1, "value_dim"_a = 0,
           "head_dim"_a = nb::none(), "type"_a = Type::kF32, "latent"_a = false,
           "token_limit"_a = kDefaultTokenLimit,
-          "`heads` are key heads. By default keys have the convention's width, and values that of keys.")
+          "`heads` are key heads. By default keys have the convention's width, and values that of keys.\n\n"
+          "Without a convention it rotates nothing.")
       .def(
           "layer", [](std::shared_ptr<Self> self, Index index) { return HeldLayer{std::move(self), index}; },
           "index"_a, nb::sig("def layer(self, index: int) -> CacheLayer"))
@@ -59,10 +58,10 @@ void bind_cache(nb::module_& module) {
           "file"_a, "Replaces `file` atomically.")
       .def_static(
           "load",
-          [](const std::filesystem::path& file, const Convention& convention) {
-            return guard(KvCache::load(file, convention));
+          [](const std::filesystem::path& file, const Convention* convention) {
+            return guard(convention ? KvCache::load(file, *convention) : KvCache::load(file));
           },
-          "file"_a, "convention"_a, WithoutGil(),
+          "file"_a, "convention"_a = nb::none(), WithoutGil(),
           "Refuses a file that is cut short, damaged or from another convention.");
 }
 

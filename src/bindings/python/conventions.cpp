@@ -21,9 +21,23 @@ void bind_angles(nb::module_& module) {
             for (const ChannelPair pair : table.pairs) pairs.emplace_back(pair.first, pair.second);
             return pairs;
           },
-          "The two channels of each pair.");
+          "The two channels of each pair.")
+      .def(
+          "with_frequencies",
+          [](RotaryTable table, const Eigen::MatrixXd& frequencies) {
+            table.frequencies = frequencies;
+            table.validate();
+            return table;
+          },
+          "frequencies"_a, "A copy with other frequencies, as [axis, pair].");
 
   nb::class_<Angles>(module, "Angles", "The cosines and sines of a run of tokens. Share them between layers.")
+      .def(
+          "__init__",
+          [](Angles* self, const RotaryTable& table, const Coordinates& coordinates) {
+            new (self) Angles(std::make_shared<RotaryTable>(table), coordinates);
+          },
+          "table"_a, "coordinates"_a, "For a table of your own and [token, axis] coordinates.")
       .def("__len__", &Angles::tokens)
       .def_prop_ro(
           "coordinates", [](const Angles& angles) { return Coordinates(angles.coordinates()); },

@@ -41,6 +41,7 @@ NB_MODULE(_core, module) {
   bind_options(module);
   bind_context(module);
   bind_attention(module);
+  bind_backward(module);
 
   nb::module_::import_("os").attr("register_at_fork")("before"_a =
                                                           nb::cpp_function(&polyrope::stop_idle_threads));

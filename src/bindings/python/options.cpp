@@ -112,7 +112,10 @@ std::span<const float> Loans::key_bias(const Biases& biases, Index sequence, Ind
 }
 
 std::span<const float> Loans::floats(nb::handle tensor, const char* name) {
-  return tensor.is_none() ? std::span<const float>() : held_.emplace_back(tensor, name).list<float>();
+  if (tensor.is_none()) return {};
+  const std::span<const float> values = held_.emplace_back(tensor, name).list<float>();
+  require(!values.empty(), "{} is empty: give None to leave it out", name);
+  return values;
 }
 
 void bind_options(nb::module_& module) {

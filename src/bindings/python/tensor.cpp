@@ -35,7 +35,7 @@ nb::object capsule_of(nb::handle torch, nb::handle tensor, const char* name, Bor
     fail("{} is on the device {}, but must be on the CPU", name, nb::str(nb::handle(device)).c_str());
   }
   require(!is_true(tensor.attr("requires_grad")) || !is_true(torch.attr("is_grad_enabled")()),
-          "{} requires gradients, which polyrope does not compute: call it under torch.no_grad()", name);
+          "{} requires gradients, which only polyrope.torch computes: use that, or torch.no_grad()", name);
   require(!is_true(tensor.attr("is_neg")()), "{} is negated lazily: call resolve_neg() on it", name);
   // Autograd may have saved the tensor, and must learn that it changes.
   if (access == Borrowed::kWrite) torch.attr("autograd").attr("graph").attr("increment_version")(tensor);

@@ -2,6 +2,7 @@
 
 #include "base/naming_file.h"
 #include "base/require.h"
+#include "polyrope/backward.h"
 #include "polyrope/cache.h"
 #include "tools/common/commands.h"
 #include "tools/common/tensor_files.h"
@@ -65,11 +66,22 @@ struct AttendJob {
     return {std::max<Index>(slots.begin - without, 0), std::max<Index>(slots.end - without, 0)};
   }
 
-  void at_once(Context& cpu) const {
+  AttendOptions whole_options() const {
     AttendOptions segmented = options;
     if (boundaries.size() > 2) segmented.mask = options.mask.with_segments(boundaries);
     if (!parents.empty()) segmented.mask = segmented.mask.with_tree(parents);
-    attend(cpu, in, input.angles(input.all()), out, segmented);
+    return segmented;
+  }
+
+  void at_once(Context& cpu) const { attend(cpu, in, input.angles(input.all()), out, whole_options()); }
+
+  void with_gradients(Context& cpu, ConstView out_grad, const QkvGradients& gradients) const {
+    std::vector<float> log_sum_exp(out.tokens() * out.heads());
+    AttendOptions whole = whole_options();
+    whole.log_sum_exp = log_sum_exp;
+    const Angles angles = input.angles(input.all());
+    attend(cpu, in, angles, out, whole);
+    attend_backward(cpu, in, angles, {out, log_sum_exp, out_grad}, gradients, whole);
   }
 
   /// Appends the keys in the slots `keys`, and answers the queries in the slots `asking`.
@@ -126,7 +138,7 @@ struct Attend {
         "Safetensors with q, k and v as [token, head, channel], positions as [token, axis], and perhaps "
         "segments (boundaries that attention does not cross), key_bias, sinks, q_norm, k_norm and parents (a "
         "tree)",
-        "Receives out, as F32");
+        "Receives out, as F32. If the input has out_grad, also q_grad, k_grad and v_grad");
     add_choice(command, "--mask", causal, {{"causal", true}, {"none", false}}, "Which keys a query sees")
         ->required();
     add_choice(command, "--precision", precision, kPrecisions,
@@ -137,6 +149,18 @@ struct Attend {
              "A query sees only the keys within these distances, one for each axis");
     auto* chunk_option = command.add_option("--chunk", chunk, "Feed a KV cache this many tokens at a time");
     add_choice(command, "--cache", cache, kCacheTypes, "The cache's type. Default: f32")->needs(chunk_option);
+  }
+
+  void write_with_gradients(Context& cpu, const AttendJob& job, ConstView out_grad) const {
+    require(!chunk, "{}: 'out_grad' asks for gradients, which a cache does not give: leave --chunk out",
+            flags.in);
+    TokenMatrix<> q = as_floats(job.in.q), k = as_floats(job.in.k), v = as_floats(job.in.v);
+    const QkvGradients gradients{{q, job.in.q.heads()}, {k, job.in.k.heads()}, {v, job.in.v.heads()}};
+    naming_file(flags.in, [&] { job.with_gradients(cpu, out_grad, gradients); });
+    flags.write({{"out", stored(job.out)},
+                 {"q_grad", stored(gradients.q)},
+                 {"k_grad", stored(gradients.k)},
+                 {"v_grad", stored(gradients.v)}});
   }
 
   void run() const {
@@ -170,8 +194,12 @@ struct Attend {
                                     .query_norm = norm_of(q_norm),
                                     .key_norm = norm_of(k_norm)}};
     Context cpu(flags.context);
-    naming_file(flags.in, [&] { chunk ? job.in_chunks(cpu, *chunk, cache, causal) : job.at_once(cpu); });
-    flags.write({{"out", stored(job.out)}});
+    if (input.file.contains("out_grad")) {
+      write_with_gradients(cpu, job, input.file.view("out_grad"));
+    } else {
+      naming_file(flags.in, [&] { chunk ? job.in_chunks(cpu, *chunk, cache, causal) : job.at_once(cpu); });
+      flags.write({{"out", stored(job.out)}});
+    }
     warn_if_too_long(input.convention, *input.table.length);
   }
 };

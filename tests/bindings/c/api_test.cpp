@@ -78,7 +78,7 @@ TEST_F(CApi, PassesEveryOptionOn) {
   const float bias[kTokens] = {0, 1, -1, 2}, sinks[] = {0.5F, 2}, slopes[] = {0.1F, 0.3F};
   std::vector<float> sums(2 * kTokens), wanted_sums = sums;
   const std::span<const float> weight(v.values.data(), 16), key_weight(k.values.data(), 16);
-  const polyrope_norm query_norm{sizeof query_norm, weight.data(), 16, 0.1F},
+  const polyrope_norm query_norm{sizeof query_norm, weight.data(), 16, 0.1},
       key_norm{sizeof key_norm, key_weight.data(), 16};
   const polyrope_mask mask{.size = sizeof mask,
                            .window = 4,
@@ -172,18 +172,37 @@ TEST_F(CApi, AttendsThroughEitherCache) {
   for (polyrope_cache* each : {cache, loaded}) polyrope_cache_free(each);
 }
 
+TEST_F(CApi, DefaultsEachStrideAndMergesParts) {
+  q.tensor.token_stride = 32;
+  std::vector<float> sums(2 * kTokens);
+  const polyrope_attend_options options{
+      .size = sizeof options, .log_sum_exp = sums.data(), .log_sum_exp_count = sums.size()};
+  const Numbers part;
+  EXPECT_OK(polyrope_attend(context, &q.tensor, &k.tensor, &v.tensor, angles, &part.tensor, &options));
+  const polyrope_tensor parts[] = {part.tensor, part.tensor};
+  const float* each_sums[] = {sums.data(), sums.data()};
+  EXPECT_OK(polyrope_merge(context, parts, each_sums, 2, &out.tensor, nullptr));
+  expect_as_in_cpp({});
+  k.tensor.head_stride = 16;
+  expect_bad_input(attend_with(nullptr), "needs a token_stride too");
+}
+
 TEST_F(CApi, RunsOnTheHostsPool) {
   int runs = 0;
   const auto run = [](void* pool, std::int64_t count, polyrope_task task, void* data) {
     ++*static_cast<int*>(pool);
-    while (count-- > 0) task(data, static_cast<std::int32_t>(count % 3), count);
+    while (count-- > 0) task(data, static_cast<std::int32_t>(2 - count % 3), count);
   };
-  const polyrope_context_options options{.size = sizeof options, .threads = 3, .run = run, .pool = &runs};
+  polyrope_context_options options{.size = sizeof options, .threads = 3, .run = run, .pool = &runs};
   polyrope_context_free(context);
   EXPECT_OK(polyrope_context_create(&options, &context));
   EXPECT_OK(attend_with(nullptr));
   expect_as_in_cpp({});
   EXPECT_GT(runs, 0);
+  options.threads = 2;
+  polyrope_context_free(context);
+  EXPECT_OK(polyrope_context_create(&options, &context));
+  expect_bad_input(attend_with(nullptr), "as thread 2");
   const auto work = [](void* /*data*/) { return polyrope_sequence_add_text(nullptr, 1); };
   expect_bad_input(polyrope_context_enter(context, 0, 1, work, nullptr), "not created as a team");
 

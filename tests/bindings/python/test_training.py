@@ -1,0 +1,88 @@
+"""polyrope.torch, against the same formulas in plain PyTorch and double precision."""
+
+import polyrope as pr
+import pytest
+from reference import AXIS_OF_PAIR, CONVENTION, COORDINATES, HEAD_DIM, TOKENS, noise
+
+torch = pytest.importorskip("torch", reason="PyTorch is a large download: install it to run these")
+from polyrope.torch import Rotary, attend, rotate
+
+QUERY, KEY = torch.meshgrid(torch.arange(TOKENS), torch.arange(TOKENS), indexing="ij")
+
+
+@pytest.fixture(autouse=True)
+def with_gradients():
+    with torch.enable_grad():
+        yield
+
+
+def inputs(dtype=torch.float32):
+    shapes = [(2, TOKENS, 4, HEAD_DIM), (2, TOKENS, 2, HEAD_DIM), (2, TOKENS, 2, 5)]
+    coordinates = torch.tensor(COORDINATES) + torch.tensor(noise(2, TOKENS, 3))
+    return [torch.tensor(noise(*shape)).to(dtype).requires_grad_() for shape in shapes] + [coordinates.requires_grad_()]
+
+
+def plain_rotation(x, coordinates, log_factors):
+    frequencies = 100.0 ** (-torch.arange(6).double() / 6) * log_factors[AXIS_OF_PAIR, range(6)].double().exp()
+    angles = (coordinates[..., AXIS_OF_PAIR] * frequencies).unsqueeze(-2)
+    pairs = torch.complex(*x.double().chunk(2, -1)) * torch.polar(torch.ones_like(angles), angles)
+    return torch.cat([pairs.real, pairs.imag], -1)
+
+
+def assert_same_gradients(found, expected, leaves, tolerance):
+    arriving = torch.tensor(noise(*expected.shape))
+    both = [(x, *torch.autograd.grad((x * arriving).sum(), leaves)) for x in (found, expected)]
+    for ours, theirs in zip(*both, strict=True):
+        assert (ours - theirs).norm() < tolerance * theirs.norm()
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
+@pytest.mark.parametrize(
+    ("options", "seen"),
+    [
+        ({}, KEY >= 0),
+        ({"window": 3}, (KEY <= QUERY) & (QUERY - KEY < 3)),
+        ({"causal": True, "segments": [0, 4, TOKENS]}, (KEY <= QUERY) & ((QUERY < 4) == (KEY < 4))),
+    ],
+)
+def test_attention_has_gradients_for_tensors_coordinates_and_frequencies(options, seen, dtype, tolerance):
+    rotary = Rotary(CONVENTION, learn=True)
+    q, k, v, coordinates = leaves = inputs(dtype)
+    rotated = [plain_rotation(x, coordinates, rotary.log_factors) for x in (q, k)]
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        *(x.transpose(1, 2) for x in (*rotated, v.double())), seen, enable_gqa=True
+    ).transpose(1, 2)
+    found = attend(q, k, v, coordinates, rotary, **options)
+    assert_same_gradients(found, expected, [*leaves, rotary.log_factors], tolerance)
+
+
+def test_rotation_has_gradients_and_equals_the_modules_cos_and_sin():
+    rotary = Rotary(CONVENTION, learn=True)
+    q, _, _, coordinates = inputs()
+    leaves = [q, coordinates, rotary.log_factors]
+    assert_same_gradients(rotate(q, coordinates, rotary), plain_rotation(*leaves), leaves, 1e-5)
+    (cos, sin), (a, b) = (x.unsqueeze(-2) for x in rotary(coordinates)), q.chunk(2, -1)
+    assert_same_gradients(torch.cat([a * cos - b * sin, b * cos + a * sin], -1), plain_rotation(*leaves), leaves, 1e-5)
+
+
+def test_the_operators_pass_opcheck_and_compile_as_one_graph():
+    rotary = Rotary(CONVENTION, learn=True)
+    q, k, v, coordinates = leaves = inputs()
+    flat = [x[0].detach().requires_grad_() for x in leaves]
+    table = (rotary.frequencies.detach().requires_grad_(), rotary.design)
+    torch.library.opcheck(torch.ops.polyrope.rotate, (flat[0], flat[3], *table))
+    torch.library.opcheck(torch.ops.polyrope.attend, (*flat, *table, True, 0, [0, TOKENS], 1, None, False))
+
+    def layer():
+        return attend(rotate(q, coordinates, rotary), k, v, coordinates, rotary, causal=True)
+
+    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+    assert_same_gradients(compiled(), layer(), [*leaves, rotary.log_factors], 1e-6)
+
+
+def test_learned_frequencies_are_saved_as_a_convention_and_survive_a_cast():
+    rotary = Rotary(CONVENTION, learn=True)
+    rotary.log_factors.data.fill_(0.5)
+    saved = pr.Convention.from_json(rotary.bfloat16().convention().to_json())
+    assert saved.table().frequencies == pytest.approx(CONVENTION.table().frequencies * 1.6487212707)
+    assert saved.axes == CONVENTION.axes
