@@ -22,7 +22,8 @@ target_compile_options(polyrope_core PRIVATE $<$<CONFIG:Release>:-O2>)  # it bui
 set(unused_targets HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets})")
 # GCC's default allocator spills a sum inside the inner loop, though registers are free. That costs decode up to 40%.
-set_property(SOURCE kernels/gemm/simd_float.cpp APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
+set_property(SOURCE kernels/gemm/in_place.cpp kernels/gemm/simd_float.cpp
+             APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
 
 target_include_directories(polyrope_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

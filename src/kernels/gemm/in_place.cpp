@@ -84,11 +84,15 @@ HWY_INLINE void store_sums(Vector even, Vector odd, float* to) {
 
 #endif
 
+/// A loop whose steps read less than a cache line takes two at a time, to spend less on counting and prefetching.
+constexpr int steps_at_once(Index step_bytes) { return kLanes == 8 && step_bytes < kCacheLine ? 2 : 1; }
+
 template <class T, int kRows>
 struct KeyKernel {
   /// Keys in one pass, so that there are at least 4 sums and at most 8.
   static constexpr int kKeys = kRows <= 2 ? 4 : 2;
-  static constexpr Index kStepBytes = kKeys * kLanes * sizeof(T);
+  static constexpr int kSteps = steps_at_once(kKeys * kLanes * sizeof(T));
+  static constexpr Index kStepBytes = kSteps * kKeys * kLanes * sizeof(T);
 
   /// Writes fold(0, 2) and fold(1, 3) of four keys' dots or, with two keys a pass, the one that `odd` names.
   static HWY_INLINE void dot(const Microtile& tile, const std::byte* const* keys, int odd, Index depth,
@@ -100,12 +104,14 @@ struct KeyKernel {
     HWY_UNROLL(8)
     for (Vector& sum : sums) sum = hn::Zero(Floats());
     HWY_UNROLL(1)
-    for (Index channel = 0; channel < depth; channel += kLanes) {
+    for (Index channel = 0; channel < depth; channel += kSteps * kLanes) {
       lookahead.fetch<kStepBytes>();
-      HWY_UNROLL(8)
-      for (int i = 0; i < kRows * kKeys; ++i)
-        sums[i] = hn::MulAdd(load(Floats(), tile.a[i / kKeys] + channel),
-                             widen_at<T>(rows[i % kKeys], channel), sums[i]);
+      HWY_UNROLL(16)
+      for (int step = 0; step < kSteps * kRows * kKeys; ++step) {
+        const int i = step % (kRows * kKeys);
+        const Index at = channel + step / (kRows * kKeys) * kLanes;
+        sums[i] = hn::MulAdd(load(Floats(), tile.a[i / kKeys] + at), widen_at<T>(rows[i % kKeys], at), sums[i]);
+      }
     }
     HWY_UNROLL(4)
     for (int r = 0; r < kRows; ++r) {
@@ -115,7 +121,7 @@ struct KeyKernel {
     }
   }
 
-  static void multiply(const GemmArgs& p, const Microtile& shared_tile, Span keys,
+  static HWY_FLATTEN void multiply(const GemmArgs& p, const Microtile& shared_tile, Span keys,
                        Lookahead& shared_lookahead) {
     const Microtile tile = shared_tile;
     Lookahead lookahead = shared_lookahead;
@@ -135,7 +141,8 @@ struct KeyKernel {
 template <class T, int kRows>
 struct ValueKernel {
   static constexpr int kWidestStrip = kRows <= 2 || kLanes != 8 ? 4 : 2;
-  static constexpr Index kStepBytes = kWidestStrip * kLanes * sizeof(T);
+  static constexpr int kSteps = steps_at_once(kWidestStrip * kLanes * sizeof(T));
+  static constexpr Index kStepBytes = kSteps * kWidestStrip * kLanes * sizeof(T);
 
   /// Covers as many channels from `channel` on as whole strips do, and returns their end.
   template <int kVectors>
@@ -151,15 +158,21 @@ struct ValueKernel {
       HWY_UNROLL(16)
       for (int i = 0; i < kRows * kVectors; ++i)
         sums[i] = load(Floats(), tile.c[i / kVectors] + channel + i % kVectors * kLanes);
-      HWY_UNROLL(1)
-      for (Index token = weights.begin; token < weights.end; ++token) {
-        if constexpr (kVectors == kWidestStrip) lookahead.fetch<kStepBytes>();
+      const auto add = [&](Index token) HWY_ATTR {
         HWY_UNROLL(16)
         for (int i = 0; i < kRows * kVectors; ++i) {
           sums[i] = hn::MulAdd(hn::Set(Floats(), tile.a[i / kVectors][token]),
                                widen_at<T>(tokens[token] + offset, i % kVectors * kLanes), sums[i]);
         }
+      };
+      Index token = weights.begin;
+      HWY_UNROLL(1)
+      for (; token + kSteps <= weights.end; token += kSteps) {
+        if constexpr (kVectors == kWidestStrip) lookahead.fetch<kStepBytes>();
+        add(token);
+        if constexpr (kSteps == 2) add(token + 1);
       }
+      if (kSteps == 2 && token < weights.end) add(token);
       HWY_UNROLL(16)
       for (int i = 0; i < kRows * kVectors; ++i)
         store(sums[i], Floats(), tile.c[i / kVectors] + channel + i % kVectors * kLanes);
@@ -167,7 +180,7 @@ struct ValueKernel {
     return channel;
   }
 
-  static void multiply(const GemmArgs& p, const Microtile& shared_tile, Span values,
+  static HWY_FLATTEN void multiply(const GemmArgs& p, const Microtile& shared_tile, Span values,
                        Lookahead& shared_lookahead) {
     const Microtile tile = shared_tile;
     Lookahead lookahead = shared_lookahead;
