@@ -4,6 +4,11 @@ function(polyrope_defaults target)
   target_compile_features(${target} PRIVATE cxx_std_23 INTERFACE cxx_std_20)
   # Designated initialisers leave fields out on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    # Every such CPU has fused multiply-adds, and the compiler's own use of them would change how coordinates round.
+    # GCC's scheduling before register allocation, which is off on x86, spills the sums of a microtile.
+    target_compile_options(${target} PRIVATE -ffp-contract=off $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  endif()
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF POSITION_INDEPENDENT_CODE ON
                                              UNITY_BUILD ${POLYROPE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
   if(POLYROPE_UNITY_BUILD)  # GCC then collects its garbage less often, which saves a sixth of the time

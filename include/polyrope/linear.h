@@ -15,7 +15,7 @@ struct LinearOptions {
   ConstView bias;
   /// How the weights are kept: f32, bf16, int8 or int4. Default: bf16 if they come as bf16, else f32.
   /// The products run in that type too, or in what stands in for it on this CPU; those of int4 in int8.
-  /// Without AVX2, int4 is kept as int8.
+  /// Without AVX2 or NEON, int4 is kept as int8.
   std::optional<Type> type;
   /// For int8. If false, only the weights are quantized, and the products are in bf16: finer, as fast for one
   /// token, and slower for many.

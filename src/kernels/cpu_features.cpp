@@ -1,5 +1,9 @@
 #include "kernels/cpu_features.h"
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include "kernels/gemm/onednn.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -22,9 +26,18 @@ HWY_EXPORT(chosen_target);
 
 namespace {
 
+bool has_dot_products() {
+#ifdef HWCAP_ASIMDDP
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
+
 CpuFeatures detect_features() {
-  // Newer targets have lower numbers.
   const std::int64_t target = HWY_DYNAMIC_DISPATCH(chosen_target)();
+  if (HWY_ARCH_ARM_A64 && target == HWY_NEON) return {.neon = true, .dotprod = has_dot_products()};
+  // Newer targets have lower numbers.
   return {.avx2 = HWY_ARCH_X86 && target <= HWY_AVX2,
           .avx512 = onednn_reads_panels(Type::kF32),
           .vnni = HWY_ARCH_X86 &&

@@ -7,7 +7,8 @@
 namespace polyrope::kernels {
 
 /// While it lives, this thread rounds results below 1e-38 to zero. The faintest attention weights give such
-/// products, which count for nothing and cost an x86 CPU up to a hundred times the usual.
+/// products, which count for nothing and cost an x86 CPU up to a hundred times the usual. On Arm it does
+/// nothing: the flag there would zero such inputs too.
 class FlushDenormals {
  public:
 #ifdef __SSE__

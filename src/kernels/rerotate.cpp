@@ -109,7 +109,7 @@ struct RerotatingKernel {
   static constexpr bool kWholeGroups = true;
   static constexpr bool kNarrowStrips = false;
   static constexpr Index kStepRows = 2;
-  static constexpr int tile_vectors(Index rows) { return kLanes >= 16 || rows == 1 ? 4 : 2; }
+  static constexpr int tile_vectors(Index rows) { return kRegisters == 32 || rows == 1 ? 4 : 2; }
 
   template <int kRows, int kVectors>
   static void multiply(const GemmArgs& p, Span rows, Index column, Lookahead& shared_lookahead,

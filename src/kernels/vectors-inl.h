@@ -20,7 +20,12 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Words = hn::RebindToUnsigned<Floats>;
 using Vector = hn::Vec<Floats>;
+/// A word is one integer, two of 16 bits or four of 8.
+using Integers = hn::RebindToSigned<Floats>;
+using IntegerVector = hn::Vec<Integers>;
 inline constexpr Index kLanes = hn::MaxLanes(Floats());
+/// How many vectors fit the registers.
+inline constexpr int kRegisters = kLanes >= 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
 /// The two 16-bit formats, as types to overload on.
 enum class Bf16Bits : std::uint16_t {};

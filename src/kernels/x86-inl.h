@@ -9,6 +9,7 @@
 
 #include <array>
 
+#include "kernels/quant/scheme.h"
 #include "kernels/vectors-inl.h"
 
 #undef POLYROPE_X86
@@ -22,12 +23,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-/// A word is one integer, two of 16 bits or four of 8.
-using Integers = hn::RebindToSigned<Floats>;
-using IntegerVector = hn::Vec<Integers>;
+/// The scheme of the bytes that add_fused_dot() takes.
+inline constexpr QuantScheme kFusedScheme = QuantScheme::kVnniInt8;
+/// int16 is multiplied whole.
+inline constexpr int kInt16Parts = 1;
+inline constexpr float kLargestInt16 = kInt16Limits.element;
 
 HWY_INLINE IntegerVector nearest(Vector x) { return {POLYROPE_X86(cvtps_epi32)(x.raw)}; }
 HWY_INLINE IntegerVector truncated(Vector x) { return {POLYROPE_X86(cvttps_epi32)(x.raw)}; }
+
+/// Reads no lane outside the mask.
+template <class D>
+HWY_INLINE hn::Vec<D> masked_load(hn::Mask<D> mask, D d, const hn::TFromD<D>* from) {
+  return hn::MaskedLoad(mask, d, from);
+}
 
 /// In each word, the sum of its two int16 products.
 HWY_INLINE IntegerVector dot_int16(IntegerVector a, IntegerVector b) {
@@ -40,6 +49,10 @@ HWY_INLINE IntegerVector dot_int8(IntegerVector a, IntegerVector b) {
 /// Adds each half of a word apart, modulo 2^16.
 HWY_INLINE IntegerVector add_halves(IntegerVector a, IntegerVector b) {
   return {POLYROPE_X86(add_epi16)(a.raw, b.raw)};
+}
+/// The sum of each word's two halves.
+HWY_INLINE IntegerVector widen_halves(IntegerVector halves) {
+  return dot_int16(halves, hn::Set(Integers(), 0x00010001));
 }
 
 /// Adds the dots of `a` with two vectors to two sums: dot_int16() in words, or dot_int8() in halves. It is
@@ -83,6 +96,31 @@ HWY_INLINE void add_fused_dot(IntegerVector a, IntegerVector b, IntegerVector& s
   sum = {words};
 }
 
+/// Adds the dots of unsigned weights and signed inputs to `sum`: in words, or without VNNI in halves. It is
+/// written out, since GCC would regroup the sums and run out of registers.
+template <bool kFused>
+HWY_INLINE void add_byte_dot(IntegerVector weights, IntegerVector inputs, IntegerVector& sum) {
+  if constexpr (kFused) return add_fused_dot<true>(weights, inputs, sum);
+  auto halves = sum.raw;
+  decltype(halves) dot;
+  asm("vpmaddubsw %3, %2, %1\nvpaddw %1, %0, %0"
+      : "+v"(halves), "=&v"(dot)
+      : "v"(weights.raw), "v"(inputs.raw));
+  sum = {halves};
+}
+
+HWY_INLINE IntegerVector high_nibbles(IntegerVector bytes) {
+  return hn::And(hn::ShiftRight<4>(bytes), hn::Set(Integers(), 0x0F0F0F0F));
+}
+
+/// One vector of a column group of int8 panels, with a pair of rows in each word, widened to int16.
+HWY_INLINE IntegerVector read_stored(const std::byte* group, int vector) {
+  const hn::Repartition<std::int16_t, Floats> halves;
+  const hn::Rebind<std::int8_t, decltype(halves)> bytes;
+  const auto* pairs = reinterpret_cast<const std::int8_t*>(group) + vector * 2 * kLanes;
+  return hn::BitCast(Integers(), hn::PromoteTo(halves, hn::LoadU(bytes, pairs)));
+}
+
 /// AVX-512 bf16: rounds two vectors as round_to_bf16() does, but flushes denormals, into one.
 HWY_INLINE IntegerVector native_to_bf16(Vector first, Vector second) {
   decltype(IntegerVector::raw) both;
@@ -115,12 +153,13 @@ HWY_INLINE IntegerVector in_order(IntegerVector narrowed) {
 HWY_INLINE IntegerVector to_int16(IntegerVector a, IntegerVector b) {
   return in_order<2>({POLYROPE_X86(packs_epi32)(a.raw, b.raw)});
 }
-HWY_INLINE IntegerVector to_uint8(const IntegerVector (&x)[4]) {
+/// Saturates to uint8.
+HWY_INLINE IntegerVector to_bytes(const IntegerVector (&x)[4]) {
   return in_order<4>({POLYROPE_X86(packus_epi16)(POLYROPE_X86(packs_epi32)(x[0].raw, x[1].raw),
                                                  POLYROPE_X86(packs_epi32)(x[2].raw, x[3].raw))});
 }
 
-/// In each lane, the sum of the lanes whose bytes to_uint8() puts in the same half of a word.
+/// In each lane, the sum of the lanes whose bytes to_bytes() puts in the same half of a word.
 HWY_INLINE Vector sum_by_half(Vector x) {
   x = hn::Add(x, hn::Shuffle2301(x));
   x = hn::Add(x, hn::SwapAdjacentBlocks(x));

@@ -148,7 +148,7 @@ TEST(Int8Attention, RunsThroughACacheOfAnyTypeAfterAnEdit) {
 }
 
 TEST(Int8Attention, StaysOnOneDnnsFastPath) {
-  if (!cpu_has(Type::kInt8)) GTEST_SKIP() << "int8 needs AVX2";
+  if (!kernels::cpu_features().avx2) GTEST_SKIP() << "oneDNN is given int8 only with AVX2";
   Context cpu({.threads = 1, .always_onednn = true});
   for (const Index width : {64, 72, 80, 128}) {
     const Case test({.keys = 170, .heads = 1, .key_heads = 1, .width = width});

@@ -16,12 +16,17 @@ constexpr CpuFeatures kSkylake{.avx2 = true, .avx512 = true};
 constexpr CpuFeatures kIceLake{.avx2 = true, .avx512 = true, .vnni = true};
 constexpr CpuFeatures kZen5{.avx2 = true, .avx512 = true, .vnni = true, .bf16 = true};
 constexpr CpuFeatures kSapphireRapids{.avx2 = true, .avx512 = true, .vnni = true, .bf16 = true, .amx = true};
-constexpr CpuFeatures kAllCpus[] = {kSapphireRapids, kZen5, kIceLake, kSkylake, kAlderLake, kZen3, kPlain};
+constexpr CpuFeatures kCortexA72{.neon = true};
+constexpr CpuFeatures kCortexA76{.neon = true, .dotprod = true};
+constexpr CpuFeatures kX86Cpus[] = {kSapphireRapids, kZen5, kIceLake, kSkylake, kAlderLake, kZen3, kPlain};
+constexpr CpuFeatures kArmCpus[] = {kCortexA76, kCortexA72};
+constexpr CpuFeatures kAllCpus[] = {kSapphireRapids, kZen5,      kIceLake,   kSkylake, kAlderLake,
+                                    kZen3,           kCortexA76, kCortexA72, kPlain};
 
-/// The kernel on each of kAllCpus in turn, with its fallback after a slash if it may decline.
-std::string choices(const GemmProblem& problem) {
+/// The kernel on each CPU in turn, with its fallback after a slash if it may decline.
+std::string choices(const GemmProblem& problem, std::span<const CpuFeatures> cpus = kX86Cpus) {
   std::string names;
-  for (const CpuFeatures& cpu : kAllCpus) {
+  for (const CpuFeatures& cpu : cpus) {
     const auto [kernel, fallback] = choose_gemm(cpu, problem);
     names += (names.empty() ? "" : " ") + std::string(kernel->name);
     if (fallback != kernel) names += "/" + std::string(fallback->name);
@@ -60,8 +65,29 @@ TEST(KernelChoice, RunsInt8AsBf16WithoutSharingAndAPartOfABlockInHighway) {
             "simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32 simd_f32");
 }
 
+TEST(KernelChoice, GivesArmBytesForInt8AndF32ForTheRest) {
+  EXPECT_EQ(choices(prefill(Precision::kF32), kArmCpus), "simd_f32 simd_f32");
+  EXPECT_EQ(choices(prefill(Precision::kBf16), kArmCpus), "simd_f32 simd_f32");
+  GemmProblem int8 = prefill(Precision::kInt8);
+  EXPECT_EQ(choices(int8, kArmCpus), "sdot_int8/simd_f32 neon_int8/simd_f32");
+  int8.storage = Type::kInt8;
+  EXPECT_EQ(choices(int8, kArmCpus), "sdot_int8/sdot_stored_int8 neon_int8/simd_f32");
+  int8.always_onednn = true;
+  EXPECT_EQ(choices(int8, kArmCpus), "onednn_f32 onednn_f32");
+  EXPECT_EQ(
+      choices({.precision = Precision::kBf16, .storage = Type::kInt8, .rows = 8, .depth = 128}, kArmCpus),
+      "sdot_stored_int8/simd_f32 simd_f32");
+}
+
 TEST(KernelChoice, IsAsTheManualsTableSays) {
-  const char* names[] = {"AMX",   "AVX-512 with bf16", "AVX-512 with VNNI", "AVX-512", "AVX-VNNI", "AVX2",
+  const char* names[] = {"AMX",
+                         "AVX-512 with bf16",
+                         "AVX-512 with VNNI",
+                         "AVX-512",
+                         "AVX-VNNI",
+                         "AVX2",
+                         "NEON with dot products",
+                         "NEON",
                          "Others"};
   const auto decode = [](Type storage) {
     return GemmProblem{.precision = Precision::kBf16, .storage = storage, .rows = 16, .depth = 128};

@@ -80,7 +80,7 @@ class EachKernel : public ::testing::TestWithParam<std::size_t> {
 
   const GemmKernel& kernel = gemm_kernels()[GetParam()];
   /// Whether the kernel runs as AVX-VNNI on a CPU that lacks it, which is slow.
-  bool traps = kernel.vnni && !cpu_features().vnni && std::string_view(simd_target()) == "AVX2";
+  bool traps = kernel.fused && !cpu_features().vnni && std::string_view(simd_target()) == "AVX2";
   testing::EmulatedAvxVnni emulation;
 };
 
@@ -124,6 +124,32 @@ TEST_P(EachKernel, CountsRowsThatAreNotLiveAsZeroWhateverTheyHold) {
   const Matrix wanted =
       operands.a.middleCols(live.begin, live.size()) * operands.b.middleRows(live.begin, live.size());
   EXPECT_LT(reference::error(operands.c(), wanted), bound());
+}
+
+TEST_P(EachKernel, Keeps16BitsOfAAgainstStoredInt8OfAnyDepth) {
+  if (kernel.scheme != QuantScheme::kStoredInt8) GTEST_SKIP() << "it does not read int8 panels";
+  for (const Index depth : {1, 2, 3, 5, 6, 71}) {
+    Operands operands(kernel, 5, depth, 32, Role::kKeys);
+    // A lone element becomes the largest integer that there is.
+    TokenMatrix<> a = operands.a.cast<float>(), stored(depth, 32);
+    a.topRows(2).setZero();
+    a.topRightCorner(2, 1) << 1, -1;
+    operands.args.a = {a.data(), Type::kF32, 5, depth};
+    read_rows(operands.args.b, {0, depth}, {0, 32}, {stored.data(), Type::kF32, depth, 32});
+    ASSERT_TRUE(operands.run());
+    EXPECT_LT(reference::error(operands.c(), a.cast<double>() * stored.cast<double>()), 5e-4) << depth;
+  }
+}
+
+TEST_P(EachKernel, GivesTheSameBitsOnArmWithoutDotProducts) {
+  if (kernel.scheme != QuantScheme::kNeonInt8 || !kernel.fused) GTEST_SKIP() << "it is not SDOT on bytes";
+  GemmKernel widening = kernel;
+  widening.fused = false;
+  for (const Role role : {Role::kKeys, Role::kValues}) {
+    Operands with(kernel, 11, 72, 48, role), without(widening, 11, 72, 48, role);
+    ASSERT_TRUE(with.run() && without.run());
+    EXPECT_EQ(with.c(), without.c());
+  }
 }
 
 TEST_P(EachKernel, DeclinesOnlyWhatItsIntegersCannotHold) {

@@ -7,15 +7,13 @@
 namespace polyrope::kernels {
 namespace {
 
-/// With at most this many rows a product is memory-bound, and the Highway kernel, which prefetches, is
-/// faster.
-constexpr Index kFewRows = 16;
-
 bool any_cpu(const CpuFeatures& /*cpu*/) { return true; }
 bool has_avx2(const CpuFeatures& cpu) { return cpu.avx2; }
 bool has_vnni(const CpuFeatures& cpu) { return cpu.vnni; }
 bool has_vnni512(const CpuFeatures& cpu) { return cpu.vnni && cpu.avx512; }
 bool has_bf16(const CpuFeatures& cpu) { return cpu.bf16; }
+bool has_neon(const CpuFeatures& cpu) { return cpu.neon; }
+bool has_dotprod(const CpuFeatures& cpu) { return cpu.dotprod; }
 bool emulates(const CpuFeatures& cpu) { return cpu.emulated_bf16; }
 
 bool any_problem(const CpuFeatures& /*cpu*/, const GemmProblem& /*problem*/) { return true; }
@@ -23,7 +21,9 @@ bool any_problem(const CpuFeatures& /*cpu*/, const GemmProblem& /*problem*/) { r
 /// Smoothing and quantizing b to bytes pays only if many products share the result. Otherwise a request for
 /// int8 runs as one for bf16.
 bool int8_suits(const CpuFeatures& cpu, const GemmProblem& problem) {
-  return cpu.avx2 && problem.precision == Precision::kInt8 && problem.shares_b;
+  // On Arm, oneDNN is given only floats.
+  const bool has_bytes = cpu.avx2 || (cpu.neon && !problem.always_onednn);
+  return has_bytes && problem.precision == Precision::kInt8 && problem.shares_b;
 }
 
 /// Without AMX, oneDNN's int8 is 7 to 12% slower than Highway's: its sums take a second pass to dequantize.
@@ -65,11 +65,13 @@ using enum QuantScheme;
 
 // clang-format off
 constexpr GemmKernel kKernels[] = {
-  // name              runs on      suits              run                padding         operands     integers     VNNI
-  {"onednn_int8",      has_vnni512, onednn_int8_suits, run_onednn_int8,   kOneDnnPadding, Type::kF32,  kOneDnnInt8},
+  // name              runs on      suits              run                padding         operands     integers     fused
+  {"onednn_int8",      has_vnni512, onednn_int8_suits, run_onednn_int8,   kOneDnnPadding, Type::kF32,  kOneDnnInt8, true},
   {"onednn_int7",      has_avx2,    onednn_int8_suits, run_onednn_int8,   kOneDnnPadding, Type::kF32,  kOneDnnInt7},
   {"vnni_int8",        has_vnni,    int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kVnniInt8,   true},
   {"simd_int7",        has_avx2,    int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kInt8},
+  {"sdot_int8",        has_dotprod, int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kNeonInt8,   true},
+  {"neon_int8",        has_neon,    int8_suits,        run_simd_int8,     kSimdPadding,   Type::kF32,  kNeonInt8},
   {"onednn_bf16",      has_bf16,    bf16_suits,        run_onednn_floats, kOneDnnPadding, Type::kBf16},
   {"emulated_bf16",    emulates,    bf16_suits,        run_emulated_bf16, kOneDnnPadding, Type::kBf16},
   {"onednn_f32",       any_cpu,     onednn_f32_suits,  run_onednn_floats, kOneDnnPadding, Type::kF32},
@@ -77,6 +79,7 @@ constexpr GemmKernel kKernels[] = {
   {"simd_int16",       has_avx2,    int16_suits,       run_simd_int16,    kSimdPadding,   Type::kF32,  kInt16},
   {"vnni_stored_int8", has_vnni,    stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8, true},
   {"simd_stored_int8", has_avx2,    stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8},
+  {"sdot_stored_int8", has_dotprod, stored_int8_suits, run_stored_int8,   kSimdPadding,   Type::kF32,  kStoredInt8, true},
   {"simd_in_place",    any_cpu,     in_place_suits,    run_in_place,      kSimdPadding,   Type::kF32},
   {"simd_f32",         any_cpu,     any_problem,       run_simd_floats,   kSimdPadding,   Type::kF32},
 };

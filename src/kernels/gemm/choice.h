@@ -68,7 +68,8 @@ struct GemmKernel {
   Type operand_type = Type::kF32;
   /// The integers that it quantizes both sides to, if any.
   std::optional<QuantScheme> scheme;
-  bool vnni = false;
+  /// Whether it multiplies and adds integers in one instruction: VNNI, or Arm's SDOT.
+  bool fused = false;
 };
 
 /// In order of preference. The last one runs every product on every CPU.

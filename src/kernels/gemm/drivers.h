@@ -7,6 +7,9 @@
 
 namespace polyrope::kernels {
 
+/// With at most this many rows of a, a product is memory-bound. It is then fastest to read b as it is stored,
+/// with the Highway kernels, which prefetch.
+inline constexpr Index kFewRows = 16;
 /// From this many rows of a on, it pays to convert b to a faster type first: int8 to f32, or floats to int16.
 inline constexpr Index kRowsToRepack = 32;
 

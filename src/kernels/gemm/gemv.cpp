@@ -12,13 +12,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
+#ifdef POLYROPE_INTEGERS
+
 #ifdef POLYROPE_X86
 
-constexpr Index kChunkWords = kChunk / 4;
 constexpr Index kMaxChunks = QuantizedWeights::kMaxDepth / kChunk;
 
 /// One row of a in signed bytes, and for each chunk, what takes the weights' zero point out of its sums.
-template <bool kVnni>
+template <bool kFused>
 struct SignedRow {
   HWY_INLINE void load(const std::int32_t* unsigned_words, Index chunks, int zero_point) {
     const Integers d;
@@ -34,7 +35,7 @@ struct SignedRow {
         return -zero_point * hn::GetLane(hn::SumOfLanes(d, dot_int16(halves, hn::Set(d, half))));
       };
       const std::int32_t low = compensation(1), high = compensation(1 << 16);
-      compensations[chunk] = kVnni ? low + high : (low & 0xFFFF) | high << 16;
+      compensations[chunk] = kFused ? low + high : (low & 0xFFFF) | high << 16;
     }
   }
 
@@ -42,21 +43,22 @@ struct SignedRow {
   std::int32_t compensations[kMaxChunks];
 };
 
-/// Adds the dots of unsigned weights and signed inputs to `sum`: in words, or without VNNI in halves. It is
-/// written out, since GCC would regroup the sums and run out of registers.
-template <bool kVnni>
-HWY_INLINE void add_byte_dot(IntegerVector weights, IntegerVector inputs, IntegerVector& sum) {
-  if constexpr (kVnni) return add_fused_dot<true>(weights, inputs, sum);
-  auto halves = sum.raw;
-  decltype(halves) dot;
-  asm("vpmaddubsw %3, %2, %1\nvpaddw %1, %0, %0"
-      : "+v"(halves), "=&v"(dot)
-      : "v"(weights.raw), "v"(inputs.raw));
-  sum = {halves};
-}
+#else
+
+/// One row of a, which is in signed bytes already.
+template <bool kFused>
+struct SignedRow {
+  HWY_INLINE void load(const std::int32_t* signed_words, Index /*chunks*/, int /*zero_point*/) {
+    words = signed_words;
+  }
+
+  const std::int32_t* words;
+};
+
+#endif
 
 /// The sums of `kRows` rows against several strips, each from another plane: as many as the registers allow.
-template <Type kType, bool kVnni, int kRows>
+template <Type kType, bool kFused, int kRows>
 class StripSums {
  public:
   static constexpr int kStrips = QuantizedWeights::kPlanes / kRows;
@@ -66,35 +68,42 @@ class StripSums {
     for (IntegerVector& total : totals_) total = hn::Zero(Integers());
   }
 
-  /// Without VNNI, a chunk is summed in halves of words, as in QuantScheme::kInt8. They wrap around, but end
-  /// in range. Meanwhile it prefetches what lies `ahead` bytes on.
-  HWY_INLINE void add_chunk(const SignedRow<kVnni> (&rows)[kRows], Index chunk, Index ahead) {
+  /// On x86 without VNNI, a chunk is summed in halves of words, as in QuantScheme::kInt8. They wrap around,
+  /// but end in range. Meanwhile it prefetches what lies `ahead` bytes on.
+  HWY_INLINE void add_chunk(const SignedRow<kFused> (&rows)[kRows], Index chunk, Index ahead) {
     constexpr Index kPairBytes = (kType == Type::kInt4 ? 1 : 2) * kCacheLine;
     const Integers d;
     IntegerVector sums[kSums];
-    HWY_UNROLL(8)
-    for (int i = 0; i < kSums; ++i) sums[i] = hn::Set(d, rows[i % kRows].compensations[chunk]);
+    HWY_UNROLL(16)
+    for (int i = 0; i < kSums; ++i) {
+      if constexpr (kCompensated) {
+        sums[i] = hn::Set(d, rows[i % kRows].compensations[chunk]);
+      } else {
+        sums[i] = totals_[i];
+      }
+    }
     HWY_UNROLL(1)
     for (Index pair = chunk * kChunkWords / 2; pair < (chunk + 1) * kChunkWords / 2; ++pair) {
-      HWY_UNROLL(8)
+      HWY_UNROLL(16)
       for (int v = 0; v < kStrips * kStripVectors; ++v) {
         const std::byte* strip = strips_[v / kStripVectors];
         for (Index byte = 0; byte < kPairBytes && v % kStripVectors == 0; byte += kCacheLine)
           hwy::Prefetch(strip + ahead + pair * kPairBytes + byte);
         const WordPair b = read_strip<kType>(strip, pair, v % kStripVectors);
-        HWY_UNROLL(8)
+        HWY_UNROLL(16)
         for (int i = 0; i < 2 * kRows; ++i)
-          add_byte_dot<kVnni>(b.words[i % 2], hn::Set(d, rows[i / 2].words[2 * pair + i % 2]),
-                              sums[v * kRows + i / 2]);
+          add_byte_dot<kFused>(b.words[i % 2], hn::Set(d, rows[i / 2].words[2 * pair + i % 2]),
+                               sums[v * kRows + i / 2]);
       }
     }
-    HWY_UNROLL(8)
-    for (int i = 0; i < kSums; ++i) totals_[i] = hn::Add(totals_[i], kVnni ? sums[i] : widen_halves(sums[i]));
+    HWY_UNROLL(16)
+    for (int i = 0; i < kSums; ++i)
+      totals_[i] = kCompensated ? hn::Add(totals_[i], kFused ? sums[i] : widen_halves(sums[i])) : sums[i];
   }
 
   HWY_INLINE void store(const GemmArgs& args, Index first_row) const {
     const QuantizedA& a = *args.quantized_a;
-    HWY_UNROLL(8)
+    HWY_UNROLL(16)
     for (int i = 0; i < kSums; ++i) {
       const Index row = first_row + i % kRows, within = i / kRows * kLanes;
       if (column_ + within >= args.c.width) break;
@@ -106,6 +115,7 @@ class StripSums {
   }
 
  private:
+  static constexpr bool kCompensated = zero_point_of_a(kFusedScheme) != 0;
   /// By strip, vector and row.
   static constexpr int kSums = kStrips * kStripVectors * kRows;
 
@@ -114,12 +124,12 @@ class StripSums {
   IntegerVector totals_[kSums];
 };
 
-template <Type kType, bool kVnni, int kRows>
+template <Type kType, bool kFused, int kRows>
 HWY_FLATTEN void multiply_rows(const GemmArgs& args, Index first_row) {
-  using Sums = StripSums<kType, kVnni, kRows>;
+  using Sums = StripSums<kType, kFused, kRows>;
   const QuantizedWeights weights = *args.weights;
   const Index chunks = weights.depth / kChunk;
-  SignedRow<kVnni> rows[kRows];
+  SignedRow<kFused> rows[kRows];
   for (int r = 0; r < kRows; ++r)
     rows[r].load(args.quantized_a->words.row<std::int32_t>(first_row + r), chunks, weights.zero_point());
 
@@ -133,24 +143,23 @@ HWY_FLATTEN void multiply_rows(const GemmArgs& args, Index first_row) {
   }
 }
 
-template <Type kType, bool kVnni>
+template <Type kType, bool kFused>
 void multiply_all_rows(const GemmArgs& args) {
   const Index rows = args.c.count;
-  for (Index row = 0; row + 4 <= rows; row += 4) multiply_rows<kType, kVnni, 4>(args, row);
-  if (rows % 4 >= 2) multiply_rows<kType, kVnni, 2>(args, round_down(rows, 4));
-  if (rows % 2 == 1) multiply_rows<kType, kVnni, 1>(args, rows - 1);
+  for (Index row = 0; row + 4 <= rows; row += 4) multiply_rows<kType, kFused, 4>(args, row);
+  if (rows % 4 >= 2) multiply_rows<kType, kFused, 2>(args, round_down(rows, 4));
+  if (rows % 2 == 1) multiply_rows<kType, kFused, 1>(args, rows - 1);
 }
 
-void quantized_gemv(const GemmArgs& args) {
-  const bool vnni = for_vnni(args.weights->scheme);
+void quantized_gemv(bool fused, const GemmArgs& args) {
   if (args.weights->type == Type::kInt4)
-    return vnni ? multiply_all_rows<Type::kInt4, true>(args) : multiply_all_rows<Type::kInt4, false>(args);
-  vnni ? multiply_all_rows<Type::kInt8, true>(args) : multiply_all_rows<Type::kInt8, false>(args);
+    return fused ? multiply_all_rows<Type::kInt4, true>(args) : multiply_all_rows<Type::kInt4, false>(args);
+  fused ? multiply_all_rows<Type::kInt8, true>(args) : multiply_all_rows<Type::kInt8, false>(args);
 }
 
 #else
 
-void quantized_gemv(const GemmArgs& /*args*/) {}  // never called
+void quantized_gemv(bool /*fused*/, const GemmArgs& /*args*/) {}  // never called
 
 #endif
 
@@ -162,7 +171,7 @@ namespace polyrope::kernels {
 
 HWY_EXPORT(quantized_gemv);
 
-void quantized_gemv(const GemmArgs& args) { HWY_DYNAMIC_DISPATCH(quantized_gemv)(args); }
+void quantized_gemv(bool fused, const GemmArgs& args) { HWY_DYNAMIC_DISPATCH(quantized_gemv)(fused, args); }
 
 }  // namespace polyrope::kernels
 #endif

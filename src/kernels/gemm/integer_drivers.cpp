@@ -26,9 +26,6 @@ QuantizedA quantized_a(const GemmKernel& kernel, GemmWorkspace& workspace, const
   return a;
 }
 
-/// Up to this many rows, it does not pay to unpack a projection's weights.
-constexpr Index kGemvRows = 16;
-
 /// What follows in each plane, in short rows, so that prefetching it is spread over the product.
 RowPrefetcher::Tensors block_after(const QuantizedWeights& weights) {
   constexpr Index kRowBytes = 2 * kCacheLine;
@@ -40,42 +37,68 @@ RowPrefetcher::Tensors block_after(const QuantizedWeights& weights) {
   return planes;
 }
 
-/// Takes b from its QuantCache or from the weights, quantizes a against it, and calls `multiply(words,
-/// scales)`. Returns false instead if the integers are too coarse.
-template <class Multiply>
-bool multiply_shared(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args,
-                     const Multiply& multiply) {
-  if (args.weights && args.c.count <= kGemvRows) {
-    quantized_gemv(args);
+SumScales scales_of(const QuantizedA& a, const QuantizedB& b) {
+  const bool compensated = in_bytes(b.scheme) && zero_point_of_a(b.scheme) != 0 && b.role != Role::kValues;
+  return {&a, b.column_scales(), compensated ? b.compensations() : nullptr, b.columns()};
+}
+
+/// The inner product of a kernel, on the words that in_words() gives.
+using MultiplyWords = void(const GemmKernel&, GemmWorkspace&, const GemmArgs& words, const SumScales&);
+
+void multiply_in_simd(const GemmKernel& kernel, GemmWorkspace& /*workspace*/, const GemmArgs& words,
+                      const SumScales& scales) {
+  simd_integer_gemm(*kernel.scheme, kernel.fused, words, scales);
+}
+
+void multiply_in_onednn(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& words,
+                        const SumScales& scales) {
+  const bool at_once = onednn_reads_panels(Type::kInt8) && words.depth.size() == words.b.depth;
+  GemmArgs sums = words;
+  sums.a.count = round_up(words.c.count, kernel.padding.rows);
+  for_each_piece({0, words.c.width}, at_once ? words.c.width : words.b.panel_width, [&](Span columns) {
+    sums.columns = moved(columns, words.columns.begin);
+    sums.c = {workspace.scratch.reserve<std::int32_t>(sums.a.count * columns.size()), Type::kF32,
+              words.c.count, columns.size()};
+    workspace.onednn.multiply_bytes(sums);
+    dequantize_sums(sums.c, scales, sums.columns.begin, words.c.columns(columns), words.accumulate);
+  });
+}
+
+/// Multiplies by a projection's weights, as they are stored or, for many rows, unpacked. It never declines.
+bool multiply_weights(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args,
+                      MultiplyWords* multiply) {
+  if (args.c.count <= kFewRows) {
+    quantized_gemv(kernel.fused, args);
     return true;
   }
-  if (!args.weights && !args.b_cache) return false;
-  const QuantizedB b = args.weights ? unpack_weights(*args.weights, workspace.b)
-                                    : args.b_cache->get(args.b, workspace.b, workspace.scratch);
-  if (!args.weights && !b.usable()) return false;
+  const QuantizedB b = unpack_weights(*args.weights, workspace.b);
+  RowPrefetcher prefetcher(block_after(*args.weights));
+  GemmArgs words = in_words(args, *args.quantized_a, b);
+  words.prefetcher = &prefetcher;
+  multiply(kernel, workspace, words, scales_of(*args.quantized_a, b));
+  return true;
+}
+
+/// Takes b from its QuantCache and quantizes a against it. Returns false if the integers are too coarse.
+bool multiply_cached(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args,
+                     MultiplyWords* multiply) {
+  if (!args.b_cache) return false;
+  const QuantizedB b = args.b_cache->get(args.b, workspace.b, workspace.scratch);
+  if (!b.usable()) return false;
   const QuantizedA a = quantized_a(kernel, workspace, args, b);
   if (!(a.error <= args.tolerance)) return false;
 
   GemmArgs words = in_words(args, a, b);
   words.next = args.next_cache ? args.next_cache->memory() : nullptr;
-  std::optional<RowPrefetcher> prefetcher;
-  if (args.weights) words.prefetcher = &prefetcher.emplace(block_after(*args.weights));
-  const bool compensated = in_bytes(b.scheme) && b.role != Role::kValues;
-  multiply(words, SumScales{&a, b.column_scales(), compensated ? b.compensations() : nullptr, b.columns()});
+  multiply(kernel, workspace, words, scales_of(a, b));
   return true;
-}
-
-bool multiply_shared_in_simd(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args) {
-  return multiply_shared(kernel, workspace, args, [&](const GemmArgs& words, const SumScales& scales) {
-    simd_integer_gemm(*kernel.scheme, kernel.vnni, words, scales);
-  });
 }
 
 /// Quantizes b one microtile's width at a time, and uses each strip up while it is in the first-level cache.
 bool multiply_strips_in_int16(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args) {
   const Span columns = widen(args.columns, kColumnGroup);
   const Index width =
-      strip_width(columns.size(), (kernel.vnni && cpu_features().avx512 ? 4 : 1) * kColumnGroup);
+      strip_width(columns.size(), (kernel.fused && cpu_features().avx512 ? 4 : 1) * kColumnGroup);
   QuantizedB b = QuantizedB::layout(QuantScheme::kInt16, args.role, args.b.depth, width);
   b.words.data = workspace.b.reserve(b.bytes());
   quantize_b(args.b, args.live, clamp(args.columns, piece(columns, width, 0)), b, 0, workspace.scratch);
@@ -89,7 +112,7 @@ bool multiply_strips_in_int16(const GemmKernel& kernel, GemmWorkspace& workspace
     words.columns = {0, strip.size()};
     words.c = args.c.columns(moved(strip, -columns.begin));
     words.next = strip.end < columns.end ? args.b.element(0, strip.end) : args.next;
-    simd_integer_gemm(b.scheme, kernel.vnni, words, {&a, b.column_scales()});
+    simd_integer_gemm(b.scheme, kernel.fused, words, {&a, b.column_scales()});
   });
   return true;
 }
@@ -97,28 +120,18 @@ bool multiply_strips_in_int16(const GemmKernel& kernel, GemmWorkspace& workspace
 }  // namespace
 
 bool run_simd_int8(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args) {
-  return multiply_shared_in_simd(kernel, workspace, args);
+  return (args.weights ? multiply_weights : multiply_cached)(kernel, workspace, args, multiply_in_simd);
 }
 
 bool run_onednn_int8(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args) {
-  return multiply_shared(kernel, workspace, args, [&](GemmArgs words, const SumScales& scales) {
-    const bool at_once = onednn_reads_panels(Type::kInt8) && words.depth.size() == words.b.depth;
-    words.a.count = round_up(args.a.count, kernel.padding.rows);
-    for_each_piece({0, args.c.width}, at_once ? args.c.width : words.b.panel_width, [&](Span columns) {
-      words.columns = moved(columns, args.columns.begin);
-      words.c = {workspace.scratch.reserve<std::int32_t>(words.a.count * columns.size()), Type::kF32,
-                 args.c.count, columns.size()};
-      workspace.onednn.multiply_bytes(words);
-      dequantize_sums(words.c, scales, words.columns.begin, args.c.columns(columns), args.accumulate);
-    });
-  });
+  return (args.weights ? multiply_weights : multiply_cached)(kernel, workspace, args, multiply_in_onednn);
 }
 
 bool run_simd_int16(const GemmKernel& kernel, GemmWorkspace& workspace, const GemmArgs& args) {
   if (args.masked) return false;
   const QuantCache* cache = args.b_cache;
   if (cache && cache->scheme() == QuantScheme::kInt16 && cache->rows() == args.live) {
-    return multiply_shared_in_simd(kernel, workspace, args);
+    return multiply_cached(kernel, workspace, args, multiply_in_simd);
   }
   return args.b.type != Type::kInt8 && multiply_strips_in_int16(kernel, workspace, args);
 }
@@ -129,11 +142,12 @@ bool run_stored_int8(const GemmKernel& kernel, GemmWorkspace& workspace, const G
   for (Index byte = 0; args.next && byte < kScaleBytes; byte += kCacheLine) {
     __builtin_prefetch(args.next + args.b.element_bytes() + byte);
   }
-  QuantizedA a = QuantizedA::in(workspace.a, *kernel.scheme, args.a.count, args.a.count, args.a.width);
+  const Index depth = round_up(args.a.width, 4);  // NEON takes b's rows four at a time
+  QuantizedA a = QuantizedA::in(workspace.a, *kernel.scheme, args.a.count, args.a.count, depth);
   quantize_a(args.a, args.b, args.depth.begin, args.live, a);
   GemmArgs words = args;
   words.a = a.words;
-  simd_integer_gemm(*kernel.scheme, kernel.vnni, words, {&a});
+  simd_integer_gemm(*kernel.scheme, kernel.fused, words, {&a});
   return true;
 }
 

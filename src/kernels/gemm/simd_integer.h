@@ -14,9 +14,9 @@ struct SumScales {
   Index compensations_stride = 0;
 };
 
-/// The product in Highway, on VNNI or on AVX2's instructions. Its a and b are words of integers, and its
+/// The product in Highway, with `fused` as in GemmKernel. Its a and b are words of integers, and its
 /// depths count words; but QuantScheme::kStoredInt8 takes b as it is stored.
-void simd_integer_gemm(QuantScheme scheme, bool vnni, const GemmArgs& args, const SumScales& scales);
+void simd_integer_gemm(QuantScheme scheme, bool fused, const GemmArgs& args, const SumScales& scales);
 
 /// Dequantizes oneDNN's int32 sums for b's columns from `first` on into c, or adds them to it.
 void dequantize_sums(ConstRows sums, const SumScales& scales, Index first, Rows c, bool accumulate);

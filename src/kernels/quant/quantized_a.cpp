@@ -11,14 +11,16 @@
 #define HWY_TARGET_INCLUDE "kernels/quant/quantized_a.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/integers-inl.h"
 #include "kernels/panels-inl.h"
 #include "kernels/quant/magnitude-inl.h"
-#include "kernels/x86-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-#ifdef POLYROPE_X86
+#ifdef POLYROPE_INTEGERS
+
+constexpr int kZeroPoint = zero_point_of_a(kFusedScheme);
 
 /// What a's elements become.
 enum class Target { kInt16, kInt16Weights, kScaledInt16, kQueries, kWeights, kInputs };
@@ -104,7 +106,7 @@ class RowQuantizer {
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) {
       const Index left = std::max<Index>(columns.end - i - v * kLanes, 0);
-      x[v] = hn::MaskedLoad(hn::FirstN(d, left), d, in + columns.end - left);
+      x[v] = masked_load(hn::FirstN(d, left), d, in + columns.end - left);
     }
     visit(i, x);
   }
@@ -159,15 +161,16 @@ class RowQuantizer {
       for (int v = 0; v < kVectors; ++v) {
         if constexpr (kWeights) hwy::Prefetch(later + column + v * kLanes);
         const Vector value = scaled(x[v], column + v * kLanes);
-        if constexpr (kBytes || kWeights) {
-          const Vector lift = kSignedBytes ? hn::Set(d, 128.5F) : load(d, &kDither[column + v * kLanes]);
+        if constexpr (kWeights || (kBytes && kZeroPoint != 0)) {
+          const Vector lift =
+              kSignedBytes ? hn::Set(d, kZeroPoint + 0.5F) : load(d, &kDither[column + v * kLanes]);
           integers[v] = truncated(hn::MulAdd(value, inverse, lift));
         } else {
           integers[v] = nearest(hn::Mul(value, inverse));
         }
       }
       if constexpr (kBytes) {
-        hn::StoreU(to_uint8(integers), Integers(), words);
+        hn::StoreU(to_bytes(integers), Integers(), words);
       } else {
         hn::StoreU(to_int16(integers[0], integers[1]), Integers(), words);
       }
@@ -186,7 +189,8 @@ void quantize_against_bytes(ConstRows a, const QuantizedB& b, Index first, Quant
   const float norm = kShortSums ? kHalfChunkNormOfA : kAnyNorm;
   const float *b_scales = b.row_scales() + first, *b_offsets = b.row_offsets() + first;
   if (b.role == Role::kValues) {
-    RowQuantizer<Target::kWeights, kShortSums>(a, b_scales, b_offsets, {254, norm}).quantize(to);
+    constexpr float kLargestWeight = kZeroPoint + 126;  // dithering adds up to 1
+    RowQuantizer<Target::kWeights, kShortSums>(a, b_scales, b_offsets, {kLargestWeight, norm}).quantize(to);
     return;
   }
   const auto [squares, scale] =
@@ -216,11 +220,11 @@ void quantize_against_panels(ConstRows a, const Panels& b, Index first, Span liv
   for (Index i = 0; i < round_up(a.width, 2 * kLanes); i += kLanes) {
     const Span part = moved(clamp(live, moved({0, kLanes}, first + i)), -first - i);
     const auto lanes = hn::AndNot(hn::FirstN(Words(), part.begin), hn::FirstN(Words(), part.end));
-    const auto range = hn::MaskedLoad(lanes, Words(), ranges + first + i);
+    const auto range = masked_load(lanes, Words(), ranges + first + i);
     store(low_bf16(range), d, b_scales + i);
     store(high_bf16(range), d, b_offsets + i);
   }
-  RowQuantizer<Target::kScaledInt16>(a, b_scales, b_offsets, kInt16Limits).quantize(to);
+  RowQuantizer<Target::kScaledInt16>(a, b_scales, b_offsets, {kLargestInt16, kInt16Limits.norm}).quantize(to);
 }
 
 #else

@@ -9,7 +9,7 @@ namespace polyrope::kernels {
 ///
 ///     c[i][j] = offsets[i] + scales[i] x b's column_scales[j] x the product of the integers
 struct QuantizedA {
-  /// Dense. A 32-bit word holds two integers, or four.
+  /// Dense. A 32-bit word holds two integers, or four. On NEON, see to_int16().
   Rows words;
   float* scales = nullptr;
   float* offsets = nullptr;
@@ -31,8 +31,8 @@ struct QuantizedA {
 /// Quantizes f32 rows whose first column meets b's row `first`. For bytes, that row begins a chunk.
 void quantize_a(ConstRows a, const QuantizedB& b, Index first, QuantizedA& to);
 
-/// Quantizes f32 rows on their own, to bytes plus 128. The norm's limit holds in each half chunk. A row that
-/// is not finite gets an offset of NaN.
+/// Quantizes f32 rows on their own, to bytes plus zero_point_of_a(). The norm's limit holds in each half
+/// chunk. A row that is not finite gets an offset of NaN.
 void quantize_to_bytes(ConstRows a, QuantLimits limits, const QuantizedA& to);
 
 /// As the first, against panels that are stored in int8, of which only the `live` rows count.

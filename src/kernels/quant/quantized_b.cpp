@@ -15,7 +15,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-#ifdef POLYROPE_X86
+#ifdef POLYROPE_INTEGERS
 
 constexpr int kGroupVectors = kColumnGroup / kLanes;
 
@@ -195,9 +195,8 @@ HWY_FLATTEN void quantize_int8(const float* top, Index stride, Span rows, const 
     for (const Magnitude& half : halves) longest.cover(half);
     squares = hn::Add(squares, hn::Add(halves[0].squares, halves[1].squares));
   });
-  const bool saturates = bounded || to.scheme == QuantScheme::kOneDnnInt7;
-  const Vector scales = longest.scale(
-      kChunk / 2, {.element = saturates ? 63.0F : 127.0F, .norm = bounded ? kHalfChunkNormOfB : kAnyNorm});
+  const Vector scales = longest.scale(kChunk / 2, {.element = full_range(to.scheme) ? 127.0F : 63.0F,
+                                                   .norm = bounded ? kHalfChunkNormOfB : kAnyNorm});
   store(scales, d, to.column_scales() + first);
   QuantizedB::WorstColumn& worst = to.worst_column();
   worst = {.scale = std::max(worst.scale, hn::GetLane(hn::MaxOfLanes(d, scales))),
@@ -262,7 +261,7 @@ void quantize_b(const Panels& b, Span rows, Span columns, const QuantizedB& to, 
   first = round_down(first, kColumnGroup);
   to.worst_column() = {};
   bool usable = true;
-  if (to.scheme == QuantScheme::kInt16) {
+  if (kInt16Parts == 1 && to.scheme == QuantScheme::kInt16) {
     const Span groups = widen(columns, kColumnGroup);
     with_packed_type(b.type, [&](auto type) HWY_ATTR {
       for (Index i = 0; i < groups.size(); i += kColumnGroup)

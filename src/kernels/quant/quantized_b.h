@@ -38,8 +38,8 @@ struct QuantizedB {
   float* column_scales() const { return reinterpret_cast<float*>(words.data + words.bytes()); }
   float* row_scales() const { return column_scales() + columns(); }
   float* row_offsets() const { return row_scales() + scaled_rows(); }
-  /// Queries are made unsigned by adding 128. Sums start from this compensation, which takes that out again.
-  /// There is one for each chunk and column in QuantScheme::kInt8, and otherwise one for each column.
+  /// On x86, queries are made unsigned by adding 128. Sums start from this compensation, which takes that out
+  /// again. There is one for each chunk and column in QuantScheme::kInt8, and otherwise one for each column.
   std::int32_t* compensations() const {
     return reinterpret_cast<std::int32_t*>(row_offsets() + scaled_rows());
   }

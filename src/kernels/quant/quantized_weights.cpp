@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "kernels/quant/codebooks.h"
@@ -17,7 +18,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
 
-#ifdef POLYROPE_X86
+#ifdef POLYROPE_INTEGERS
 
 using ByteVector = hn::Vec<Bytes>;
 
@@ -61,8 +62,10 @@ HWY_INLINE IntegerVector nearest_codes(IntegerVector words, const SearchTable& t
   return hn::BitCast(Integers(), codes);
 }
 
-/// Codes two words of weights in halves, each 16 bytes by their best codebook, which goes to `choices`.
-HWY_INLINE IntegerVector best_codes(IntegerVector first, IntegerVector second, std::uint8_t* choices) {
+/// Codes two words of weights in halves, each 16 bytes by their best codebook, which goes to a nibble
+/// of `choices`, from the `nibble`th on.
+HWY_INLINE IntegerVector best_codes(IntegerVector first, IntegerVector second, std::uint8_t* choices,
+                                    Index nibble) {
   const Integers d;
   IntegerVector least = hn::Set(d, std::numeric_limits<std::int32_t>::max());
   IntegerVector best = hn::Zero(d), books = hn::Zero(d);
@@ -79,25 +82,27 @@ HWY_INLINE IntegerVector best_codes(IntegerVector first, IntegerVector second, s
   }
   HWY_ALIGN std::int32_t chosen[kLanes];
   hn::Store(books, d, chosen);
-  for (Index i = 0; i < kLanes / 8; ++i) choices[i] = chosen[8 * i] + 16 * chosen[8 * i + 4];
+  for (Index lane = 0; lane < kLanes; lane += 4, ++nibble)
+    choices[nibble / 2] = nibble % 2 == 0 ? chosen[lane] : choices[nibble / 2] + 16 * chosen[lane];
   return best;
 }
 
-/// `words` has a cache line for each word of the strip, in bytes plus 128.
+/// `words` has a cache line for each word of the strip, as quantize_to_bytes() leaves them.
 void write_strip(const std::int32_t* words, const QuantizedWeights& strip) {
+  constexpr int kZeroPoint = zero_point_of_a(kFusedScheme);
   const Integers d;
   auto* to = reinterpret_cast<std::int32_t*>(strip.data + strip.header_bytes());
   const Index count = strip.depth / 4 * kColumnGroup;
   if (strip.type == Type::kInt8) {
     for (Index i = 0; i < count; i += kLanes)
-      hn::Store(add_to_bytes(hn::LoadU(d, words + i), strip.zero_point() - 128), d, to + i);
+      hn::Store(add_to_bytes(hn::LoadU(d, words + i), strip.zero_point() - kZeroPoint), d, to + i);
     return;
   }
   auto* choices = reinterpret_cast<std::uint8_t*>(strip.data + kCacheLine);
   for (Index i = 0; i < count / 2; i += kLanes) {
     const std::int32_t* first = words + i + round_down(i, kColumnGroup);
-    hn::Store(best_codes(add_to_bytes(hn::LoadU(d, first), -128),
-                         add_to_bytes(hn::LoadU(d, first + kColumnGroup), -128), choices + i / 8),
+    hn::Store(best_codes(add_to_bytes(hn::LoadU(d, first), -kZeroPoint),
+                         add_to_bytes(hn::LoadU(d, first + kColumnGroup), -kZeroPoint), choices, i / 4),
               d, to + i);
   }
 }
@@ -154,7 +159,8 @@ HWY_EXPORT(unpack_strips);
 bool quantize_weights(ConstRows rows, const QuantizedWeights& to, Buffer& scratch) {
   // int4 is first rounded to halves of its integers, in which the codebooks are searched.
   const float steps = to.type == Type::kInt4 ? 2 : 1;
-  QuantLimits limits = for_vnni(to.scheme) ? QuantLimits{127, kAnyNorm} : QuantLimits{63, kHalfChunkNormOfB};
+  QuantLimits limits =
+      full_range(to.scheme) ? QuantLimits{127, kAnyNorm} : QuantLimits{63, kHalfChunkNormOfB};
   if (to.type == Type::kInt4) limits = {127, steps * kHalfChunkNormOfInt4};
   const QuantizedA bytes = QuantizedA::in(scratch, to.scheme, rows.count, rows.count, to.depth);
   quantize_to_bytes(rows, limits, bytes);
@@ -162,7 +168,7 @@ bool quantize_weights(ConstRows rows, const QuantizedWeights& to, Buffer& scratc
   for_each_piece({0, rows.count}, kColumnGroup, [&](Span columns) {
     const QuantizedWeights strip = to.around(columns.begin);
     alignas(kCacheLine) std::int32_t words[QuantizedWeights::kMaxDepth / 4 * kColumnGroup];
-    if (columns.size() < kColumnGroup) std::ranges::fill(words, static_cast<std::int32_t>(0x80808080));
+    if (columns.size() < kColumnGroup) std::memset(words, zero_point_of_a(to.scheme), sizeof(words));
     transpose_words(bytes.words.at(columns.begin), bytes.words.stride, columns.size(), bytes.words.width,
                     words, kColumnGroup);
     HWY_DYNAMIC_DISPATCH(write_strip)(words, strip);

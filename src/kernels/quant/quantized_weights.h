@@ -10,8 +10,8 @@ namespace polyrope::kernels {
 ///     int8   16 scales, then for each word of 4 rows, 64 bytes
 ///     int4   16 scales, 64 bytes that choose codebooks, then for each two words, 64 bytes
 ///
-/// The bytes are unsigned, so that the compensation belongs to the inputs and is not stored. In int4, the low
-/// nibbles are the first word, and each 16 bytes share a codebook: see codebooks.h.
+/// On x86 the bytes are unsigned, so that the compensation belongs to the inputs and is not stored. In int4,
+/// the low nibbles are the first word, and each 16 bytes share a codebook: see codebooks.h.
 ///
 /// Strips are dealt in turn to four planes, which carry on through a matrix's further blocks. Decode reads
 /// the planes side by side: a Zen 3 draws a third more from four long streams than from one, or from short
@@ -31,10 +31,13 @@ struct QuantizedWeights {
   Index plane_stride = 0;
 
   /// What is added to each integer.
-  constexpr int zero_point() const { return type == Type::kInt8 && for_vnni(scheme) ? 128 : 64; }
+  constexpr int zero_point() const {
+    if (scheme == QuantScheme::kNeonInt8) return 0;
+    return type == Type::kInt8 && full_range(scheme) ? 128 : 64;
+  }
   /// For quantize_to_bytes() on the inputs.
   static QuantLimits input_limits(QuantScheme scheme) {
-    return {127, for_vnni(scheme) ? kAnyNorm : kHalfChunkNormOfA};
+    return {127, full_range(scheme) ? kAnyNorm : kHalfChunkNormOfA};
   }
 
   Index header_bytes() const { return (type == Type::kInt4 ? 2 : 1) * kCacheLine; }

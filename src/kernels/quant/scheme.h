@@ -21,15 +21,22 @@ enum class QuantScheme {
   kOneDnnInt8,
   /// In oneDNN's panels without VNNI, where pairs of products could saturate unless b has 7 bits.
   kOneDnnInt7,
+  /// NEON multiplies only bytes of like sign, so both sides are signed and neither has a zero point. That
+  /// leaves attention weights 7 bits.
+  kNeonInt8,
 };
 
 constexpr bool in_bytes(QuantScheme scheme) {
   return scheme != QuantScheme::kInt16 && scheme != QuantScheme::kStoredInt8;
 }
 
-constexpr bool for_vnni(QuantScheme scheme) {
-  return scheme == QuantScheme::kVnniInt8 || scheme == QuantScheme::kOneDnnInt8;
+/// Whether b's bytes use all 8 bits.
+constexpr bool full_range(QuantScheme scheme) {
+  return in_bytes(scheme) && scheme != QuantScheme::kInt8 && scheme != QuantScheme::kOneDnnInt7;
 }
+
+/// What is added to the signed bytes of a, since x86 takes that side unsigned.
+constexpr int zero_point_of_a(QuantScheme scheme) { return scheme == QuantScheme::kNeonInt8 ? 0 : 128; }
 
 constexpr bool for_onednn(QuantScheme scheme) {
   return scheme == QuantScheme::kOneDnnInt8 || scheme == QuantScheme::kOneDnnInt7;
@@ -38,6 +45,7 @@ constexpr bool for_onednn(QuantScheme scheme) {
 /// kInt8 adds this many rows of b in 16 bits. Rows 4i and 4i + 1 are one half of a chunk, and the rest the
 /// other.
 inline constexpr Index kChunk = 64;
+inline constexpr Index kChunkWords = kChunk / 4;
 
 /// The most that one integer may be, and the Euclidean norm of all those that go into one sum.
 struct QuantLimits {

@@ -7,12 +7,14 @@
 #define POLYROPE_KERNELS_SUMS_INL_H
 #endif
 
+#include "kernels/integers-inl.h"
 #include "kernels/quant/quantized_b.h"
-#include "kernels/x86-inl.h"
 
-#ifdef POLYROPE_X86
+#ifdef POLYROPE_INTEGERS
 HWY_BEFORE_NAMESPACE();
 namespace polyrope::kernels::HWY_NAMESPACE {
+
+#ifdef POLYROPE_X86
 
 /// Finds QuantizedB::compensations() for one vector of columns, while their words are stored.
 class Compensator {
@@ -39,10 +41,16 @@ class Compensator {
   IntegerVector total_ = hn::Zero(Integers());
 };
 
-/// The sum of each word's two halves.
-HWY_INLINE IntegerVector widen_halves(IntegerVector halves) {
-  return dot_int16(halves, hn::Set(Integers(), 0x00010001));
-}
+#else
+
+/// Signed bytes need no compensation.
+struct Compensator {
+  HWY_INLINE Compensator(const QuantizedB& /*b*/, Index /*column*/) {}
+  HWY_INLINE void add(IntegerVector /*word*/) {}
+  HWY_INLINE void end_chunk(Index /*chunk*/) {}
+};
+
+#endif
 
 HWY_INLINE void store_sum(IntegerVector sum, Vector column_scales, float row_scale, float offset,
                           bool accumulate, float* c) {
