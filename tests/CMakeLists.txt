@@ -1,7 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 include(GoogleTest)
 
 # The program test_<name>, for the tests in FOLDERS. It links LIBRARIES, and is built after the PROGRAMS that it runs.
@@ -42,7 +39,18 @@ polyrope_test(core FOLDERS base runtime rotary coordinates conventions bindings/
 polyrope_test(kernels FOLDERS kernels attention cache linear LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
 target_compile_options(test_kernels PRIVATE -O1)  # the oracle needs it
 target_compile_definitions(test_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
-include(reruns.cmake)
+if(CMAKE_CROSSCOMPILING)
+  include(under_qemu.cmake)
+else()
+  include(reruns.cmake)
+endif()
+
+if(POLYROPE_CORE_ONLY)
+  return()
+endif()
+find_package(PkgConfig REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 polyrope_test(modalities SHARDS 2 FOLDERS modalities/image modalities/layout modalities/text modalities/video
               LIBRARIES polyrope::modalities OpenCV::imgcodecs fmt::fmt hwy::hwy ZLIB::ZLIB)
