@@ -16,3 +16,4 @@ extern pr::Sequence prompt;
 extern pr::Angles angles;
 extern pr::KvCache cache;
 extern pr::View q, k, v, out, q1, k1, v1, out1;
+extern pr::View out_grad, q_grad, k_grad, v_grad;

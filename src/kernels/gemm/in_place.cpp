@@ -84,7 +84,8 @@ HWY_INLINE void store_sums(Vector even, Vector odd, float* to) {
 
 #endif
 
-/// A loop whose steps read less than a cache line takes two at a time, to spend less on counting and prefetching.
+/// A loop whose steps read less than a cache line takes two at a time, to spend less on counting and
+/// prefetching.
 constexpr int steps_at_once(Index step_bytes) { return kLanes == 8 && step_bytes < kCacheLine ? 2 : 1; }
 
 template <class T, int kRows>
@@ -110,7 +111,8 @@ struct KeyKernel {
       for (int step = 0; step < kSteps * kRows * kKeys; ++step) {
         const int i = step % (kRows * kKeys);
         const Index at = channel + step / (kRows * kKeys) * kLanes;
-        sums[i] = hn::MulAdd(load(Floats(), tile.a[i / kKeys] + at), widen_at<T>(rows[i % kKeys], at), sums[i]);
+        sums[i] =
+            hn::MulAdd(load(Floats(), tile.a[i / kKeys] + at), widen_at<T>(rows[i % kKeys], at), sums[i]);
       }
     }
     HWY_UNROLL(4)
@@ -122,7 +124,7 @@ struct KeyKernel {
   }
 
   static HWY_FLATTEN void multiply(const GemmArgs& p, const Microtile& shared_tile, Span keys,
-                       Lookahead& shared_lookahead) {
+                                   Lookahead& shared_lookahead) {
     const Microtile tile = shared_tile;
     Lookahead lookahead = shared_lookahead;
     HWY_UNROLL(1)
@@ -181,7 +183,7 @@ struct ValueKernel {
   }
 
   static HWY_FLATTEN void multiply(const GemmArgs& p, const Microtile& shared_tile, Span values,
-                       Lookahead& shared_lookahead) {
+                                   Lookahead& shared_lookahead) {
     const Microtile tile = shared_tile;
     Lookahead lookahead = shared_lookahead;
     add_strips<1>(p, tile, values, add_strips<kWidestStrip>(p, tile, values, 0, lookahead), lookahead);

@@ -48,12 +48,15 @@ struct FloatKernel {
   // A microtile of c stays in registers while b is read: 6 rows of 4 vectors out of 32 registers, or of 2 out
   // of 16. Lower microtiles are wider, or the multiply-adds would wait for each other. (4 rows of 3 vectors
   // need one register too many on AVX2.) NEON has no operands in memory, so it holds fewer rows.
-  static constexpr int kTileRows = HWY_ARCH_ARM_A64 ? (kType == Type::kInt8 ? 4 : 5) : 6;
-  static constexpr bool kWholeGroups = false;
+  // The portable loops get few sizes, since each is slow to compile.
+  static constexpr bool kPortable = HWY_TARGET == HWY_EMU128;
+  static constexpr int kTileRows = kPortable ? 2 : (HWY_ARCH_ARM_A64 ? (kType == Type::kInt8 ? 4 : 5) : 6);
+  static constexpr bool kWholeGroups = kPortable;
   static constexpr bool kNarrowStrips = false;
   static constexpr Index kStepRows = 2;
   static constexpr int tile_vectors(Index rows) {
     constexpr int kOutOfSixteen[] = {8, 4, 3, 2, 2, 2};
+    if (kPortable) return 4;
     if (kRegisters == 16) return kOutOfSixteen[rows - 1];
     return kLanes == 4 && rows <= (kType == Type::kF32 ? 2 : 1) ? 8 : 4;
   }

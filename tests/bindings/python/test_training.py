@@ -2,6 +2,7 @@
 
 import polyrope as pr
 import pytest
+from manual import blocks
 from reference import AXIS_OF_PAIR, CONVENTION, COORDINATES, HEAD_DIM, TOKENS, noise
 
 torch = pytest.importorskip("torch", reason="PyTorch is a large download: install it to run these")
@@ -86,3 +87,11 @@ def test_learned_frequencies_are_saved_as_a_convention_and_survive_a_cast():
     saved = pr.Convention.from_json(rotary.bfloat16().convention().to_json())
     assert saved.table().frequencies == pytest.approx(CONVENTION.table().frequencies * 1.6487212707)
     assert saved.axes == CONVENTION.axes
+
+
+def test_the_manual_learns_frequencies():
+    names = {}
+    exec(blocks("docs/training.md", "python")[0], names)  # noqa: S102
+    before, after = names["convention"].table(), pr.Convention.from_json(names["learned"]).table()
+    assert (after.frequencies != before.frequencies).any()
+    assert ((after.frequencies == 0) == (before.frequencies == 0)).all()
