@@ -43,6 +43,13 @@ function(polyrope_build_lightly target)
   target_compile_options(${target} PRIVATE -fPIC -pthread)  # programs would get -fPIE, and only some -pthread
 endfunction()
 
+# In a unity build with GCC, precompiles these headers for one target.
+function(polyrope_precompile target)
+  if(POLYROPE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_precompile_headers(${target} PRIVATE ${ARGN})
+  endif()
+endfunction()
+
 # Adds every .cpp file of each folder to a target. With POLYROPE_UNITY_BUILD a folder compiles as one unit, so that
 # the libraries' headers, which cost more to compile than our own code does, are read once for it.
 function(polyrope_folders target)

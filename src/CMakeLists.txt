@@ -14,13 +14,22 @@ polyrope_defaults(polyrope_core)
 polyrope_folders(polyrope_core base runtime rotary coordinates conventions attention attention/modifiers
                  cache linear)
 
-file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cpp)
-target_sources(polyrope_core PRIVATE ${kernels})
-polyrope_kernels(polyrope_core ${kernels})
 target_compile_options(polyrope_core PRIVATE $<$<CONFIG:Release>:-O2>)  # it builds faster than -O3
+polyrope_precompile(polyrope_core <Eigen/Core> <fmt/core.h> <filesystem> <memory_resource>)
+
+# The kernels are a target of their own, since they have other flags and other headers.
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cpp)
+add_library(polyrope_core_kernels OBJECT ${kernels})
+target_sources(polyrope_core PRIVATE $<TARGET_OBJECTS:polyrope_core_kernels>)
+polyrope_defaults(polyrope_core_kernels)
+polyrope_compile_alone(polyrope_core_kernels ${kernels})
+target_include_directories(polyrope_core_kernels PRIVATE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(polyrope_core_kernels PRIVATE DNNL::dnnl Eigen3::Eigen fmt::fmt hwy::hwy OpenMP::OpenMP_CXX)
+polyrope_precompile(polyrope_core_kernels <algorithm> <atomic> <cmath> <functional> <memory> <optional> <span> <string>
+                                          <vector> $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:<immintrin.h$<ANGLE-R>>)
 # CPUs older than AVX2 get the plain loops. The kernels keep vectors in arrays, which needs them sized.
 set(unused_targets HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)
-set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(${unused_targets})")
+target_compile_definitions(polyrope_core_kernels PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})" EIGEN_MAX_ALIGN_BYTES=64)
 # GCC's default allocator spills a sum inside the inner loop, though registers are free. That costs decode up to 40%.
 set_property(SOURCE kernels/gemm/in_place.cpp kernels/gemm/simd_float.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)

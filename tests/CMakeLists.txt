@@ -89,5 +89,6 @@ endif()
 # See sanitizers.cmake. The core does the arithmetic, which takes minutes without optimisation.
 if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
   target_compile_options(polyrope_core PRIVATE -O1)
+  target_compile_options(polyrope_core_kernels PRIVATE -O1)
   target_compile_options(test_kernels PRIVATE -fno-omit-frame-pointer)  # leaks.txt looks past its malloc
 endif()

@@ -4,7 +4,7 @@
 #include "polyrope/backward.h"
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "attention/backward_tile.h"
 #include "attention/key_centre.h"
@@ -121,23 +121,25 @@ class Backward {
             {keys + width * rows_for(source_.k), Type::kF32, source_.v.channels(), width}};
   }
 
-  /// Gives the block its place in `memory`, which may be null, and returns its size.
-  Index lay_out(const Head& head, Index index, std::byte* memory, BackwardBlock& block) const {
-    const Span slots = piece(head.slots, kBlockKeys, index);
+  /// A block's forms, not yet given memory.
+  BackwardBlock block_of(const Head& head, Index index) const {
     const auto layout = [&](Index key_width, Index value_width) {
-      return KeyBlock::layout(head.tiling.packed_type, slots, key_width, value_width,
-                              runtime_.gemm().packs_for_onednn());
+      return KeyBlock::layout(head.tiling.packed_type, piece(head.slots, kBlockKeys, index), key_width,
+                              value_width, runtime_.gemm().packs_for_onednn());
     };
-    // The forward pass's forms serve, with the roles of keys and values swapped in the second.
-    KeyBlock swapped = layout(source_.v.channels(), source_.k.channels());
-    block.scoring = layout(source_.k.channels(), 1);
-    if (memory) {
-      block.scoring.place(memory);
-      swapped.place(memory + block.scoring.bytes());
-    }
-    block.values = swapped.keys;
-    block.keys = swapped.values;
-    return block.scoring.bytes() + swapped.bytes();
+    BackwardBlock block{layout(source_.k.channels(), 1), layout(source_.v.channels(), source_.k.channels())};
+    if (!head.tiling.scheme) return block;
+    block.quantized_scoring.emplace(*head.tiling.scheme, block.scoring);
+    block.quantized_swapped.emplace(*head.tiling.scheme, block.swapped);
+    return block;
+  }
+
+  template <class Visit>
+  static void for_each_form(BackwardBlock& block, const Visit& visit) {
+    visit(block.scoring);
+    visit(block.swapped);
+    if (block.quantized_scoring) visit(*block.quantized_scoring);
+    if (block.quantized_swapped) visit(*block.quantized_swapped);
   }
 
   void pack(Worker& worker, const Head& head, BackwardBlock& block) const {
@@ -149,23 +151,25 @@ class Backward {
                              slots.size(), source_.k.channels()};
     kernels::copy_rotated(rows_of_head(source_.k, head.key_head).rows(slots), keys,
                           source_.rotator.forward(slots.begin, head.key_head, queries_.key_heads));
-    kernels::write_rows(keys, block.keys, 0);
+    kernels::write_rows(keys, block.swapped.values, 0);
     add_centre(keys, scoring.centre, -1);
     kernels::write_columns(keys, scoring.keys, 0);
-    kernels::write_columns(rows_of_head(source_.v, head.key_head).rows(slots), block.values, 0);
+    kernels::write_columns(rows_of_head(source_.v, head.key_head).rows(slots), block.swapped.keys, 0);
   }
 
   void run_share(Worker& worker, const Head& head, Index share, float* sums) const {
     std::fill_n(sums, floats_of(head), 0.0F);
-    std::vector<BackwardBlock> blocks(head.blocks());
+    std::vector<BackwardBlock> blocks;
+    blocks.reserve(head.blocks());
     Index bytes = 0;
     for (Index index = 0; index < head.blocks(); ++index)
-      bytes += lay_out(head, index, nullptr, blocks[index]);
+      for_each_form(blocks.emplace_back(block_of(head, index)),
+                    [&](const auto& form) { bytes += form.bytes(); });
     std::byte* memory = worker.packed.reserve(bytes);
     std::fill_n(memory, bytes, std::byte{0});  // a weight of zero must not meet NaN in the padding
     for (Index index = 0; index < head.blocks(); ++index) {
       BackwardBlock& block = blocks[index];
-      memory += lay_out(head, index, memory, block);
+      for_each_form(block, [&](auto& form) { form.place(std::exchange(memory, memory + form.bytes())); });
       std::tie(block.key_grad, block.value_grad) = sums_of(head, index, sums);
       pack(worker, head, block);
     }

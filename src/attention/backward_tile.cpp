@@ -14,6 +14,21 @@
 namespace polyrope {
 namespace {
 
+/// The left side of several products, prepared once.
+struct LeftSide {
+  kernels::ConstRows operand;
+  std::optional<kernels::QuantizedA> quantized;
+
+  LeftSide rows(Span span) const {
+    return {operand.rows(span), quantized ? std::optional(quantized->rows(span)) : std::nullopt};
+  }
+};
+
+/// A kernel takes either a narrower copy or integers, so one buffer serves both.
+LeftSide left_side(const kernels::GemmPlan& plan, kernels::ConstRows floats, Buffer& memory) {
+  return {plan.operand(floats, memory), plan.quantized(floats, memory)};
+}
+
 class BackwardLoop {
  public:
   BackwardLoop(Worker& worker, const Tile& tile, const Attended& attended)
@@ -30,15 +45,15 @@ class BackwardLoop {
     q_.meet({});
     const kernels::Rows out_grad = plan_.matrix(worker.out_grad, Type::kF32, widths_.value);
     load(attended.out_grad, out_grad);
-    out_grad_ = plan_.operand(out_grad, worker.narrow_out_grad);
+    out_grad_ = left_side(plan_, out_grad, worker.narrow_out_grad);
     find_outcomes(attended, out_grad);
     transpose(out_grad);
     std::fill_n(q_grad_.row<float>(0), q_grad_.count * q_grad_.stride, 0.0F);
   }
 
-  void run(std::span<const BackwardBlock> blocks, View q_grad) {
+  void run(std::span<BackwardBlock> blocks, View q_grad) {
     const VisibleRange range(visible_);
-    for (const BackwardBlock& block : blocks) {
+    for (BackwardBlock& block : blocks) {
       const Span slots = range.within(block.scoring.slots());
       if (!slots.empty()) add_block(block, slots, range.all_see(slots));
     }
@@ -93,30 +108,32 @@ class BackwardLoop {
     kernels::transpose_words(q_.floats().data, widths_.key, tile_.rows(), widths_.key, both.data, depth);
     kernels::transpose_words(out_grad.data, widths_.value, tile_.rows(), widths_.value, both.at(first_value),
                              depth);
-    const kernels::ConstRows operand = channel_plan_.operand(both, worker_.narrow_transposed);
+    const LeftSide operand = left_side(channel_plan_, both, worker_.narrow_transposed);
     q_transposed_ = operand.rows({0, widths_.key});
     out_grad_transposed_ = operand.rows({first_value, both.count});
   }
 
-  void add_block(const BackwardBlock& block, Span slots, bool all_seen) {
+  void add_block(BackwardBlock& block, Span slots, bool all_seen) {
     const Span live = moved(slots, -block.scoring.first_slot);
     const Span padded = channel_plan_.widened(plan_.widened(live));
     const kernels::Rows weights = plan_.matrix(worker_.scores, Type::kF32, padded.size());
     const kernels::Rows score_grad = plan_.matrix(worker_.score_grad, Type::kF32, padded.size());
     const Span rows{0, tile_.rows()};
-    const auto multiply_columns = [&](kernels::ConstRows a, const kernels::Panels& b, kernels::Rows c,
-                                      std::optional<kernels::QuantizedA> quantized) {
-      worker_.gemm.run(plan_, {.a = a,
-                               .b = b,
-                               .depth = {0, b.depth},
-                               .live = {0, b.depth},
+    const auto multiply_columns = [&](const LeftSide& a, const KeyBlock& b,
+                                      std::optional<QuantizedBlock>& quantized, kernels::Rows c) {
+      const Span depth{0, b.keys.depth};
+      worker_.gemm.run(plan_, {.a = a.operand,
+                               .b = b.keys,
+                               .depth = depth,
+                               .live = depth,
                                .columns = padded,
                                .c = c,
-                               .quantized_a = quantized});
+                               .quantized_a = a.quantized,
+                               .b_cache = quantized ? &quantized->keys : nullptr});
     };
     q_.meet(block.scoring);
-    multiply_columns(q_.operand(rows), block.scoring.keys, weights, q_.quantized(rows));
-    multiply_columns(out_grad_, block.values, score_grad, std::nullopt);
+    multiply_columns({q_.operand(rows), q_.quantized(rows)}, block.scoring, block.quantized_scoring, weights);
+    multiply_columns(out_grad_, block.swapped, block.quantized_swapped, score_grad);
     for (Index row = 0; row < rows.end && (!all_seen || live != padded); ++row) {
       const Index token = row / queries_.group_size;
       queries_.mask.hide_unseen(weights.row<float>(row), tile_.tokens.begin + token, visible_[token],
@@ -125,25 +142,28 @@ class BackwardLoop {
     kernels::softmax_backward(weights, q_.scaling(rows), outcomes_, score_grad,
                               queries_.precision != kernels::Precision::kF32);
 
-    worker_.gemm.run(plan_, {.a = plan_.operand(score_grad, worker_.narrow_weights),
-                             .b = block.keys,
-                             .depth = padded,
-                             .live = live,
-                             .columns = {0, widths_.key},
-                             .c = q_grad_,
-                             .accumulate = true});
+    worker_.gemm.run(plan_,
+                     {.a = plan_.operand(score_grad, worker_.narrow_weights),
+                      .b = block.swapped.values,
+                      .depth = padded,
+                      .live = live,
+                      .columns = {0, widths_.key},
+                      .c = q_grad_,
+                      .accumulate = true,
+                      .b_cache = block.quantized_swapped ? &*block.quantized_swapped->values : nullptr});
     add_transposed(q_transposed_, score_grad, block.key_grad.columns(padded));
     add_transposed(out_grad_transposed_, weights, block.value_grad.columns(padded));
   }
 
-  void add_transposed(kernels::ConstRows a, kernels::Rows b, kernels::Rows sum) const {
-    worker_.gemm.run(channel_plan_, {.a = a,
+  void add_transposed(const LeftSide& a, kernels::Rows b, kernels::Rows sum) const {
+    worker_.gemm.run(channel_plan_, {.a = a.operand,
                                      .b = kernels::Panels::plain(b),
-                                     .depth = {0, a.width},
+                                     .depth = {0, a.operand.width},
                                      .live = {0, b.count},
                                      .columns = {0, b.width},
                                      .c = sum,
-                                     .accumulate = true});
+                                     .accumulate = true,
+                                     .quantized_a = a.quantized});
   }
 
   Worker& worker_;
@@ -159,13 +179,13 @@ class BackwardLoop {
   TileQueries q_;
   std::span<Visible> visible_;
   kernels::Rows q_grad_;
-  kernels::ConstRows out_grad_, q_transposed_, out_grad_transposed_;
+  LeftSide out_grad_, q_transposed_, out_grad_transposed_;
   kernels::RowOutcome* outcomes_ = nullptr;
 };
 
 }  // namespace
 
-void backward_tile(Worker& worker, const Tile& tile, std::span<const BackwardBlock> blocks,
+void backward_tile(Worker& worker, const Tile& tile, std::span<BackwardBlock> blocks,
                    const Attended& attended, View q_grad) {
   [[maybe_unused]] const kernels::FlushDenormals flush;
   BackwardLoop(worker, tile, attended).run(blocks, q_grad);

@@ -16,9 +16,12 @@ namespace polyrope {
 struct BackwardBlock {
   /// Its values are not used.
   KeyBlock scoring;
-  /// With a column for each token, and with a row for each.
-  kernels::Panels values;
-  kernels::Panels keys;
+  /// The forward pass's two forms with the roles swapped: values have a column for each token, and keys a
+  /// row.
+  KeyBlock swapped;
+  /// Those two as integers, if the tiles share them so.
+  std::optional<QuantizedBlock> quantized_scoring;
+  std::optional<QuantizedBlock> quantized_swapped;
   /// f32, with a row for each channel, and spare rows up to any kernel's padding.
   kernels::Rows key_grad;
   kernels::Rows value_grad;
@@ -26,7 +29,7 @@ struct BackwardBlock {
 
 /// Writes the gradient of the tile's queries, and adds to those of the blocks. The tile's own blocks are not
 /// read.
-void backward_tile(Worker& worker, const Tile& tile, std::span<const BackwardBlock> blocks,
+void backward_tile(Worker& worker, const Tile& tile, std::span<BackwardBlock> blocks,
                    const Attended& attended, View q_grad);
 
 }  // namespace polyrope

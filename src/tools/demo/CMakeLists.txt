@@ -1,5 +1,6 @@
 add_executable(polyrope-demo)
 polyrope_defaults(polyrope-demo)
+target_compile_options(polyrope-demo PRIVATE $<$<CONFIG:Release>:-O1>)
 polyrope_folders(polyrope-demo .)
 target_compile_definitions(polyrope-demo PRIVATE POLYROPE_PHOTO="${PROJECT_SOURCE_DIR}/examples/cat.jpg")
 target_link_libraries(polyrope-demo PRIVATE polyrope_tools OpenCV::imgproc)
