@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "layout/dom.h"
+#include "layout/json_cursor.h"
 
 namespace polyrope::layout {
 
@@ -11,15 +12,34 @@ namespace polyrope::layout {
 /// nodes.
 class AxTree {
  public:
-  /// `nodes` may be absent.
-  explicit AxTree(const Field& nodes);
+  /// Reads the tree of a capture, if it has one, straight from the text: it is several times as long as the
+  /// snapshot, and little of it is used.
+  explicit AxTree(std::string_view capture);
+
+  bool present() const { return !place_.empty(); }
+  /// Where the list of nodes lies in the capture, in bytes.
+  Span place() const { return place_; }
 
   /// Gives a document's nodes their roles, names and states, and marks those that the tree ignores. Returns
   /// false, and changes nothing, if the tree is not of this document: each frame has its own.
   bool describe(std::vector<DomNode>& nodes) const;
 
  private:
-  std::unordered_map<Index, Field> by_dom_id_;
+  struct Node {
+    std::optional<std::string> role;
+    std::string name;
+    bool ignored = false;
+    bool disabled = false;
+    std::optional<bool> focused;
+    std::optional<bool> checked;
+  };
+
+  void read_nodes(JsonCursor& json);
+  void read_property(JsonCursor& json, Node& node) const;
+
+  std::string_view capture_;  // only while it is read
+  Span place_;
+  std::unordered_map<Index, Node> by_dom_id_;
 };
 
 }  // namespace polyrope::layout

@@ -1,5 +1,6 @@
 // Tells a file's format from its content.
 
+#include "layout/ax_tree.h"
 #include "layout/readers.h"
 
 namespace polyrope::layout {
@@ -24,11 +25,11 @@ std::vector<Draft> read_markup(std::string_view text, const Screenshot& screensh
   return text.contains("<doc>") ? read_poppler(text, screenshot) : read_hocr(text);
 }
 
-nlohmann::json parse_what_is_read(std::string_view text) {
+nlohmann::json parse_what_is_read(std::string_view text, const AxTree& ax_tree) {
   try {
-    if (text.contains("\"backendDOMNodeId\":") && text.contains("\"documents\":")) {
-      return parse_layout_json(without_members(
-          text, {"type", "sources", "chromeRole", "nodeId", "parentId", "childIds", "ignoredReasons"}));
+    if (ax_tree.present()) {
+      const auto [begin, end] = ax_tree.place();
+      return parse_layout_json(fmt::format("{}[]{}", text.substr(0, begin), text.substr(end)));
     }
     if (text.contains("\"rec_polys\":"))
       return parse_layout_json(without_members(text, {"dt_polys", "rec_boxes", "rec_scores"}));
@@ -38,12 +39,22 @@ nlohmann::json parse_what_is_read(std::string_view text) {
   return parse_layout_json(text);
 }
 
+AxTree ax_tree_in(std::string_view text) {
+  try {
+    return AxTree(text.contains("\"documents\"") ? text : "");
+  } catch (const Error&) {
+    parse_layout_json(text);  // which has the better message if this is not JSON at all
+    throw;
+  }
+}
+
 std::vector<Draft> read_json(std::string_view text, const Screenshot& screenshot) {
-  const nlohmann::json json = parse_what_is_read(text);
+  const AxTree ax_tree = ax_tree_in(text);
+  const nlohmann::json json = parse_what_is_read(text, ax_tree);
   Field document(json);
   if (document.is_object()) document = document["result"] | document;  // a whole DevTools message
   if (document.is_object() && !document["elements"]) {
-    if (document["documents"]) return one_page(read_snapshot(document, screenshot));
+    if (document["documents"]) return one_page(read_snapshot(document, ax_tree, screenshot));
     require(!document["nodes"],
             "an accessibility tree has no boxes: save it in one object with DOMSnapshot.captureSnapshot's "
             "result");

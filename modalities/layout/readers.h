@@ -11,6 +11,8 @@
 
 namespace polyrope::layout {
 
+class AxTree;
+
 inline constexpr std::string_view kIosTypePrefix = "XCUIElementType";
 
 /// Reads `value`, which is the attribute or cell `field`. Only an error calls `place`.
@@ -89,7 +91,7 @@ std::vector<Draft> read_poppler(std::string_view text, const Screenshot& screens
 std::vector<Draft> read_tesseract(std::string_view table);
 bool is_paddle(const Field& document);
 std::vector<Draft> read_paddle(const Field& document, const Screenshot& screenshot);
-Draft read_snapshot(const Field& snapshot, const Screenshot& screenshot);
+Draft read_snapshot(const Field& snapshot, const AxTree& ax_tree, const Screenshot& screenshot);
 Draft read_box_list(const Field& document, const Screenshot& screenshot);
 
 }  // namespace polyrope::layout

@@ -43,13 +43,12 @@ Transform scroll_of(const Field& document) {
 
 class SnapshotReader {
  public:
-  explicit SnapshotReader(const Field& snapshot)
+  SnapshotReader(const Field& snapshot, const AxTree& ax_tree)
       : documents_(snapshot["documents"].items()),
         seen_(documents_.size()),
         strings_(snapshot["strings"]),
         metrics_(snapshot["layoutMetrics"]),
-        ax_nodes_(snapshot["nodes"]),
-        ax_tree_(ax_nodes_) {
+        ax_tree_(ax_tree) {
     if (snapshot["computedStyles"]) styles_ = snapshot["computedStyles"].list<std::string>();
     if (!std::ranges::contains(styles_, "visibility")) {
       draft_.warn(
@@ -92,9 +91,9 @@ class SnapshotReader {
     std::vector<DomNode> nodes = read_dom(documents_[document], strings_, styles_);
     require(!nodes.empty(), "documents[{}] has no nodes", document);
     const bool described = ax_tree_.describe(nodes);
-    require(described || document > 0 || !ax_nodes_,
-            "no backendDOMNodeId in {} is the snapshot's document: capture both from one load of the page",
-            ax_nodes_);
+    require(
+        described || document > 0 || !ax_tree_.present(),
+        "no backendDOMNodeId in nodes is the snapshot's document: capture both from one load of the page");
     return nodes;
   }
 
@@ -252,16 +251,15 @@ class SnapshotReader {
   std::vector<bool> seen_;
   DomStrings strings_;
   Field metrics_;
-  Field ax_nodes_;
-  AxTree ax_tree_;
+  const AxTree& ax_tree_;
   std::vector<std::string> styles_;
   Draft draft_;
 };
 
 }  // namespace
 
-Draft read_snapshot(const Field& snapshot, const Screenshot& screenshot) {
-  return SnapshotReader(snapshot).read(screenshot);
+Draft read_snapshot(const Field& snapshot, const AxTree& ax_tree, const Screenshot& screenshot) {
+  return SnapshotReader(snapshot, ax_tree).read(screenshot);
 }
 
 }  // namespace polyrope::layout

@@ -33,7 +33,9 @@ std::string as_utf8(std::string_view bytes) {
 }  // namespace
 
 bool is_ascii(std::string_view text) {
-  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+  unsigned char bits = 0;  // with no early exit, the loop vectorises
+  for (const char byte : text) bits |= byte;
+  return bits < 0x80;
 }
 
 std::string decoded(std::string_view bytes) {

@@ -141,6 +141,28 @@ TEST(AccessibilityTree, GivesASnapshotRolesNamesAndFocus) {
               Refuses("one load of the page"));
 }
 
+TEST(AccessibilityTree, IsReadInAnyOrderAndSpellingAndItsErrorsNameALine) {
+  const Layout plain = read_layout(layout_sample("sign_in.json"));
+  const Index field = index_of(plain, "Revealed");
+  // The first node with an id counts.
+  const auto with_node = [&](const std::string& members) {
+    return sample_with(
+        "sign_in.json", R"("nodes":[)",
+        "\"nodes\" : [\n{" + members + ", \"backendDOMNodeId\": " + plain.elements[field].id + "},");
+  };
+  const std::string odd = with_node(R"("other": ["\\", "\"]}"], "role": null, "name": {"value": "\u00e9\\"},
+      "properties": [{"value": {"value": "true"}, "name": "checked"}, {"name": "url", "value": {"value": 1}}])");
+  for (const std::string& text : {odd, R"({"id": 1, "result": )" + odd + "}"}) {
+    const LayoutElement element = parse_page(text).elements[field];
+    EXPECT_EQ(element.text, "é\\");
+    EXPECT_EQ(element.checked, true);
+  }
+  EXPECT_THAT([&] { parse_page(with_node(R"("ignored": 0)")); },
+              Refuses("line 2, column 13: the JSON must have true or false"));
+  EXPECT_THAT([&] { parse_page(with_node(R"("name": {"value": 5})")); }, Refuses("must have a string"));
+  EXPECT_THAT([&] { parse_page(odd.substr(0, odd.size() - 900)); }, Refuses("not valid JSON"));
+}
+
 TEST(Snapshot, WithAWrongIndexIsRefused) {
   const std::string cases[][3] = {
       {R"("parentIndex":[-1,0)", R"("parentIndex":[-1,1)", "documents[0].nodes.parentIndex[1] is 1"},
