@@ -58,10 +58,11 @@ Operations CostModel::count(Span slots, std::span<const Picture* const> images) 
   for (const Picture* image : images) {
     const double patch_area = settings.patch * settings.patch;
     const double patches = image->frames[0].total() / patch_area;
-    const double window_patches = std::min(patches, settings.window * settings.window / patch_area);
-    const double keys_in_all_blocks = full_blocks * patches + (vision.depth - full_blocks) * window_patches;
-    work.projections += patches * vision.depth * projection_operations(vision, mlp_matrices);
-    work.vision_attention += patches * keys_in_all_blocks * attention_operations(vision);
+    const double rows = image->encoder_rows(settings);
+    const double window_rows = rows * std::min(1.0, settings.window * settings.window / patch_area / patches);
+    const double keys_in_all_blocks = full_blocks * rows + (vision.depth - full_blocks) * window_rows;
+    work.projections += rows * vision.depth * projection_operations(vision, mlp_matrices);
+    work.vision_attention += rows * keys_in_all_blocks * attention_operations(vision);
   }
   return work;
 }

@@ -7,6 +7,7 @@
 #include "base/require.h"
 #include "polyrope/patches.h"
 #include "vlm/hub/digest.h"
+#include "vlm/layers/patch_groups.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -25,6 +26,10 @@ Picture copy_frames(std::span<const cv::Mat> frames) {
 }
 
 }  // namespace
+
+Index Picture::encoder_rows(const PictureSettings& settings) const {
+  return groups.empty() ? (frames[0].size() / settings.patch).area() : std::ranges::max(groups) + 1;
+}
 
 void Prompt::add_tokens(std::span<const TokenId> ids) {
   if (ids.empty()) return;
@@ -92,6 +97,16 @@ void Prompt::append(const Prompt& other) {
   for (Picture image : other.images_) {
     image.slots = moved(image.slots, offset);
     images_.push_back(std::move(image));
+  }
+}
+
+void Prompt::merge_patches() {
+  for (Picture& image : images_) {
+    if (!image.groups.empty()) continue;
+    std::vector<Index> groups = group_patches(image.frames, sequence_.convention().pictures);
+    if (groups.back() + 1 == std::ssize(groups)) continue;  // no two are alike
+    image.groups = std::move(groups);
+    image.digest += "-merged";
   }
 }
 

@@ -103,8 +103,8 @@ struct Session::State {
     Ticker tick(progress, "encoding images", std::ssize(wanted) * parts.encoder->depth());
     for (const auto& [digest, image] : wanted) {
       const Patches patches = cut_patches(image->frames, model.convention().pictures);
-      features.emplace(
-          digest, parts.encoder->encode(cpu, patches.values, patches.grid, attention_type, std::ref(tick)));
+      features.emplace(digest, parts.encoder->encode(cpu, patches.values, patches.grid, image->groups,
+                                                     attention_type, std::ref(tick)));
     }
     return std::ssize(wanted);
   }

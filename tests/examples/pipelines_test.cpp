@@ -11,21 +11,6 @@ Outcome run_pipeline(const std::string& name, std::vector<std::string> arguments
   return run_program(arguments);
 }
 
-/// Makes a tiny checkpoint repeat `text`, whatever it is asked: with a final norm of zero all logits tie, and
-/// greedy decoding takes token 0.
-void script(const CheckpointCopy& copy, const std::string& text) {
-  std::string file = contents_of(copy / "model.safetensors");
-  const std::size_t header_bytes = *reinterpret_cast<const std::uint64_t*>(file.data());
-  const Json header = Json::parse(file.substr(8, header_bytes));
-  const std::vector<std::size_t> norm = header.at("model.language_model.norm.weight")["data_offsets"];
-  std::fill_n(&file[8 + header_bytes + norm[0]], norm[1] - norm[0], 0);
-  copy.write("model.safetensors", file);
-
-  Json tokenizer = Json::parse(contents_of(copy / "tokenizer.json"));
-  tokenizer["added_tokens"].push_back({{"id", 0}, {"content", text}, {"special", false}});
-  copy.write("tokenizer.json", tokenizer.dump());
-}
-
 TEST(Pipelines, ASecondQuestionAboutAnImageReusesTheCache) {
   for (const char* family : {"qwen2_5_vl", "idefics3"}) {
     SCOPED_TRACE(family);

@@ -37,6 +37,21 @@ class CheckpointCopy : public ScratchFolder {
   vlm::Model load() const { return vlm::Model::load(path(), {.precision = Type::kF32}); }
 };
 
+/// Makes a tiny checkpoint repeat `text`, whatever it is asked: with a final norm of zero all logits tie, and
+/// greedy decoding takes token 0.
+inline void script(const CheckpointCopy& copy, const std::string& text) {
+  std::string file = contents_of(copy / "model.safetensors");
+  const std::size_t header_bytes = *reinterpret_cast<const std::uint64_t*>(file.data());
+  const Json header = Json::parse(file.substr(8, header_bytes));
+  const std::vector<std::size_t> norm = header.at("model.language_model.norm.weight")["data_offsets"];
+  std::fill_n(&file[8 + header_bytes + norm[0]], norm[1] - norm[0], 0);
+  copy.write("model.safetensors", file);
+
+  Json tokenizer = Json::parse(contents_of(copy / "tokenizer.json"));
+  tokenizer["added_tokens"].push_back({{"id", 0}, {"content", text}, {"special", false}});
+  copy.write("tokenizer.json", tokenizer.dump());
+}
+
 template <class Numbers>
 auto AllNear(const Numbers& expected, double tolerance) {
   return ::testing::Pointwise(::testing::DoubleNear(tolerance),

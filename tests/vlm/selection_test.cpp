@@ -40,15 +40,16 @@ TEST(SelectedVideo, KeepsEveryTimestampAndPositionAndTheImageAfterItStaysPut) {
     if (number == 4) speckled({8, 8}, 2).copyTo(frame(cv::Rect(8, 8, 8, 8)));
     write_image(frames / (std::to_string(number) + ".png"), frame);
   }
-  const std::vector<vlm::Part> question{vlm::Video{frames.path()}, speckled({16, 8}, 3), "What?"};
+  const std::vector<vlm::Part> question{vlm::Video{frames.path()}, speckled({8, 8}, 3), "What?"};
   for (const char* family : {"qwen2_vl", "qwen2_5_vl", "qwen3_vl"}) {
     SCOPED_TRACE(family);
     const vlm::Model model = tiny_model(family);
     vlm::Chat all(model), some(model);
     all.ask(question, {.max_tokens = 1});
-    const vlm::Answer answer = some.ask(question, {.max_tokens = 1, .select = SelectOptions{}});
-    expect_filtered(some.session().prompt(), all.session().prompt(), {{0, 1, 2, 3}, {}, {3}, {0, 1}});
-    EXPECT_EQ(answer.visual_tokens, 14);
+    const vlm::Answer answer =
+        some.ask(question, {.max_tokens = 1, .select = SelectOptions{.keep = 5.0 / 12}});
+    expect_filtered(some.session().prompt(), all.session().prompt(), {{0, 1, 2, 3}, {}, {3}, {0}});
+    EXPECT_EQ(answer.visual_tokens, 13);
     EXPECT_EQ(answer.dropped_tokens, 7);
     EXPECT_EQ(answer.encoded_pictures, 3);
   }
@@ -73,13 +74,16 @@ TEST(SelectedTokens, BringTheirOwnFeatures) {
 TEST(SelectedScreenshot, KeepsTheTokensUnderItsElementsInEachTile) {
   const vlm::Model model = tiny_model("idefics3");
   const int side = model.convention().pictures.longest_side;
-  const cv::Mat screen = speckled({side, side}, 1);
-  const Layout layout = parse_pages("[[0.5, 0.5, 1, 1]]", {.size = screen.size()})[0];
+  // The element touches the inner token of each tile. In the overview it touches all, and the last is
+  // busiest.
+  cv::Mat screen = speckled({side, side}, 1) / 4;
+  speckled({side / 2, side / 2}, 2).copyTo(screen(cv::Rect(side / 2, side / 2, side / 2, side / 2)));
+  const Layout layout = parse_pages("[[0.3, 0.3, 0.7, 0.7]]", {.size = screen.size()})[0];
   vlm::Chat all(model), some(model);
   all.ask({screen, "What?"}, {.max_tokens = 1});
-  some.ask({vlm::Screenshot{screen, layout}, "What?"}, {.max_tokens = 1, .select = SelectOptions{}});
-  // A tile that holds no element keeps one token.
-  expect_filtered(some.session().prompt(), all.session().prompt(), {{0}, {0}, {0}, {0, 1, 2, 3}, {3}});
+  some.ask({vlm::Screenshot{screen, layout}, "What?"},
+           {.max_tokens = 1, .select = SelectOptions{.keep = 0.25}});
+  expect_filtered(some.session().prompt(), all.session().prompt(), {{3}, {2}, {1}, {0}, {3}});
 }
 
 TEST(Screenshot, LosesNoTokenUnlessSelectionIsAskedFor) {
@@ -98,21 +102,26 @@ TEST(Screenshot, LosesNoTokenUnlessSelectionIsAskedFor) {
   }
 }
 
-TEST(VlmProgram, SelectsByALayoutOrAShare) {
+TEST(VlmProgram, MergesOrDropsOnlyWhenAsked) {
   const ScratchFolder folder;
   const std::string image = folder / "screen.png", layout = folder.write("boxes.json", "[[8, 0, 24, 8]]");
-  write_image(image, speckled({32, 16}, 1));
+  cv::Mat screen = speckled({32, 16}, 1);
+  screen.colRange(0, 8).setTo(255);
+  write_image(image, screen);
   const auto run = [](std::vector<std::string> words) {
     words.insert(words.begin(), {POLYROPE_VLM, "--model", vlm_data("qwen3_vl"), "--prompt", "?",
                                  "--max-tokens", "1", "--json"});
     return run_program(words);
   };
   EXPECT_EQ(Json::parse(run({"--image", image, "--layout", layout}).out)["dropped_tokens"], 0);
-  const Json by_layout = Json::parse(run({"--image", image, "--layout", layout, "--select"}).out);
-  EXPECT_EQ(by_layout["visual_tokens"], 8);
-  EXPECT_EQ(by_layout["dropped_tokens"], 6);
+  const Json merged = Json::parse(run({"--image", image, "--layout", layout, "--select"}).out);
+  EXPECT_EQ(merged["visual_tokens"], 8);
+  EXPECT_EQ(merged["dropped_tokens"], 0);
+  EXPECT_EQ(merged["patches"], 32);
+  EXPECT_EQ(merged["encoder_rows"], 26);
   EXPECT_EQ(Json::parse(run({"--layout", layout, "--image", image, "--keep", "0.5"}).out)["dropped_tokens"],
             4);
+  EXPECT_THAT(run({"--image", image, "--offer", "list"}).err, ::testing::HasSubstr("needs a --layout"));
   EXPECT_THAT(run({"--layout", layout}).err, ::testing::HasSubstr("must follow the image"));
   EXPECT_THAT(run({"--image", image, "--keep", "50"}).err, ::testing::HasSubstr("keep is 50"));
 }

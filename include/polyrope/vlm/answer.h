@@ -24,7 +24,8 @@ struct Video {
   VideoOptions options;
 };
 
-/// An image with its elements. They guide AnswerOptions::select; without that, every token is kept.
+/// An image with its elements. They give Answer::element, and change what the model reads only under
+/// AnswerOptions::offer or AnswerOptions::select.
 struct Screenshot {
   cv::Mat image;
   Layout layout;
@@ -33,13 +34,25 @@ struct Screenshot {
 /// A piece of a question: UTF-8 text, an image that to_bgr() takes, a video or a screenshot.
 using Part = std::variant<std::string, cv::Mat, Video, Screenshot>;
 
+/// What the model is told of a Screenshot's elements: see set_of_marks.h.
+enum class Offer {
+  kNothing,
+  kList,   ///< their text follows the image, with a number for each that takes clicks
+  kMarks,  ///< the same, and the numbers are drawn on the image
+};
+
 struct AnswerOptions {
   Index max_tokens = 512;
   Sampling sampling;
   /// The area that each image is resized to at most, in place of the checkpoint's own limit.
   std::optional<Index> max_pixels;
-  /// Gives the language model only some tokens of each image and video, at their own positions.
+  /// Shortens the vision encoder's work on screens and documents, as Prompt::merge_patches() does. A video's
+  /// frames that look alike are merged too.
+  bool merge_patches = false;
+  /// With `keep`, gives the language model only that share of each image's and video's tokens, at their own
+  /// positions, which loses right answers. Without `keep`, it stands for `merge_patches`.
   std::optional<SelectOptions> select;
+  Offer offer = Offer::kNothing;
   /// Given the answer as it grows, in whole characters.
   std::function<void(std::string_view)> on_text;
   Progress progress;
@@ -60,6 +73,9 @@ struct Answer {
   bool finished = false;
   /// Its boxes and points, on the conversation's latest image.
   std::vector<Mark> marks;
+  /// If that image is a Screenshot: what takes a click at the first of `marks`, or else the element that the
+  /// answer names, as element_named() finds it. Its text is its whole label.
+  std::optional<LayoutElement> element;
   /// Not empty if there is reason to doubt the answer, as when the conversation is past the trained length.
   std::string warning;
 
@@ -71,6 +87,9 @@ struct Answer {
   /// The tokens of the question's images and videos, and how many of them selection dropped.
   Index visual_tokens = 0;
   Index dropped_tokens = 0;
+  /// Their patches, and the rows that these take in the vision encoder: fewer if some are merged.
+  Index patches = 0;
+  Index encoder_rows = 0;
   /// An estimate: the dropped tokens, at the pace at which the language model read the others.
   double seconds_saved = 0;
   /// From the question, preparing its images included.

@@ -14,13 +14,18 @@ namespace polyrope::vlm {
 /// One input of the vision encoder: an image, a tile, or the frames of one step of a video.
 struct Picture {
   std::vector<cv::Mat> frames;
-  /// SHA-256 of the frames' sizes and pixels.
+  /// SHA-256 of the frames' sizes and pixels, with a suffix if patches are merged.
   std::string digest;
   Span slots;
   /// For each slot, the index of the visual token that fills it.
   std::vector<Index> tokens;
   /// If it is a tile of a larger image, its column and row there.
   cv::Point tile;
+  /// For each patch, the group with which it shares a row in the vision encoder. Empty: none is merged.
+  std::vector<Index> groups;
+
+  /// The vision encoder's rows: one for each group, or else for each patch.
+  Index encoder_rows(const PictureSettings& settings) const;
 };
 
 /// The tokens of an image or a video to keep, as keep() takes them. Unset: all.
@@ -39,6 +44,9 @@ class Prompt {
                  const Kept& kept = {});
   /// Adds all of another prompt, placed anew from this one's cursor. No pixels are copied.
   void append(const Prompt& other);
+  /// Lets neighbouring patches that look alike, as in a flat background, share a row in the vision encoder.
+  /// It applies to the images and videos so far. Every token stays, but its features change a little.
+  void merge_patches();
 
   Index tokens() const { return std::ssize(ids_); }
   const std::vector<TokenId>& ids() const { return ids_; }

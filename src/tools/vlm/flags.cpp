@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/letter_case.h"
@@ -58,10 +59,15 @@ void AskFlags::add_to(CLI::App& program) {
   add_attachment("--image", Attachment::kImage, "An image; may be repeated");
   add_attachment("--video", Attachment::kVideo, "A video file or a folder of frames; may be repeated");
   add_attachment("--layout", Attachment::kLayout,
-                 "The elements of the --image before it, to guide --select and --keep");
-  program.add_flag("--select", selects,
-                   "Drop the tokens of flat background and of video that has not changed");
-  program.add_option("--keep", keep, "Select this share of each image's and video's tokens: 0.5");
+                 "The elements of the --image before it, to map the answer to, and for --offer and --keep");
+  program
+      .add_option("--offer", offer,
+                  "Put a layout's text and numbers in the prompt; marks also draws the numbers")
+      ->check(CLI::IsMember({"list", "marks"}));
+  program.add_flag("--select", answer.merge_patches,
+                   "Merge patches that look alike in the vision encoder: faster on screens and documents");
+  program.add_option("--keep", keep,
+                     "Keep only this share of the visual tokens, such as 0.5. It loses right answers");
   program.add_option("--prompt", prompt, "The question");
   program.add_flag("--chat", interactive, "Read further questions from standard input, one a line");
   program.add_option("--system", chat.system, "Replace the checkpoint's system turn");
@@ -97,7 +103,12 @@ void AskFlags::finish() {
   if (chat_template) chat.chat_template = vlm::TemplateSource::read(*chat_template);
   answer.template_variables = as_json_object(template_variables);
   video.max_pixels = answer.max_pixels;
-  if (selects || keep) answer.select.emplace(SelectOptions{.keep = keep}).validate();
+  if (keep) answer.select.emplace(SelectOptions{.keep = keep}).validate();
+  if (offer) {
+    require(interactive || std::ranges::contains(attachments, Attachment::kLayout, &Attachment::kind),
+            "--offer needs a --layout to take the elements from");
+    answer.offer = *offer == "list" ? vlm::Offer::kList : vlm::Offer::kMarks;
+  }
   // With one image there is no doubt, so its layout may come first.
   if (attachments.size() == 2 && attachments[0].kind == Attachment::kLayout) {
     std::swap(attachments[0], attachments[1]);

@@ -33,8 +33,8 @@ struct AskFlags {
   /// In the order of their flags.
   std::vector<Attachment> attachments;
   VideoOptions video;
-  bool selects = false;
   std::optional<double> keep;
+  std::optional<std::string> offer;
 
   std::optional<std::string> prompt;
   std::optional<std::string> messages;

@@ -18,6 +18,17 @@ Json marks_as_json(const std::vector<vlm::Mark>& marks) {
   return list;
 }
 
+Json element_as_json(const std::optional<LayoutElement>& element) {
+  if (!element) return nullptr;
+  const Box& box = element->box;
+  const std::optional<cv::Point2d>& click = element->click_point;
+  return {{"id", element->id},
+          {"role", element->role},
+          {"text", element->text},
+          {"box", {box.left, box.top, box.right, box.bottom}},
+          {"click_point", click ? Json{click->x, click->y} : Json()}};
+}
+
 }  // namespace
 
 void print_text(std::string_view text) {
@@ -29,6 +40,7 @@ void print_marks(const vlm::Answer& answer) {
   fmt::print("\n");
   int number = 0;
   for (const Json& mark : marks_as_json(answer.marks)) fmt::print("{}. {}\n", ++number, to_text(mark));
+  if (answer.element) fmt::print("element: {}\n", to_text(element_as_json(answer.element)));
   flush_output();
 }
 
@@ -39,10 +51,13 @@ void print_json(const vlm::Answer& answer, const vlm::Model& model, const vlm::S
                               {"text", answer.text},
                               {"finished", answer.finished},
                               {"marks", marks_as_json(answer.marks)},
+                              {"element", element_as_json(answer.element)},
                               {"reused_tokens", answer.reused_tokens},
                               {"encoded_pictures", answer.encoded_pictures},
                               {"visual_tokens", answer.visual_tokens},
                               {"dropped_tokens", answer.dropped_tokens},
+                              {"patches", answer.patches},
+                              {"encoder_rows", answer.encoder_rows},
                               {"seconds_saved", answer.seconds_saved},
                               {"seconds_to_first_token", answer.seconds_to_first_token},
                               {"tokens_per_second", answer.tokens_per_second},
@@ -59,9 +74,11 @@ void print_timing(const vlm::Answer& answer, Index max_tokens) {
              "{} prompt tokens ({} reused), first token after {:.2f} s; {} tokens at {:.1f} a second{}\n",
              answer.prompt_ids.size(), answer.reused_tokens, answer.seconds_to_first_token, answer.ids.size(),
              answer.tokens_per_second, answer.finished ? "" : cut);
+  if (answer.encoder_rows < answer.patches)
+    fmt::print(stderr, "merged {} patches into {} rows\n", answer.patches, answer.encoder_rows);
   if (answer.dropped_tokens == 0) return;
-  fmt::print(stderr, "kept {} of {} visual tokens, which saved about {:.2f} s\n",
-             answer.visual_tokens - answer.dropped_tokens, answer.visual_tokens, answer.seconds_saved);
+  fmt::print(stderr, "kept {} of {} visual tokens\n", answer.visual_tokens - answer.dropped_tokens,
+             answer.visual_tokens);
 }
 
 }  // namespace polyrope::cli

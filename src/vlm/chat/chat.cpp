@@ -4,7 +4,9 @@
 #include <chrono>
 
 #include "base/require.h"
+#include "polyrope/set_of_marks.h"
 #include "polyrope/utf8_stream.h"
+#include "vlm/chat/mentions.h"
 #include "vlm/chat/prompt_writer.h"
 #include "vlm/model_parts.h"
 
@@ -79,13 +81,35 @@ std::string opened_reasoning(const Prompt& prompt, const Model& model) {
   return end.ends_with("<think>") ? "<think>" : "";
 }
 
-std::vector<Mark> marks_on_latest_image(const std::string& text, std::span<const Media* const> media,
-                                        const Model& model) {
+std::optional<LayoutElement> element_meant(const Answer& answer, std::string_view text,
+                                           const Media& screenshot) {
+  const Layout& layout = *screenshot.layout;
+  const std::vector<LabelledElement> elements = numbered_elements(layout);
+  std::optional<LabelledElement> meant;
+  if (answer.marks.empty()) {
+    meant = element_named(elements, text, !screenshot.description.empty());
+  } else if (const std::optional<Index> hit = layout.element_at(
+                 Transform::resize(screenshot.original_size, layout.size)(answer.marks[0].box.centre()))) {
+    const auto target =
+        std::ranges::find(elements, layout.target_of(*hit).value_or(-1), &LabelledElement::element);
+    if (target != elements.end()) meant = *target;
+  }
+  if (!meant) return std::nullopt;
+  LayoutElement element = layout.elements[meant->element];
+  element.text = meant->label;
+  return element;
+}
+
+/// Finds the answer's marks and its element. `text` is the answer with any reasoning that the prompt opened.
+void ground_on_latest_image(Answer& answer, const std::string& text, std::span<const Media* const> media,
+                            const Model& model) {
   const auto latest = std::find_if(media.rbegin(), media.rend(),
                                    [](const Media* each) { return each->kind == Media::kImage; });
-  if (latest == media.rend()) return {};
-  return find_marks(text, Model::Parts::of(model).architecture.family.mark_units, (*latest)->original_size,
-                    (*latest)->resized_size);
+  if (latest == media.rend()) return;
+  const Media& image = **latest;
+  answer.marks = find_marks(text, Model::Parts::of(model).architecture.family.mark_units, image.original_size,
+                            image.resized_size);
+  if (image.layout) answer.element = element_meant(answer, without_reasoning(text), image);
 }
 
 }  // namespace
@@ -161,6 +185,8 @@ Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& opti
   for (const Media* fresh : media_in(std::span(turns).subspan(conversation_->turns.size()))) {
     answer.visual_tokens += fresh->visual_tokens;
     answer.dropped_tokens += fresh->dropped_tokens;
+    answer.patches += fresh->patches;
+    answer.encoder_rows += fresh->encoder_rows;
     for (const std::string& warning : fresh->warnings) add_warning(answer, warning);
   }
   const std::string too_long = length_warning(model.convention(), prompt.sequence().cursor());
@@ -179,7 +205,7 @@ Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& opti
   const Clock::time_point began = Clock::now();
   complete(session_, model.tokenizer(), sampler, stop_tokens_of(model, format), options, answer);
   answer.tokens_per_second = static_cast<double>(answer.ids.size() - 1) / seconds_since(began);
-  answer.marks = marks_on_latest_image(opened_reasoning(prompt, model) + answer.text, media, model);
+  ground_on_latest_image(answer, opened_reasoning(prompt, model) + answer.text, media, model);
   const auto said = std::span(answer.ids).first(answer.ids.size() - (answer.finished ? 1 : 0));
   if (too_long.empty())
     add_warning(answer, length_warning(model.convention(), prompt.sequence().cursor() + std::ssize(said)));

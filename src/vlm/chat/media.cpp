@@ -1,11 +1,14 @@
 #include "vlm/chat/media.h"
 
 #include <algorithm>
+#include <opencv2/core.hpp>
 
 #include "base/require.h"
 #include "polyrope/patches.h"
+#include "polyrope/set_of_marks.h"
 #include "polyrope/tiles.h"
 #include "vlm/chat/video_captions.h"
+#include "vlm/layers/patch_groups.h"
 #include "vlm/model_parts.h"
 
 namespace polyrope::vlm {
@@ -18,7 +21,12 @@ Layout within_tile(Layout layout, const Tiles& tiles, cv::Point tile) {
       Transform::resize(layout.size, cv::Size2d(tiles.rows[0].size(), tiles.rows.size()))
           .then(Transform::scroll(tile))
           .then(Transform::resize({1, 1}, side));
-  for (LayoutElement& element : layout.elements) element.box = to_tile(element.box);
+  for (LayoutElement& element : layout.elements) {
+    element.box = to_tile(element.box);
+    if (element.click_point) element.click_point = to_tile(*element.click_point);
+  }
+  for (HitRegion& region : layout.hit_regions) region.box = to_tile(region.box);
+  layout.from_file = layout.from_file.then(to_tile);
   layout.size = side;
   return layout;
 }
@@ -34,6 +42,15 @@ Kept kept_in_step(const Kept& kept, const Grid& grid, Index step) {
   return own;
 }
 
+/// Replaces each frame that looks like the last new one by that frame, so that a still scene's steps have one
+/// digest and are encoded once. Only whole frames qualify: the encoder spreads a change over the regions that
+/// did not change, so their old features would give the old answer.
+void merge_still_frames(std::span<cv::Mat> frames) {
+  for (std::size_t i = 1; i < frames.size(); ++i) {
+    if (cv::norm(frames[i], frames[i - 1], cv::NORM_INF) <= kAlikeLevels) frames[i] = frames[i - 1];
+  }
+}
+
 /// Writes what a processor puts in the place of one placeholder.
 class MediaWriter {
  public:
@@ -41,8 +58,10 @@ class MediaWriter {
 
   void write(const std::string& /*text*/) {}
   void write(const cv::Mat& image, const Layout* layout = nullptr);
-  void write(const Screenshot& screenshot) { write(screenshot.image, &screenshot.layout); }
+  void write(const Screenshot& screenshot);
   void write(const Video& video);
+  /// Merges the patches of what was written, if that is asked for, and counts them.
+  void finish();
 
   Media media;
 
@@ -62,7 +81,9 @@ class MediaWriter {
   const VisualMarkup& markup_;
   PictureSettings settings_;
   std::optional<Index> max_pixels_;
-  std::optional<SelectOptions> select_;
+  std::optional<SelectOptions> select_;  // only if it drops tokens
+  bool merges_;
+  Offer offer_;
   Prompt empty_;
   const Progress& progress_;
 };
@@ -72,7 +93,9 @@ MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options)
       markup_(architecture_.family.markup),
       settings_(model.convention().pictures),
       max_pixels_(options.max_pixels),
-      select_(options.select),
+      select_(options.select && options.select->keep ? options.select : std::nullopt),
+      merges_(options.merge_patches || (options.select && !options.select->keep)),
+      offer_(options.offer),
       empty_(model.convention()),
       progress_(options.progress) {
   require(architecture_.family.has_vision(), "this {} model reads only text, not images or video",
@@ -101,6 +124,13 @@ void MediaWriter::write(const cv::Mat& image, const Layout* layout) {
   media.resized_size = image_size(media.original_size, settings_);
   const cv::Mat resized = resample(bgr, media.resized_size);
   add_block().add_image(architecture_.image_token, resized, select({&resized, 1}, layout));
+}
+
+void MediaWriter::write(const Screenshot& screenshot) {
+  const Layout& layout = media.layout.emplace(screenshot.layout);
+  write(offer_ == Offer::kMarks ? draw_numbers(screenshot.image, layout) : screenshot.image,
+        select_ ? &layout : nullptr);
+  if (offer_ != Offer::kNothing) media.description = describe_layout(layout);
 }
 
 void MediaWriter::write_tiles(const cv::Mat& image, const Layout* layout) {
@@ -135,6 +165,7 @@ void MediaWriter::write(const Video& video) {
     report();
   });
   media.warnings.push_back(damage.warning);
+  if (merges_) merge_still_frames(frames);
   const Kept kept = select(frames);
   if (markup_.tiled()) return write_captioned_frames(clip, frames, kept);
   if (!markup_.timestamp.empty()) return write_timestamped_steps(clip, frames, kept);
@@ -165,12 +196,25 @@ void MediaWriter::write_captioned_frames(const VideoClip& clip, std::span<const 
   add_markup(kVideoEnding);
 }
 
+void MediaWriter::finish() {
+  for (auto& piece : media.pieces) {
+    auto* block = std::get_if<Prompt>(&piece);
+    if (block == nullptr) continue;
+    if (merges_) block->merge_patches();
+    for (const Picture& image : block->pictures()) {
+      media.patches += (image.frames[0].size() / settings_.patch).area();
+      media.encoder_rows += image.encoder_rows(settings_);
+    }
+  }
+}
+
 }  // namespace
 
 Media prepare_media(const Model& model, const Part& part, const AnswerOptions& options) {
   MediaWriter writer(model, options);
   writer.media.kind = std::holds_alternative<Video>(part) ? Media::kVideo : Media::kImage;
   std::visit([&](const auto& content) { writer.write(content); }, part);
+  writer.finish();
   return std::move(writer.media);
 }
 

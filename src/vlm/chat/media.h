@@ -26,6 +26,11 @@ struct Media {
   cv::Size resized_size;
   Index visual_tokens = 0;
   Index dropped_tokens = 0;
+  Index patches = 0;
+  Index encoder_rows = 0;
+  /// Of a screenshot: its elements, and their description if the model is to read it.
+  std::optional<Layout> layout;
+  std::string description;
   /// These go to Answer::warning.
   std::vector<std::string> warnings;
 };

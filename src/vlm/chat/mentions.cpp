@@ -47,14 +47,6 @@ std::string without(std::string_view text, std::string_view open, std::string_vi
   return kept += text.substr(0, text.find(open));
 }
 
-std::string without_reasoning(std::string_view answer) {
-  std::string text = without(without(answer, "<think>", "</think>"), "<thinking>", "</thinking>");
-  // GUI agents such as UI-TARS reason in a first line that begins with "Thought:".
-  return strip(text, "# \n").starts_with("Thought:") && text.find("Action:") != kNowhere
-             ? without(text, "Thought:", "Action:")
-             : text;
-}
-
 /// The numbers of "(1,2),(3,4)", "[[1, 2, 3, 4]]" or "1 2", a group for each innermost pair of brackets.
 /// Empty if the text has anything else, or a bracket that is not closed.
 std::vector<std::vector<double>> number_groups(std::string_view text) {
@@ -271,6 +263,14 @@ class MentionReader {
 };
 
 }  // namespace
+
+std::string without_reasoning(std::string_view answer) {
+  std::string text = without(without(answer, "<think>", "</think>"), "<thinking>", "</thinking>");
+  // GUI agents such as UI-TARS reason in a first line that begins with "Thought:".
+  return strip(text, "# \n").starts_with("Thought:") && text.find("Action:") != kNowhere
+             ? without(text, "Thought:", "Action:")
+             : text;
+}
 
 std::vector<Mention> find_mentions(std::string_view answer) {
   const std::string text = without_reasoning(answer);

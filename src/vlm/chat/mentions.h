@@ -14,6 +14,9 @@ struct Mention {
   std::array<double, 4> corners;
 };
 
+/// Without what is inside <think>, or in a "Thought:" before an "Action:".
+std::string without_reasoning(std::string_view answer);
+
 /// Those of an answer, in order, without the ones in its reasoning. marks.h lists the forms that are read.
 std::vector<Mention> find_mentions(std::string_view answer);
 

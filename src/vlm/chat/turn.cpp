@@ -36,7 +36,11 @@ Turn turn_of(const Message& message, const Model& model, const AnswerOptions& op
       if (const auto* words = std::get_if<std::string>(&part)) {
         turn.content.emplace_back(jinja::from_utf8(*words, jinja::kUntrusted));
       } else {
-        turn.content.emplace_back(std::make_shared<const Media>(prepare_media(model, part, options)));
+        const auto media = std::make_shared<const Media>(prepare_media(model, part, options));
+        turn.content.emplace_back(media);
+        if (media->description.empty()) continue;
+        const std::string listed = "The text on the screen:\n" + media->description + "\n\n";
+        turn.content.emplace_back(jinja::from_utf8(listed, jinja::kUntrusted));
       }
     }
   }

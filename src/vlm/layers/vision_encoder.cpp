@@ -8,6 +8,7 @@
 #include "base/require.h"
 #include "polyrope/absolute.h"
 #include "polyrope/tower.h"
+#include "vlm/layers/merged_rows.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -51,10 +52,10 @@ Merger::Merger(Weights& weights, const std::string& prefix, const MergerNames& n
   output_ = weights.linear({{prefix + names.output, architecture.decoder.width}}, joined_width, mlp);
 }
 
-TokenMatrix<> Merger::apply(Context& cpu, const TokenMatrix<>& patches) const {
+TokenMatrix<> Merger::apply(Context& cpu, TokenMatrix<> patches) const {
   // A token's patches are neighbours, so joining them only changes where the rows end.
-  TokenMatrix<> joined =
-      TokenMatrix<>::Map(patches.data(), patches.size() / output_.inputs(), output_.inputs());
+  TokenMatrix<> joined = std::move(patches);
+  joined.resize(joined.size() / output_.inputs(), output_.inputs());  // at one size, Eigen keeps the values
   norm_.apply(cpu, joined);
   return hidden_ ? project(cpu, *hidden_, joined, &output_) : project(cpu, output_, joined);
 }
@@ -92,16 +93,18 @@ VisionEncoder::VisionEncoder(Weights& weights, const Architecture& architecture,
   }
 }
 
-Features VisionEncoder::encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid, Type precision,
+Features VisionEncoder::encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid,
+                               std::span<const Index> groups, Type precision,
                                const std::function<void()>& after_block) const {
   // Patches go through the blocks window by window, which makes each window a run of slots.
   const Windows windows = tower_windows(convention_.pictures, grid);
   const std::vector<Index> reading_order = inverse_of(windows.order);
   const Coordinates coordinates = gather_tokens(patch_coordinates(convention_, grid), windows.order);
-  const Angles angles = convention_.angles(coordinates);
-  const AttendOptions whole{.precision = precision};
-  const AttendOptions windowed{.mask = Mask::none().with_segments(windows.boundaries),
-                               .precision = precision};
+  MergedRows rows(groups, windows);
+  const Angles angles = convention_.angles(rows.mean_coordinates(coordinates));
+  const AttendOptions whole{.precision = precision, .key_bias = rows.key_bias()};
+  AttendOptions windowed = whole;
+  windowed.mask = Mask::none().with_segments(rows.boundaries());
 
   TokenMatrix<> hidden = project(cpu, patch_projection_, gather_tokens(patches, windows.order));
   if (positions_side_ > 0) {
@@ -111,10 +114,11 @@ Features VisionEncoder::encode(Context& cpu, const TokenMatrix<>& patches, const
                                 {.extents = {positions_side_, positions_side_},
                                  .interpolate_to = {grid.rows * merge, grid.columns * merge}}));
   }
+  hidden = rows.merge(cpu, std::move(hidden));
 
   Features features(mergers_.size());
   const auto merge_into = [&](std::size_t level) {
-    features[level] = gather_tokens(mergers_[level].apply(cpu, hidden), reading_order);
+    features[level] = gather_tokens(mergers_[level].apply(cpu, rows.unmerge(cpu, hidden)), reading_order);
   };
   Workspace work;
   for (int block = 0; block < depth(); ++block) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "polyrope/convention.h"
@@ -21,7 +22,7 @@ class Merger {
   Merger(Weights& weights, const std::string& prefix, const MergerNames& names,
          const Architecture& architecture, Index joined_width, Index norm_width);
 
-  TokenMatrix<> apply(Context& cpu, const TokenMatrix<>& patches) const;
+  TokenMatrix<> apply(Context& cpu, TokenMatrix<> patches) const;
 
  private:
   NormWeights norm_;
@@ -38,8 +39,9 @@ class VisionEncoder {
   Index depth() const { return std::ssize(blocks_); }
 
   /// Encodes one image, tile or step of a video. `patches` has a row a patch, in merge order.
-  Features encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid, Type precision,
-                  const std::function<void()>& after_block) const;
+  /// `groups` is Picture::groups.
+  Features encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid, std::span<const Index> groups,
+                  Type precision, const std::function<void()>& after_block) const;
 
  private:
   Convention convention_;
