@@ -40,12 +40,14 @@ add_subdirectory(src)
 if(NOT SKBUILD)  # a wheel has no use for it
   add_subdirectory(src/bindings/c)
 endif()
+if(NOT POLYROPE_CORE_ONLY)
+  add_subdirectory(modalities)
+endif()
 if(POLYROPE_PYTHON)
   add_subdirectory(src/bindings/python)
 endif()
 
-if(NOT POLYROPE_CORE_ONLY)
-  add_subdirectory(modalities)
+if(NOT POLYROPE_CORE_ONLY AND NOT SKBUILD)  # a wheel holds none of these
   add_subdirectory(src/vlm)
   add_subdirectory(src/tools)
   add_subdirectory(examples)

@@ -25,3 +25,7 @@ nanobind_add_stub(polyrope_python_stub MODULE polyrope._core OUTPUT ${package}/_
 # Only a wheel installs these.
 install(TARGETS polyrope_python LIBRARY DESTINATION polyrope COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${package}/_core.pyi DESTINATION polyrope COMPONENT python EXCLUDE_FROM_ALL)
+
+if(NOT POLYROPE_CORE_ONLY)
+  add_subdirectory(modalities)
+endif()
