@@ -99,6 +99,8 @@ vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
     print_json(answer, model_, chat_.session());
   } else {
     print_marks(answer);
+    // In an answer to any other question, a label may come up by chance.
+    if (options.offer != vlm::Offer::kNothing || !answer.marks.empty()) print_element(answer);
   }
   // What was added since, if the answer itself ran past the trained length.
   warn(answer.warning.substr(

@@ -40,6 +40,10 @@ void print_marks(const vlm::Answer& answer) {
   fmt::print("\n");
   int number = 0;
   for (const Json& mark : marks_as_json(answer.marks)) fmt::print("{}. {}\n", ++number, to_text(mark));
+  flush_output();
+}
+
+void print_element(const vlm::Answer& answer) {
   if (answer.element) fmt::print("element: {}\n", to_text(element_as_json(answer.element)));
   flush_output();
 }

@@ -12,6 +12,7 @@ namespace polyrope::cli {
 void print_text(std::string_view text);
 /// Ends the answer's text, and lists its boxes and points.
 void print_marks(const vlm::Answer& answer);
+void print_element(const vlm::Answer& answer);
 /// The whole answer, on one line.
 void print_json(const vlm::Answer& answer, const vlm::Model& model, const vlm::Session& session);
 
