@@ -167,7 +167,12 @@ std::optional<LabelledElement> element_named(const std::vector<LabelledElement>&
     const std::size_t at = numeral.data() - answer.data();
     const bool bracketed =
         answer.substr(0, at).ends_with('[') && answer.substr(at + numeral.size()).starts_with(']');
-    if (bracketed || numeral == answer) return with_number(elements, numeral);
+    if (!bracketed && numeral != answer) continue;
+    // Small models quote an entry with the right label and a wrong number: "[14] button: Print".
+    const std::string_view entry = answer.substr(at + numeral.size());
+    const std::vector<const LabelledElement*> quoted = with_longest_label(elements, entry);
+    if (quoted.size() == 1 && entry.ends_with(quoted[0]->label)) return *quoted[0];
+    return with_number(elements, numeral);
   }
   const std::vector<const LabelledElement*> labelled = with_longest_label(elements, answer);
   if (labelled.size() == 1) return *labelled[0];

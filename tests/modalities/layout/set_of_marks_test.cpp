@@ -43,7 +43,10 @@ TEST(SetOfMarks, TakesAnAnswerBackToItsElement) {
                                                  {"Saved", -1},
                                                  {"1 or 2", -1},
                                                  {"[0]", -1},
-                                                 {"[5] Save", -1},
+                                                 {"[5]", -1},
+                                                 {"[3] link: Save.", 4},
+                                                 {"[3] to save", 6},
+                                                 {"[4] link: More", 7},
                                                  {"99999999999999999999999", -1},
                                                  {"", -1}};
   for (const auto& [answer, element] : cases) EXPECT_EQ(named(answer), element) << answer;
