@@ -1,6 +1,17 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# The headers that take most of the time of a test program at -O0, precompiled once for all of them.
+if(POLYROPE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  file(CONFIGURE OUTPUT headers.cpp CONTENT "")
+  add_library(polyrope_test_headers OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp)
+  polyrope_defaults(polyrope_test_headers)
+  target_compile_options(polyrope_test_headers PRIVATE -O0 -pthread)
+  target_compile_definitions(polyrope_test_headers PRIVATE $<TARGET_PROPERTY:polyrope_core,INTERFACE_COMPILE_DEFINITIONS>)
+  target_link_libraries(polyrope_test_headers PRIVATE Eigen3::Eigen GTest::gmock nlohmann_json::nlohmann_json)
+  polyrope_precompile(polyrope_test_headers <Eigen/Core> <gmock/gmock.h> <nlohmann/json.hpp> <filesystem> <fstream> <random>)
+endif()
+
 # The program test_<name>, for the tests in FOLDERS. It links LIBRARIES, and is built after the PROGRAMS that it runs.
 # In a unity build it is one unit, since GoogleTest's and Eigen's headers take longer to compile than most tests.
 # CTest runs each test in a process of its own or, given SHARDS, in that many: loading the codecs takes a fifth of a second.
@@ -17,6 +28,10 @@ function(polyrope_test name)
   target_compile_definitions(${target} PRIVATE POLYROPE_TEST_DATA="${tests}/data")
   target_include_directories(${target} PRIVATE ${tests} ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${target} PRIVATE polyrope::core GTest::gmock_main nlohmann_json::nlohmann_json ${test_LIBRARIES})
+  if(TARGET polyrope_test_headers AND NOT name STREQUAL kernels)
+    target_precompile_headers(${target} REUSE_FROM polyrope_test_headers)
+    target_compile_options(${target} PRIVATE -fPIC -pthread)
+  endif()
   if(test_PROGRAMS)
     add_dependencies(${target} ${test_PROGRAMS})
   endif()

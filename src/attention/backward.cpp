@@ -130,7 +130,9 @@ class Backward {
     BackwardBlock block{layout(source_.k.channels(), 1), layout(source_.v.channels(), source_.k.channels())};
     if (!head.tiling.scheme) return block;
     block.quantized_scoring.emplace(*head.tiling.scheme, block.scoring);
-    block.quantized_swapped.emplace(*head.tiling.scheme, block.swapped);
+    // What meets values is taken to be positive, which the scores' gradients are not.
+    block.quantized_swapped.emplace(*head.tiling.scheme, block.swapped)
+        .values.emplace(*head.tiling.scheme, kernels::Role::kKeys, block.swapped.values, block.swapped.page_offsets, Span{0, source_.k.channels()});
     return block;
   }
 

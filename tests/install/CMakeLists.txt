@@ -5,3 +5,4 @@ add_test(NAME Install.BuildsAndRunsTheReadmesProgram
 add_test(NAME Install.CoreOnlyNeedsNoOpenCV
          COMMAND ${script} -DEIGEN=$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/core_only.cmake)
+set_tests_properties(Install.BuildsAndRunsTheReadmesProgram Install.CoreOnlyNeedsNoOpenCV PROPERTIES LABELS install)

@@ -17,7 +17,7 @@ NAMESPACE_OR_TYPE = re.compile(
 
 
 def clashes(root: Path) -> list[str]:
-    files_of = defaultdict(list)
+    files_of = defaultdict(set)  # one file may define a type on both sides of an #if
     for file in sorted(file for folder in ("include", "src", "modalities") for file in (root / folder).rglob("*")):
         if file.suffix not in {".h", ".cpp"}:
             continue
@@ -25,8 +25,8 @@ def clashes(root: Path) -> list[str]:
         for opened, name in NAMESPACE_OR_TYPE.findall(UNNAMED_NAMESPACE.sub("", file.read_text(encoding="utf-8"))):
             namespace = opened or namespace
             if name:
-                files_of[f"{namespace}::{name}"].append(str(file.relative_to(root)))
-    return [f"{name} is defined in {' and '.join(files)}" for name, files in files_of.items() if len(files) > 1]
+                files_of[f"{namespace}::{name}"].add(str(file.relative_to(root)))
+    return [f"{name} is defined in {' and '.join(sorted(files))}" for name, files in files_of.items() if len(files) > 1]
 
 
 if __name__ == "__main__":
