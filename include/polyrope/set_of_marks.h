@@ -29,7 +29,7 @@ std::string describe_layout(const Layout& layout);
 cv::Mat draw_numbers(const cv::Mat& screenshot, const Layout& layout);
 
 /// The entry of `elements` that an answer names. The first of these that it has decides: a number in square
-/// brackets, unless it then ends in another's exact label; a number as the whole answer; a label, as whole
+/// brackets, unless a colon and another's whole label follow; a number as the whole answer; a label, as whole
 /// words in any case; its only number. Among labels the longest wins, and one that several elements share
 /// names none. Clear `by_number` if the model saw no numbers.
 std::optional<LabelledElement> element_named(const std::vector<LabelledElement>& elements,

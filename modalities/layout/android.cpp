@@ -96,7 +96,15 @@ class AndroidReader {
     for (std::size_t i = 0; i < drawn.size(); ++i) heights[drawn[i]] = i;
     for (std::size_t i = 0; i < stack_.size(); ++i)
       stack_[i] = {.phase = receivers_[i].has_value(), .order = heights[receivers_[i].value_or(i)]};
-    draft_.stack_boxes(paint_sequence(stack_));
+    // A view that is disabled but not clickable lets taps through too, and so do its parts.
+    std::vector<bool> passes(stack_.size());
+    for (Index i = 0; i < std::ssize(passes); ++i) {
+      const LayoutElement& view = draft_.elements[i];
+      passes[i] = receivers_[i] && receivers_[i] != i && (!view.enabled || passes[*view.parent]);
+    }
+    std::vector<Index> bottom_up = paint_sequence(stack_);
+    std::erase_if(bottom_up, [&](Index i) { return passes[i]; });
+    draft_.stack_boxes(bottom_up);
   }
 
   const Xml& xml_;

@@ -1,5 +1,7 @@
 #include "layout/ax_tree.h"
 
+#include <algorithm>
+
 namespace polyrope::layout {
 namespace {
 
@@ -65,6 +67,15 @@ bool AxTree::describe(std::vector<DomNode>& nodes) const {
   if (!nodes[0].id || !by_dom_id_.contains(*nodes[0].id)) return false;
   // A name may be made of an element's content, and so of a password in it.
   std::vector<bool> holds_password(nodes.size());
+  // Or of a field elsewhere, by aria-labelledby. With too many passwords to search for, no name is trusted.
+  constexpr std::size_t kMostPasswords = 100;
+  std::vector<std::string_view> passwords;
+  for (const DomNode& node : nodes) {
+    if (node.password && !node.value.empty()) passwords.push_back(node.value);
+  }
+  const auto may_leak = [&](std::string_view name) {
+    return passwords.size() > kMostPasswords || std::ranges::any_of(passwords, [&](std::string_view each) { return name.contains(each); });
+  };
   for (std::size_t i = nodes.size() - 1; i > 0; --i) {
     DomNode& node = nodes[i];
     if (holds_password[i] || node.password) holds_password[*node.parent] = true;
@@ -73,7 +84,7 @@ bool AxTree::describe(std::vector<DomNode>& nodes) const {
     if (node.ignored || node.tag.empty()) continue;  // text is read from the snapshot, line by line
     const Node& described = found->second;
     if (described.role) node.role = *described.role;
-    if (!holds_password[i] && !trimmed(described.name).empty()) node.label = described.name;
+    if (!holds_password[i] && !may_leak(described.name) && !trimmed(described.name).empty()) node.label = described.name;
     node.disabled |= described.disabled;
     node.focused = described.focused.value_or(node.focused);
     if (described.checked) node.checked = described.checked;

@@ -186,7 +186,8 @@ std::optional<Index> Layout::element_at(cv::Point2d point) const {
 std::optional<Index> Layout::target_of(Index element) const {
   require_within("element", element, 0, std::ssize(elements) - 1);
   std::optional<Index> target = element;
-  while (target && !elements[*target].interactive) target = elements[*target].parent;
+  while (target && !elements[*target].interactive)
+    target = elements[*target].enabled ? elements[*target].parent : std::nullopt;  // a disabled control swallows clicks
   return target;
 }
 

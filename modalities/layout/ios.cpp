@@ -36,6 +36,10 @@ class IosReader {
     const pugi::xml_node root = xml_.root();
     add_children(root.name() == std::string_view("AppiumAUT") ? root : root.parent(), std::nullopt);
     draft_.stack_boxes(paint_sequence(stack_));
+    // An alert or a sheet is modal, so it takes the taps on all of the screen.
+    for (HitRegion& region : draft_.hit_regions) {
+      if (among(draft_.elements[*region.element].role, {"Alert", "Sheet"})) region.box = Box::of(draft_.size);
+    }
     return std::move(draft_);
   }
 

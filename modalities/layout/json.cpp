@@ -59,9 +59,13 @@ void append_python_literal(std::string_view text, std::string& json) {
 
 }  // namespace
 
-nlohmann::json parse_layout_json(std::string_view text) {
+nlohmann::json parse_layout_json(std::string_view text) try {
   const bool has_escapes = text.contains("\\u");
   return parse_json(has_escapes ? without_lone_surrogates(std::string(text)) : text, kMaxLayoutBytes);
+} catch (const Error& error) {
+  // The parser quotes what it read last, which may be a password.
+  const std::string_view message = error.what();
+  fail("{}", message.substr(0, message.find("; last read:")));
 }
 
 std::string lines_as_json(std::string_view text, std::string_view opening, std::string_view example) {

@@ -1,6 +1,7 @@
 #include "polyrope/set_of_marks.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <charconv>
@@ -12,50 +13,7 @@
 namespace polyrope {
 namespace {
 
-/// A longer name is not searched for its descendants' text, which would take quadratic time.
-constexpr std::size_t kMaxSearchedName = 1000;
-
-/// What an element adds to a description.
-struct Caption {
-  /// On one line. Empty if an ancestor's name has it already, as names that are made of content do.
-  std::string text;
-  /// What takes its clicks.
-  std::optional<Index> target;
-};
-
-std::vector<Caption> captions_of(const Layout& page) {
-  std::vector<Caption> captions(page.elements.size());
-  std::vector<std::string_view> names(
-      captions.size());  // each element's text, or else its nearest ancestor's
-  for (Index i = 0; i < std::ssize(captions); ++i) {
-    const LayoutElement& element = page.elements[i];
-    const std::string_view above = element.parent ? names.at(*element.parent) : "";
-    const bool repeats =
-        !element.interactive && above.size() <= kMaxSearchedName && above.contains(element.text);
-    names[i] = repeats || element.text.empty() ? above : element.text;
-    if (!repeats) captions[i].text = layout::collapsed(element.text);
-    if (element.parent) captions[i].target = captions[*element.parent].target;
-    if (element.interactive) captions[i].target = i;
-  }
-  return captions;
-}
-
-bool follows_on_line(const Box& before, const Box& after) {
-  return before.centre().x < after.left && before.top < after.centre().y && after.centre().y < before.bottom;
-}
-
 bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
-
-/// Scripts without spaces have no word boundaries to respect, so only ASCII counts. `c` is in lower case.
-bool is_in_word(char c) { return is_ascii_digit(c) || (c >= 'a' && c <= 'z'); }
-
-bool has_words(std::string_view text, std::string_view words) {
-  for (std::size_t at = 0; (at = text.find(words, at)) != std::string_view::npos; ++at) {
-    const std::size_t end = at + words.size();
-    if ((at == 0 || !is_in_word(text[at - 1])) && (end == text.size() || !is_in_word(text[end]))) return true;
-  }
-  return false;
-}
 
 /// Each run of digits.
 std::vector<std::string_view> numerals_in(std::string_view text) {
@@ -68,6 +26,98 @@ std::vector<std::string_view> numerals_in(std::string_view text) {
   return numerals;
 }
 
+bool is_bracketed(std::string_view numeral, std::string_view text) {
+  const std::size_t at = numeral.data() - text.data();
+  return text.substr(0, at).ends_with('[') && text.substr(at + numeral.size()).starts_with(']');
+}
+
+/// On one line, with a page's own "[1]" as "(1)", so that it cannot pass for a mark.
+std::string as_caption(std::string_view text) {
+  std::string caption = layout::collapsed(text);
+  for (const std::string_view numeral : numerals_in(caption)) {
+    if (!is_bracketed(numeral, caption)) continue;
+    const std::size_t at = numeral.data() - caption.data();
+    caption[at - 1] = '(';
+    caption[at + numeral.size()] = ')';
+  }
+  return caption;
+}
+
+std::string without_spaces(std::string_view text) {
+  std::string squeezed = layout::collapsed(text);
+  std::erase(squeezed, ' ');
+  return squeezed;
+}
+
+/// What an element adds to a description.
+struct Caption {
+  /// On one line. Empty if an ancestor's name is made of it and the rest of that ancestor's content.
+  std::string text;
+  /// What takes its clicks.
+  std::optional<Index> target;
+};
+
+std::vector<Caption> captions_of(const Layout& page) {
+  std::vector<Caption> captions(page.elements.size());
+  // Each element's nearest ancestor with text, and for such an ancestor, the text of those elements.
+  std::vector<std::optional<Index>> named_above(captions.size());
+  std::vector<std::string> contents(captions.size());
+  for (Index i = 0; i < std::ssize(captions); ++i) {
+    const std::optional<Index> parent = page.elements[i].parent;
+    if (parent) named_above[i] = page.elements.at(*parent).text.empty() ? named_above[*parent] : parent;
+    if (named_above[i]) contents[*named_above[i]] += without_spaces(page.elements[i].text);
+  }
+  std::vector<bool> made_of_content(captions.size());
+  for (Index i = 0; i < std::ssize(captions); ++i) {
+    const LayoutElement& element = page.elements[i];
+    made_of_content[i] = !contents[i].empty() && contents[i] == without_spaces(element.text);
+    const bool repeats = !element.interactive && named_above[i] && made_of_content[*named_above[i]];
+    if (!repeats) captions[i].text = as_caption(element.text);
+    if (element.parent) captions[i].target = captions[*element.parent].target;
+    if (element.interactive) captions[i].target = i;
+  }
+  return captions;
+}
+
+bool follows_on_line(const Box& before, const Box& after) {
+  return before.centre().x < after.left && before.top < after.centre().y && after.centre().y < before.bottom;
+}
+
+/// Code points in one case, in any script. Text that is not UTF-8 gives none.
+std::u32string case_folded(std::string_view text) {
+  const auto fold = [&](std::u32string& to) {
+    return utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                              reinterpret_cast<utf8proc_int32_t*>(to.data()), std::ssize(to), UTF8PROC_CASEFOLD);
+  };
+  std::u32string folded;
+  folded.resize(std::max<Index>(fold(folded), 0));
+  fold(folded);
+  return folded;
+}
+
+/// Scripts without spaces have no word boundaries to respect, so only digits and letters with a case count.
+bool is_in_word(char32_t folded) {
+  const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(folded));
+  return category == UTF8PROC_CATEGORY_LL || category == UTF8PROC_CATEGORY_ND;
+}
+
+bool has_words(std::u32string_view text, std::u32string_view words) {
+  for (std::size_t at = 0; !words.empty() && (at = text.find(words, at)) != std::u32string_view::npos; ++at) {
+    const std::size_t end = at + words.size();
+    if ((at == 0 || !is_in_word(text[at - 1])) && (end == text.size() || !is_in_word(text[end]))) return true;
+  }
+  return false;
+}
+
+/// The one element whose whole label follows the colon in the rest of an entry: "] button: Print".
+const LabelledElement* quoted_by(const std::vector<LabelledElement>& elements, std::string_view entry) {
+  const std::size_t colon = entry.find(": ");
+  if (colon == std::string_view::npos || entry.substr(0, colon).find_first_of(",.;[") != std::string_view::npos) return nullptr;
+  const std::string_view quote = entry.substr(colon + 2);
+  const auto is_quoted = [&](const LabelledElement& each) { return quote == each.label || quote == each.label + '.'; };
+  return std::ranges::count_if(elements, is_quoted) == 1 ? &*std::ranges::find_if(elements, is_quoted) : nullptr;
+}
+
 std::optional<LabelledElement> with_number(const std::vector<LabelledElement>& elements,
                                            std::string_view numeral) {
   std::size_t number = 0;
@@ -78,11 +128,11 @@ std::optional<LabelledElement> with_number(const std::vector<LabelledElement>& e
 
 std::vector<const LabelledElement*> with_longest_label(const std::vector<LabelledElement>& elements,
                                                        std::string_view answer) {
-  const std::string text = lower_case(answer);
+  const std::u32string text = case_folded(answer);
   std::vector<const LabelledElement*> found;
   std::size_t longest = 1;
   for (const LabelledElement& each : elements) {
-    if (each.label.size() < longest || !has_words(text, lower_case(each.label))) continue;
+    if (each.label.size() < longest || !has_words(text, case_folded(each.label))) continue;
     if (each.label.size() > longest) found.clear();
     longest = each.label.size();
     found.push_back(&each);
@@ -161,17 +211,11 @@ cv::Mat draw_numbers(const cv::Mat& screenshot, const Layout& layout) {
 std::optional<LabelledElement> element_named(const std::vector<LabelledElement>& elements,
                                              std::string_view answer, bool by_number) {
   answer = layout::trimmed(answer);
-  if (answer.ends_with('.')) answer.remove_suffix(1);
   const std::vector<std::string_view> numerals = numerals_in(by_number ? answer : "");
   for (const std::string_view numeral : numerals) {
-    const std::size_t at = numeral.data() - answer.data();
-    const bool bracketed =
-        answer.substr(0, at).ends_with('[') && answer.substr(at + numeral.size()).starts_with(']');
-    if (!bracketed && numeral != answer) continue;
+    if (!is_bracketed(numeral, answer) && numeral != answer.substr(0, answer.size() - answer.ends_with('.'))) continue;
     // Small models quote an entry with the right label and a wrong number: "[14] button: Print".
-    const std::string_view entry = answer.substr(at + numeral.size());
-    const std::vector<const LabelledElement*> quoted = with_longest_label(elements, entry);
-    if (quoted.size() == 1 && entry.ends_with(quoted[0]->label)) return *quoted[0];
+    if (const LabelledElement* quoted = quoted_by(elements, {numeral.end(), answer.end()})) return *quoted;
     return with_number(elements, numeral);
   }
   const std::vector<const LabelledElement*> labelled = with_longest_label(elements, answer);

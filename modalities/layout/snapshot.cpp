@@ -50,6 +50,7 @@ class SnapshotReader {
         metrics_(snapshot["layoutMetrics"]),
         ax_tree_(ax_tree) {
     if (snapshot["computedStyles"]) styles_ = snapshot["computedStyles"].list<std::string>();
+    sees_masking_ = std::ranges::contains(styles_, "-webkit-text-security");
     if (!std::ranges::contains(styles_, "visibility")) {
       draft_.warn(
           "the snapshot has no \"computedStyles\" list with \"visibility\", so what CSS hides is kept");
@@ -90,6 +91,11 @@ class SnapshotReader {
     seen_[document] = true;
     std::vector<DomNode> nodes = read_dom(documents_[document], strings_, styles_);
     require(!nodes.empty(), "documents[{}] has no nodes", document);
+    const auto is_filled = [](const DomNode& node) { return node.tag == "input" && !node.password && !node.value.empty(); };
+    if (!sees_masking_ && std::ranges::any_of(nodes, is_filled)) {
+      draft_.warn("\"computedStyles\" lacks \"-webkit-text-security\", so a field that CSS shows as dots gives its text");
+      sees_masking_ = true;
+    }
     const bool described = ax_tree_.describe(nodes);
     require(
         described || document > 0 || !ax_tree_.present(),
@@ -253,6 +259,8 @@ class SnapshotReader {
   Field metrics_;
   const AxTree& ax_tree_;
   std::vector<std::string> styles_;
+  /// Or has warned that it does not.
+  bool sees_masking_ = false;
   Draft draft_;
 };
 

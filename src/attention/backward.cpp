@@ -132,7 +132,8 @@ class Backward {
     block.quantized_scoring.emplace(*head.tiling.scheme, block.scoring);
     // What meets values is taken to be positive, which the scores' gradients are not.
     block.quantized_swapped.emplace(*head.tiling.scheme, block.swapped)
-        .values.emplace(*head.tiling.scheme, kernels::Role::kKeys, block.swapped.values, block.swapped.page_offsets, Span{0, source_.k.channels()});
+        .values.emplace(*head.tiling.scheme, kernels::Role::kKeys, block.swapped.values,
+                        block.swapped.page_offsets, Span{0, source_.k.channels()});
     return block;
   }
 

@@ -124,7 +124,10 @@ struct ShowLayout {
     } else {
       print(pages, tokens);
     }
-    warn(pages[0].warning);
+    for (std::size_t i = 0; i < pages.size(); ++i) {
+      const std::string& doubt = pages[i].warning;
+      if (i == 0 || doubt != pages[i - 1].warning) warn(i == 0 || doubt.empty() ? doubt : fmt::format("page {}: {}", i + 1, doubt));
+    }
   }
 
   static void print(const std::vector<Layout>& pages, const OverlayOptions& tokens) {

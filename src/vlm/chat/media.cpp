@@ -14,19 +14,14 @@
 namespace polyrope::vlm {
 namespace {
 
-/// The elements as one tile sees them.
+/// The elements' boxes, which are all that selection reads, as one tile sees them.
 Layout within_tile(Layout layout, const Tiles& tiles, cv::Point tile) {
   const cv::Size side = tiles.overview.size();
   const Transform to_tile =
       Transform::resize(layout.size, cv::Size2d(tiles.rows[0].size(), tiles.rows.size()))
           .then(Transform::scroll(tile))
           .then(Transform::resize({1, 1}, side));
-  for (LayoutElement& element : layout.elements) {
-    element.box = to_tile(element.box);
-    if (element.click_point) element.click_point = to_tile(*element.click_point);
-  }
-  for (HitRegion& region : layout.hit_regions) region.box = to_tile(region.box);
-  layout.from_file = layout.from_file.then(to_tile);
+  for (LayoutElement& element : layout.elements) element.box = to_tile(element.box);
   layout.size = side;
   return layout;
 }
@@ -100,6 +95,7 @@ MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options)
       progress_(options.progress) {
   require(architecture_.family.has_vision(), "this {} model reads only text, not images or video",
           architecture_.family.model_type);
+  if (options.select) options.select->validate();
   if (!max_pixels_) return;
   settings_.image_pixels = {.min = std::min<Index>(settings_.image_pixels.min, *max_pixels_),
                             .max = *max_pixels_};

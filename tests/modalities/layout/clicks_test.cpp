@@ -166,5 +166,24 @@ TEST(Taps, PassThroughPlainViewsAndFollowAndroidsDrawingOrder) {
   EXPECT_EQ(screen.elements[index_of(screen, "Half")].click_point, cv::Point2d(75, 40));
 }
 
+TEST(Clicks, StopAtADisabledControlButPassADisabledLabel) {
+  const Layout screen = parse_page(R"(<hierarchy><node bounds="[0,0][100,100]" clickable="true">
+    <node bounds="[0,0][100,80]" enabled="false"><node bounds="[0,0][100,80]" text="Label"/></node>
+    <node bounds="[0,80][100,100]" enabled="false" clickable="true" text="Pay"/></node></hierarchy>)");
+  EXPECT_TRUE(screen.elements[0].interactive);
+  EXPECT_EQ(screen.target_of(screen.element_at({50, 40}).value()), 0);
+  EXPECT_EQ(screen.target_of(screen.element_at({50, 90}).value()), std::nullopt);
+}
+
+TEST(Clicks, ReachNothingBehindAnIosAlert) {
+  const Layout screen = parse_page(R"(<AppiumAUT><XCUIElementTypeApplication x="0" y="0" width="100" height="200">
+    <XCUIElementTypeButton label="Behind" x="0" y="0" width="50" height="20"/>
+    <XCUIElementTypeAlert x="10" y="80" width="80" height="60">
+      <XCUIElementTypeButton label="OK" x="10" y="120" width="80" height="20"/>
+    </XCUIElementTypeAlert></XCUIElementTypeApplication></AppiumAUT>)");
+  EXPECT_FALSE(screen.elements[index_of(screen, "Behind")].interactive);
+  EXPECT_TRUE(screen.elements[index_of(screen, "OK")].interactive);
+}
+
 }  // namespace
 }  // namespace polyrope::testing

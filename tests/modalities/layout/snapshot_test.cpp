@@ -174,5 +174,16 @@ TEST(Snapshot, WithAWrongIndexIsRefused) {
     EXPECT_THAT([&] { parse_pages(scrolled_with(each[0], each[1])); }, Refuses(each[2]));
 }
 
+TEST(Passwords, StayOutOfNamesAndErrorsOrGetAWarning) {
+  EXPECT_THAT(parse_page(sample_with("sign_in.json", R"("-webkit-text-security")", R"("color")")).warning, ::testing::HasSubstr("as dots"));
+  std::string named = contents_of(layout_sample("sign_in.json"));
+  const std::string name = R"("value":"Submit")";
+  ASSERT_TRUE(named.contains(name));
+  while (named.contains(name)) named.replace(named.find(name), name.size(), R"("value":"Copy hunter2")");
+  for (const std::string& each : texts_of(parse_page(named))) EXPECT_FALSE(each.contains("hunter")) << each;
+  EXPECT_THAT([] { parse_page(R"([{"role": "password", "text": "hunter2)"); },
+              ::testing::ThrowsMessage<Error>(::testing::Not(::testing::HasSubstr("hunter"))));
+}
+
 }  // namespace
 }  // namespace polyrope::testing
