@@ -74,7 +74,8 @@ bool AxTree::describe(std::vector<DomNode>& nodes) const {
     if (node.password && !node.value.empty()) passwords.push_back(node.value);
   }
   const auto may_leak = [&](std::string_view name) {
-    return passwords.size() > kMostPasswords || std::ranges::any_of(passwords, [&](std::string_view each) { return name.contains(each); });
+    return passwords.size() > kMostPasswords ||
+           std::ranges::any_of(passwords, [&](std::string_view each) { return name.contains(each); });
   };
   for (std::size_t i = nodes.size() - 1; i > 0; --i) {
     DomNode& node = nodes[i];
@@ -84,7 +85,8 @@ bool AxTree::describe(std::vector<DomNode>& nodes) const {
     if (node.ignored || node.tag.empty()) continue;  // text is read from the snapshot, line by line
     const Node& described = found->second;
     if (described.role) node.role = *described.role;
-    if (!holds_password[i] && !may_leak(described.name) && !trimmed(described.name).empty()) node.label = described.name;
+    if (!holds_password[i] && !may_leak(described.name) && !trimmed(described.name).empty())
+      node.label = described.name;
     node.disabled |= described.disabled;
     node.focused = described.focused.value_or(node.focused);
     if (described.checked) node.checked = described.checked;

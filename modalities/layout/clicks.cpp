@@ -187,7 +187,8 @@ std::optional<Index> Layout::target_of(Index element) const {
   require_within("element", element, 0, std::ssize(elements) - 1);
   std::optional<Index> target = element;
   while (target && !elements[*target].interactive)
-    target = elements[*target].enabled ? elements[*target].parent : std::nullopt;  // a disabled control swallows clicks
+    target = elements[*target].enabled ? elements[*target].parent
+                                       : std::nullopt;  // a disabled control swallows clicks
   return target;
 }
 

@@ -165,7 +165,8 @@ class DomReader {
         (values.contains("contenteditable") && lower_case(value("contenteditable")) != "false") ||
         among(node.tag, {"button", "input", "select", "textarea", "summary"}) ||
         among(node.role, {"button", "link", "checkbox", "radio", "switch", "tab", "menuitem", "option",
-                          "textbox", "searchbox", "combobox", "slider", "spinbutton", "treeitem", "menuitemcheckbox", "menuitemradio"});
+                          "textbox", "searchbox", "combobox", "slider", "spinbutton", "treeitem",
+                          "menuitemcheckbox", "menuitemradio"});
     node.disabled = values.contains("disabled") || lower_case(value("aria-disabled")) == "true";
     node.inert = values.contains("inert");
     node.popover = values.contains("popover");

@@ -87,7 +87,8 @@ bool follows_on_line(const Box& before, const Box& after) {
 std::u32string case_folded(std::string_view text) {
   const auto fold = [&](std::u32string& to) {
     return utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
-                              reinterpret_cast<utf8proc_int32_t*>(to.data()), std::ssize(to), UTF8PROC_CASEFOLD);
+                              reinterpret_cast<utf8proc_int32_t*>(to.data()), std::ssize(to),
+                              UTF8PROC_CASEFOLD);
   };
   std::u32string folded;
   folded.resize(std::max<Index>(fold(folded), 0));
@@ -112,10 +113,15 @@ bool has_words(std::u32string_view text, std::u32string_view words) {
 /// The one element whose whole label follows the colon in the rest of an entry: "] button: Print".
 const LabelledElement* quoted_by(const std::vector<LabelledElement>& elements, std::string_view entry) {
   const std::size_t colon = entry.find(": ");
-  if (colon == std::string_view::npos || entry.substr(0, colon).find_first_of(",.;[") != std::string_view::npos) return nullptr;
+  if (colon == std::string_view::npos ||
+      entry.substr(0, colon).find_first_of(",.;[") != std::string_view::npos)
+    return nullptr;
   const std::string_view quote = entry.substr(colon + 2);
-  const auto is_quoted = [&](const LabelledElement& each) { return quote == each.label || quote == each.label + '.'; };
-  return std::ranges::count_if(elements, is_quoted) == 1 ? &*std::ranges::find_if(elements, is_quoted) : nullptr;
+  const auto is_quoted = [&](const LabelledElement& each) {
+    return quote == each.label || quote == each.label + '.';
+  };
+  return std::ranges::count_if(elements, is_quoted) == 1 ? &*std::ranges::find_if(elements, is_quoted)
+                                                         : nullptr;
 }
 
 std::optional<LabelledElement> with_number(const std::vector<LabelledElement>& elements,
@@ -213,7 +219,8 @@ std::optional<LabelledElement> element_named(const std::vector<LabelledElement>&
   answer = layout::trimmed(answer);
   const std::vector<std::string_view> numerals = numerals_in(by_number ? answer : "");
   for (const std::string_view numeral : numerals) {
-    if (!is_bracketed(numeral, answer) && numeral != answer.substr(0, answer.size() - answer.ends_with('.'))) continue;
+    if (!is_bracketed(numeral, answer) && numeral != answer.substr(0, answer.size() - answer.ends_with('.')))
+      continue;
     // Small models quote an entry with the right label and a wrong number: "[14] button: Print".
     if (const LabelledElement* quoted = quoted_by(elements, {numeral.end(), answer.end()})) return *quoted;
     return with_number(elements, numeral);

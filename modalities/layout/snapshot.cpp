@@ -91,9 +91,13 @@ class SnapshotReader {
     seen_[document] = true;
     std::vector<DomNode> nodes = read_dom(documents_[document], strings_, styles_);
     require(!nodes.empty(), "documents[{}] has no nodes", document);
-    const auto is_filled = [](const DomNode& node) { return node.tag == "input" && !node.password && !node.value.empty(); };
+    const auto is_filled = [](const DomNode& node) {
+      return node.tag == "input" && !node.password && !node.value.empty();
+    };
     if (!sees_masking_ && std::ranges::any_of(nodes, is_filled)) {
-      draft_.warn("\"computedStyles\" lacks \"-webkit-text-security\", so a field that CSS shows as dots gives its text");
+      draft_.warn(
+          "\"computedStyles\" lacks \"-webkit-text-security\", so a field that CSS shows as dots gives its "
+          "text");
       sees_masking_ = true;
     }
     const bool described = ax_tree_.describe(nodes);

@@ -16,7 +16,7 @@ Neighbourhood::Extent extent_of(std::span<const double> coordinates, Span tokens
 
 }  // namespace
 
-Neighbourhood::Neighbourhood(std::span<const double> reach, CoordinatesView queries,
+Neighbourhood::Neighbourhood(std::span<const double> reach, const CoordinatesView& queries,
                              const KeyCoordinates& keys, Index slots, std::pmr::memory_resource* memory)
     : coordinates_(memory), axes_(memory), groups_(memory), large_groups_(memory) {
   require(std::ssize(reach) == queries.cols(),

@@ -30,7 +30,7 @@ class Neighbourhood {
   using Box = std::array<Extent, kMaxAxes>;
 
   /// `reach` has a distance for each column of `queries`.
-  Neighbourhood(std::span<const double> reach, CoordinatesView queries, const KeyCoordinates& keys,
+  Neighbourhood(std::span<const double> reach, const CoordinatesView& queries, const KeyCoordinates& keys,
                 Index slots, std::pmr::memory_resource* memory);
 
   Box box_of(Span queries) const;

@@ -76,7 +76,7 @@ const Angles& angles_of_queries(const Qkv& in, const Angles& key_angles, const A
     require(in.q.tokens() <= in.k.tokens(),
             "q has {} tokens and k only {}: give the queries' positions as query_angles", in.q.tokens(),
             in.k.tokens());
-    return key_angles;
+    return key_angles;  // NOLINT(*-return-const-ref-from-parameter): it outlives the call, as query_angles do
   }
   require_angles_for(*options.query_angles, in.q, "q");
   require(options.query_angles->table() == key_angles.table() &&

@@ -287,9 +287,8 @@ TEST(Reach, ComputesOnlyNearbyBlocksWhateverTheOrderOfTheTokens) {
         1e-5);
 
     // A value that is NaN reaches every query whose product with it is computed, hidden or not.
-    Case poisoned = test;
-    *static_cast<float*>(poisoned.v.view().data(700)) = NAN;
-    const reference::Matrix reached = poisoned.run({.mask = Mask::none().with_reach(reach)}).values();
+    *static_cast<float*>(test.v.view().data(700)) = NAN;
+    const reference::Matrix reached = test.run({.mask = Mask::none().with_reach(reach)}).values();
     EXPECT_LT(reached.col(0).array().isNaN().count(), at.rows() / 2);
   }
 }

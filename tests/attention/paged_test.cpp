@@ -132,7 +132,7 @@ TEST_F(Paged, KeepsALatentOnce) {
 TEST_F(Paged, RefusesBadInputAndChangesNothing) {
   const Case test({.keys = 3});
   const Tensor before = host.memory(), out = test.blank_out();
-  const auto appending = [&](std::vector<std::int64_t> slots) {
+  const auto appending = [&](const std::vector<std::int64_t>& slots) {
     return [&, slots] { append(cpu, test.k, test.v, test.angles, host.cache, slots); };
   };
   EXPECT_THAT(appending({0, 1, 1440}), Refuses("slot 1440 is outside"));
@@ -146,7 +146,7 @@ TEST_F(Paged, RefusesBadInputAndChangesNothing) {
   EXPECT_THAT([&] { append(cpu, test.k, test.v, test.angles, {host.cache.k, host.cache.v, 2, 64}, slots); },
               Refuses("block 0 overlaps block 1"));
 
-  const auto attending = [&](std::vector<std::int32_t> table, Index keys, Index queries,
+  const auto attending = [&](const std::vector<std::int32_t>& table, Index keys, Index queries,
                              const Mask& mask = Mask::causal()) {
     return [&, table, keys, queries, mask] {
       const PagedSequence sequence{table, keys, queries};

@@ -50,7 +50,7 @@ TEST(DraftTree, IsRefusedWithNothingChangedIfItDoesNotFit) {
   Mirror mirror(three_axes(32), kSmallCache);
   mirror.append(random, text(3));
   const reference::Matrix before = probe(mirror.cache);
-  const auto accepting = [&](std::vector<Index> parents, Index last) {
+  const auto accepting = [&](const std::vector<Index>& parents, Index last) {
     return [&, parents, last] { mirror.cache.accept(parents, last); };
   };
   EXPECT_THAT(accepting({1, 0}, 0), Refuses("cycle"));

@@ -53,6 +53,7 @@ Mask mask_of(const polyrope_mask* given) {
   if (parts.bidirectional_spans > 0) {
     const std::int64_t* ends = non_null(parts.bidirectional, "bidirectional");
     std::vector<Span> spans;
+    spans.reserve(parts.bidirectional_spans);
     for (std::size_t span = 0; span < parts.bidirectional_spans; ++span)
       spans.push_back({ends[2 * span], ends[2 * span + 1]});
     mask = mask.with_bidirectional(std::move(spans));

@@ -40,7 +40,7 @@ template <class Handle, class Make>
 polyrope_status create(Handle** handle, const Make& make) noexcept {
   return guarded([&] {
     Handle*& place = *non_null(handle, "the place for the new handle");
-    place = new Handle{make()};
+    place = new Handle{make()};  // NOLINT(*-unhandled-exception-at-new): guarded() handles it
   });
 }
 

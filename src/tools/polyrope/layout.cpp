@@ -126,7 +126,8 @@ struct ShowLayout {
     }
     for (std::size_t i = 0; i < pages.size(); ++i) {
       const std::string& doubt = pages[i].warning;
-      if (i == 0 || doubt != pages[i - 1].warning) warn(i == 0 || doubt.empty() ? doubt : fmt::format("page {}: {}", i + 1, doubt));
+      if (i == 0 || doubt != pages[i - 1].warning)
+        warn(i == 0 || doubt.empty() ? doubt : fmt::format("page {}: {}", i + 1, doubt));
     }
   }
 

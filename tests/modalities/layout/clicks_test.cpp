@@ -176,7 +176,8 @@ TEST(Clicks, StopAtADisabledControlButPassADisabledLabel) {
 }
 
 TEST(Clicks, ReachNothingBehindAnIosAlert) {
-  const Layout screen = parse_page(R"(<AppiumAUT><XCUIElementTypeApplication x="0" y="0" width="100" height="200">
+  const Layout screen =
+      parse_page(R"(<AppiumAUT><XCUIElementTypeApplication x="0" y="0" width="100" height="200">
     <XCUIElementTypeButton label="Behind" x="0" y="0" width="50" height="20"/>
     <XCUIElementTypeAlert x="10" y="80" width="80" height="60">
       <XCUIElementTypeButton label="OK" x="10" y="120" width="80" height="20"/>

@@ -45,7 +45,9 @@ TEST(SetOfMarks, TakesAnAnswerBackToItsElement) {
                                                  {"[0]", -1},
                                                  {"[5]", -1},
                                                  {"[3] link: Save.", 4},
-                                                 {"[3] to save", 6}, {"Click [3], not Save", 6}, {"[1] button: Details for Save", 1},
+                                                 {"[3] to save", 6},
+                                                 {"Click [3], not Save", 6},
+                                                 {"[1] button: Details for Save", 1},
                                                  {"[4] link: More", 7},
                                                  {"99999999999999999999999", -1},
                                                  {"", -1}};
@@ -58,12 +60,15 @@ TEST(SetOfMarks, KeepsTextThatANameMerelyContainsAndDisarmsAPagesOwnNumbers) {
   EXPECT_EQ(describe_layout(parse_page(R"({"width": 99, "height": 99, "elements": [
     {"box": [0, 0, 90, 90], "text": "Sales 2024"},
     {"box": [0, 0, 9, 9], "text": "Pears [1]", "parent": 0},
-    {"box": [20, 0, 29, 9], "text": "20", "parent": 0}]})")), "Sales 2024\nPears (1) | 20");
+    {"box": [20, 0, 29, 9], "text": "20", "parent": 0}]})")),
+            "Sales 2024\nPears (1) | 20");
 }
 
 TEST(SetOfMarks, MatchesWholeLabelsInAnyScriptAndCase) {
-  const std::vector<LabelledElement> elements{{0, "Save"}, {1, "Save as..."}, {2, "Ändern"}, {3, "Нет"}, {4, "保存"}};
-  const std::pair<const char*, Index> cases[] = {{"Save as...", 1}, {"ändern", 2}, {"НЕТ.", 3}, {"Нетрудно", -1}, {"点击保存按钮", 4}, {"\xFF", -1}};
+  const std::vector<LabelledElement> elements{
+      {0, "Save"}, {1, "Save as..."}, {2, "Ändern"}, {3, "Нет"}, {4, "保存"}};
+  const std::pair<const char*, Index> cases[] = {{"Save as...", 1}, {"ändern", 2},       {"НЕТ.", 3},
+                                                 {"Нетрудно", -1},  {"点击保存按钮", 4}, {"\xFF", -1}};
   for (const auto& [answer, element] : cases)
     EXPECT_EQ(element_named(elements, answer).value_or(LabelledElement{-1}).element, element) << answer;
 }

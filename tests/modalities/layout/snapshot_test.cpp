@@ -46,7 +46,7 @@ TEST(Snapshot, HasTheTextThatShowsLineByLineAndNoPassword) {
   // two paragraphs with their texts, and the clipped text.
   EXPECT_EQ(page.dropped, (Dropped{.hidden = 5, .empty = 4, .off_screen = 5}));
   EXPECT_EQ(page.elements[index_of(page, "Inner")].depth, 6);  // html, body, iframe, html, body, a
-  EXPECT_EQ(page.warning, "");
+  EXPECT_THAT(page.warning, ::testing::StartsWith(R"("computedStyles" lacks "-webkit-text-security")"));
 }
 
 TEST(Snapshot, KeepsLinesWholeAndNamesAListsChoice) {
@@ -175,7 +175,8 @@ TEST(Snapshot, WithAWrongIndexIsRefused) {
 }
 
 TEST(Passwords, StayOutOfNamesAndErrorsOrGetAWarning) {
-  EXPECT_THAT(parse_page(sample_with("sign_in.json", R"("-webkit-text-security")", R"("color")")).warning, ::testing::HasSubstr("as dots"));
+  EXPECT_THAT(parse_page(sample_with("sign_in.json", R"("-webkit-text-security")", R"("color")")).warning,
+              ::testing::HasSubstr("as dots"));
   std::string named = contents_of(layout_sample("sign_in.json"));
   const std::string name = R"("value":"Submit")";
   ASSERT_TRUE(named.contains(name));
