@@ -33,6 +33,8 @@ target_compile_definitions(polyrope_core_kernels PRIVATE "HWY_DISABLED_TARGETS=(
 # GCC's default allocator spills a sum inside the inner loop, though registers are free. That costs decode up to 40%.
 set_property(SOURCE kernels/gemm/in_place.cpp kernels/gemm/simd_float.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fira-region=one>)
+# A precompiled header would bring its own options back.
+set_source_files_properties(kernels/gemm/in_place.cpp kernels/gemm/simd_float.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 target_include_directories(polyrope_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

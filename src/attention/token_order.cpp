@@ -12,7 +12,8 @@ namespace {
 
 /// Sorts tokens into the leaves of a k-d tree. Each cut is across the axis that is longest in units of its
 /// reach.
-void sort_into_bricks(std::span<Index> tokens, const CoordinatesView& coordinates, std::span<const double> reach) {
+void sort_into_bricks(std::span<Index> tokens, const CoordinatesView& coordinates,
+                      std::span<const double> reach) {
   const Index groups = divide_up(std::ssize(tokens), Neighbourhood::kGroup);
   if (groups <= 1) return;
   Index longest = 0;

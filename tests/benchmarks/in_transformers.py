@@ -5,6 +5,7 @@ Needs torch, transformers and Pillow.
 """
 
 import argparse
+import itertools
 import time
 from typing import Any
 
@@ -16,6 +17,7 @@ from PIL import Image
 from vlm_checkpoints import QWEN3_IMAGE_PROCESSOR, ROOT, qwen3_vl_2b
 
 QUESTION = "Describe this image in detail."
+LATER_TOKENS = 80
 
 
 def random_qwen(dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:
@@ -49,12 +51,17 @@ def released(name: str, dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:
 
 
 class Stopwatch:
-    """Registers an attention implementation again, under another name, and adds up the time spent in it."""
+    """An attention implementation that calls the others in turn, a token each, and adds up the time spent in them."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.seconds, self._attend = f"timed_{abs(hash(name))}", 0.0, transformers.AttentionInterface()[name]
+    def __init__(self, names: list[str]) -> None:
+        self.name, self.seconds = f"timed_{abs(hash(tuple(names)))}", 0.0
+        self._turns = itertools.cycle(transformers.AttentionInterface()[name] for name in names)
+        self.next_token()
         transformers.AttentionInterface.register(self.name, self)
-        transformers.AttentionMaskInterface.register(self.name, transformers.AttentionMaskInterface()[name])
+        transformers.AttentionMaskInterface.register(self.name, transformers.AttentionMaskInterface()[names[0]])
+
+    def next_token(self) -> None:
+        self._attend = next(self._turns)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         start = time.perf_counter()
@@ -63,21 +70,21 @@ class Stopwatch:
         return result
 
 
-def answer(model: Any, inputs: dict[str, Any], attention: str, tokens: int) -> tuple[list[int], list[float]]:
-    """The tokens; and milliseconds to the first one, attention's share of them, and the same for each later one."""
-    watch = Stopwatch(attention)
+def answer(model: Any, inputs: dict[str, Any], names: list[str], tokens: int) -> tuple[list[int], torch.Tensor]:
+    """The tokens; and for each, its milliseconds and attention's share of them."""
+    watch = Stopwatch(names)
     model.set_attn_implementation(watch.name)
     marks = [(time.perf_counter(), 0.0)]
 
     def mark(_ids: object, scores: object) -> object:
         marks.append((time.perf_counter(), watch.seconds))
+        watch.next_token()
         return scores
 
     ids = model.generate(
         **inputs, min_new_tokens=tokens, max_new_tokens=tokens, do_sample=False, logits_processor=[mark]
     )
-    steps = 1e3 * torch.tensor(marks, dtype=torch.float64).diff(dim=0)
-    return ids[0, -tokens:].tolist(), [*steps[0].tolist(), *steps[1:].median(0).values.tolist()]
+    return ids[0, -tokens:].tolist(), 1e3 * torch.tensor(marks, dtype=torch.float64).diff(dim=0)
 
 
 def main() -> None:
@@ -95,12 +102,15 @@ def main() -> None:
     for precision in options.precisions:
         names[f"polyrope, {precision.lower()}"] = name = f"polyrope_{precision}"
         polyrope.transformers.register(name, precision=pr.Type[precision])
-    runs = [[answer(model, inputs, name, options.tokens) for name in names.values()] for _ in range(options.runs)]
+    runs = [[answer(model, inputs, [name], options.tokens) for name in names.values()] for _ in range(options.runs)]
+    # Later tokens differ by less than the machine drifts, so the implementations take turns within one answer.
+    _, later = answer(model, inputs, list(names.values()), LATER_TOKENS * len(names))
 
     print(f"{inputs['input_ids'].shape[1]} prompt tokens, {torch.get_num_threads()} threads, milliseconds")
     print("| | First token | in attention | Later token | in attention | Tokens as SDPA's |\n|---|" + "--:|" * 5)
-    for label, answers in zip(names, zip(*runs)):
-        times = [min(column) for column in zip(*(times for _, times in answers))]
+    for turn, (label, answers) in enumerate(zip(names, zip(*runs))):
+        first = torch.stack([times[0] for _, times in answers]).amin(0)
+        times = [*first.tolist(), *later[len(names) + turn :: len(names)].median(0).values.tolist()]
         same = sum(ours == theirs for ours, theirs in zip(answers[0][0], runs[0][0][0]))
         print(f"| {label} |", *(f"{time:,.{int(time < 100)}f} |" for time in times), f"{same} of {options.tokens} |")
 
