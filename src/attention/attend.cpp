@@ -57,7 +57,7 @@ void attend(Context& cpu, const Qkv& in, View out, const AttendOptions& options)
   require_shapes(in, out, options);
   require(!options.query_angles, "query_angles need angles for the keys too");
   Runtime& runtime = Runtime::of(cpu);
-  const Angles none = no_rotation(in.q.channels(), {0, in.q.tokens()});
+  const Angles none = no_rotation(in.q.channels(), in.q.tokens());
   const Rotator rotator(none, &runtime.lists, options.key_norm);
   attend_sequence(runtime, queries_of(runtime, in, none, {}, out, options), {in.k, in.v, rotator});
 }

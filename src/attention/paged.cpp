@@ -65,8 +65,7 @@ struct Pools {
 void require_fixed_frequencies(const Angles& angles) {
   require(!angles.origin().stretched,
           "these positions are past the trained length, where the scaling changes the frequencies, but the "
-          "keys in a "
-          "paged cache keep theirs: give every call's angles one fixed length");
+          "keys in a paged cache keep theirs: give every call's angles one fixed length");
 }
 
 void require_slots(const Pools& pools, std::span<const std::int64_t> slots, Index tokens,
@@ -224,7 +223,7 @@ void append(Context& cpu, ConstView k, ConstView v, const Angles& angles, const 
 
 void append(Context& cpu, ConstView k, ConstView v, const PagedCache& cache,
             std::span<const std::int64_t> slots, const AppendOptions& options) {
-  append(cpu, k, v, no_rotation(k.channels(), {0, k.tokens()}), cache, slots, options);
+  append(cpu, k, v, no_rotation(k.channels(), k.tokens()), cache, slots, options);
 }
 
 void attend(Context& cpu, ConstView q, const Angles& angles, const PagedCache& cache,
@@ -234,8 +233,7 @@ void attend(Context& cpu, ConstView q, const Angles& angles, const PagedCache& c
 
 void attend(Context& cpu, ConstView q, const PagedCache& cache, std::span<const PagedSequence> batch,
             View out, const AttendOptions& options) {
-  attend_paged(Runtime::of(cpu), q, no_rotation(q.channels(), {0, q.tokens()}), 0, cache, batch, out,
-               options);
+  attend_paged(Runtime::of(cpu), q, no_rotation(q.channels(), q.tokens()), 0, cache, batch, out, options);
 }
 
 }  // namespace polyrope

@@ -49,11 +49,10 @@ kernels::RotationArgs Rotator::backward(Index token, Index head, Index heads, do
   return rotation;
 }
 
-Angles no_rotation(Index head_dim, Span slots) {
+Angles no_rotation(Index head_dim, Index tokens) {
   return {std::make_shared<RotaryTable>(
               RotaryTable{.head_dim = static_cast<int>(head_dim), .frequencies = Eigen::MatrixXd(1, 0)}),
-          Eigen::VectorXd::LinSpaced(slots.size(), static_cast<double>(slots.begin),
-                                     static_cast<double>(slots.end - 1))};
+          Coordinates::Zero(tokens, 1)};
 }
 
 void require_latent_unchanged(const RotaryTable& table, Index channels, bool normalized) {

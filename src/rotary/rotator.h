@@ -49,8 +49,8 @@ class Rotator {
   std::optional<kernels::NormArgs> norm_;
 };
 
-/// Angles that rotate nothing, for tokens in these slots. The slots are their coordinates.
-Angles no_rotation(Index head_dim, Span slots);
+/// Angles that rotate nothing, for tokens that have no positions.
+Angles no_rotation(Index head_dim, Index tokens);
 
 /// In latent attention a key's first channels are its value too. Throws if the table or a norm changes them.
 void require_latent_unchanged(const RotaryTable& table, Index channels, bool normalized);

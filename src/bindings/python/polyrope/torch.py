@@ -6,14 +6,14 @@ a batch before that.
 
 import functools
 import json
-import threading
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from polyrope import _core
-from polyrope._core import Angles, Context, Convention, Error, Mask, RotaryTable, Type
+from polyrope._contexts import torch_context
+from polyrope._core import Angles, Convention, Error, Mask, RotaryTable, Type
 
 __all__ = ["Rotary", "attend", "rotate"]
 
@@ -107,21 +107,6 @@ def _coordinates_of(x: Tensor, coordinates: Tensor) -> Tensor:
     return coordinates.double().expand(*x.shape[:-2], -1).flatten(0, -2)
 
 
-class _Contexts(threading.local):
-    """A context for each calling thread, of as many threads as PyTorch uses."""
-
-    def __init__(self) -> None:
-        self._cpu = Context(threads=1)
-
-    def current(self) -> Context:
-        if self._cpu.threads != torch.get_num_threads():
-            self._cpu = Context(threads=torch.get_num_threads())
-        return self._cpu
-
-
-_cpu = _Contexts().current
-
-
 @functools.lru_cache(maxsize=64)
 def _table(design: str) -> RotaryTable:
     """An operator takes no objects, so a Rotary passes its convention and layer as text."""
@@ -145,14 +130,14 @@ def _mask(causal: bool, window: int, ends: list[int], batch: int) -> Mask:
 @torch.library.custom_op("polyrope::rotate", mutates_args=(), device_types="cpu")
 def _rotate(x: Tensor, coordinates: Tensor, frequencies: Tensor, design: str) -> Tensor:
     rotated = x.detach().clone(memory_format=torch.contiguous_format)
-    _core.rotate(_cpu(), _angles(coordinates, frequencies, design), rotated)
+    _core.rotate(torch_context(), _angles(coordinates, frequencies, design), rotated)
     return rotated
 
 
 @torch.library.custom_op("polyrope::angle_gradient", mutates_args=(), device_types="cpu")
 def _angle_gradient(x: Tensor, x_grad: Tensor, frequencies: Tensor, design: str) -> Tensor:
     gradient = torch.zeros(len(x), frequencies.shape[1], dtype=torch.float32)
-    _core.add_angle_gradient(_cpu(), _table(design), _plain(x), _plain(x_grad), gradient)
+    _core.add_angle_gradient(torch_context(), _table(design), _plain(x), _plain(x_grad), gradient)
     return gradient
 
 
@@ -163,7 +148,7 @@ def _attend(
 ) -> tuple[Tensor, Tensor]:  # fmt: skip
     out, log_sum_exp = _attend_results(q, k, v)
     _core.attend(
-        _cpu(), _plain(q), _plain(k), _plain(v), _angles(coordinates, frequencies, design), out=out, scale=scale,
+        torch_context(), _plain(q), _plain(k), _plain(v), _angles(coordinates, frequencies, design), out=out, scale=scale,
         mask=_mask(causal, window, ends, batch), precision=Type.BF16 if bf16 else None, log_sum_exp=log_sum_exp,
     )  # fmt: skip
     return out, log_sum_exp
@@ -177,7 +162,7 @@ def _attend_backward(
 ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
     gradients = _attend_gradients(q, k, v)
     _core.attend_backward(
-        _cpu(), _plain(q), _plain(k), _plain(v), _angles(coordinates, frequencies, design),
+        torch_context(), _plain(q), _plain(k), _plain(v), _angles(coordinates, frequencies, design),
         _plain(out), log_sum_exp.detach(), _plain(out_grad), *gradients,
         mask=_mask(causal, window, ends, batch), scale=scale, precision=Type.BF16 if bf16 else None,
     )  # fmt: skip

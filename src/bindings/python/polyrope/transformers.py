@@ -5,14 +5,14 @@ and keeps its own cache, as it does for any implementation. The masks are those 
 """
 
 import sys
-import threading
 from typing import Any
 
 import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import sdpa_mask
 
-from polyrope._core import Context, Error, Mask, Type, attend_batch
+from polyrope._contexts import torch_context
+from polyrope._core import Error, Mask, Type, attend_batch
 
 __all__ = ["register"]
 
@@ -57,13 +57,9 @@ def _seen(mask: torch.Tensor) -> torch.Tensor:
     return seen[:, 0]
 
 
-class _Attention(threading.local):
-    """Has a context for each calling thread, of as many threads as PyTorch uses."""
-
+class _Attention:
     def __init__(self, precision: Type | None) -> None:
         self._precision = precision
-        self._threads = 1
-        self._cpu = Context(threads=1)
 
     def __call__(
         self,
@@ -80,9 +76,6 @@ class _Attention(threading.local):
         # Decode calls this for every layer with cold caches, so each step here shows.
         if dropout or not _CHECKED.isdisjoint(options):
             _require_supported(dropout, options)
-        if self._threads != torch.get_num_threads():
-            self._threads = torch.get_num_threads()
-            self._cpu = Context(threads=self._threads)
 
         masks: list[Mask] | Mask | None = None
         queries = query.size(2)
@@ -101,7 +94,7 @@ class _Attention(threading.local):
         if (sinks := options.get("s_aux", options.get("sinks"))) is not None:
             sinks = sinks.float()
         return attend_batch(
-            self._cpu, query, key, value, masks, scaling, self._precision, options.get("softcap"), sinks
+            torch_context(), query, key, value, masks, scaling, self._precision, options.get("softcap"), sinks
         ), None
 
 
