@@ -4,6 +4,10 @@
 # shellcheck source=cmake/packages.sh
 source cmake/packages.sh
 
+# Debian's versions of LLVM's OpenMP exclude each other, so one that the machine has must do. See cmake/clang.cmake.
+# shellcheck disable=SC2034
+openmp_for_clang='libomp-22-dev|libomp-19-dev|libomp-16-dev|libomp-15-dev|libomp-14-dev'
+
 # POLYROPE_VENV names a virtual environment of your own, which is used as it is.
 venv=${POLYROPE_VENV:-$PWD/build/python-tools}
 

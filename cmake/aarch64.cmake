@@ -17,7 +17,8 @@ set(CMAKE_C_COMPILER clang-22)
 set(CMAKE_CXX_COMPILER clang++-22)
 foreach(language C CXX)
   set(CMAKE_${language}_COMPILER_TARGET aarch64-linux-gnu)
-  set(CMAKE_${language}_FLAGS_INIT --gcc-install-dir=${gcc_folder})
+  set(CMAKE_${language}_FLAGS_INIT
+      "--gcc-install-dir=${gcc_folder} -idirafter ${CMAKE_SYSROOT}/usr/lib/llvm-22/lib/clang/22/include")  # omp.h
 endforeach()
 set(CMAKE_LINKER_TYPE LLD)
 
