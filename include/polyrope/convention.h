@@ -67,12 +67,15 @@ struct Convention {
   static Convention load(const std::filesystem::path& source, const LoadOptions& options = {});
   static std::vector<std::string> presets();
 
-  static Convention from_json(std::string_view text);
+  static Convention from_json(std::string_view text, const LoadOptions& options = {});
   /// States every value that decides a coordinate or an angle, whether or not it is the default.
   std::string to_json() const;
 
   /// Replaces the pair counts of the sections (mrope_section), in their order, and nothing else.
   void set_sections(const std::vector<int>& pairs);
+  /// Fits the design to heads of another width. The rotated channels and each section keep their share, to
+  /// the nearest pair. Refused where each pair has a value of its own, as learned frequencies do.
+  void set_head_dim(int head_dim);
   /// If transformers' mrope_section cannot express the axis split, says what it would do with these numbers.
   std::optional<std::string> sections_warning() const;
 

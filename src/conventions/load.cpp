@@ -65,9 +65,9 @@ std::vector<std::string> Convention::presets() {
   return names;
 }
 
-Convention Convention::from_json(std::string_view text) {
+Convention Convention::from_json(std::string_view text, const LoadOptions& options) {
   const nlohmann::json document = parse_json(text);
-  return read_document(Field(document), Tower::kLanguage);
+  return read_document(Field(document), options.tower);
 }
 
 Convention Convention::load(const fs::path& source, const LoadOptions& options) {

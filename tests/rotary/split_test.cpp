@@ -73,6 +73,36 @@ TEST(Split, AWrongSumIsRefusedAndChangesNothing) {
   EXPECT_THAT(diagram_of(convention.rotary), ::testing::StartsWith("thwthwhhw"));
 }
 
+Convention fitted(const char* preset, int head_dim) {
+  Convention convention = Convention::load(preset);
+  convention.set_head_dim(head_dim);
+  return convention;
+}
+
+TEST(Split, KeepsItsSharesOnAnotherHeadWidth) {
+  EXPECT_EQ(diagram_of(fitted("qwen2-vl", 32).rotary), "tttthhhhhhwwwwww");
+  EXPECT_EQ(diagram_of(fitted("qwen3-vl", 24).rotary), "thwthwthwthw");
+  EXPECT_EQ(diagram_of(fitted("hope", 16).rotary), "hwhwhw..");
+  EXPECT_EQ(diagram_of(fitted("videorope", 8).rotary), "hwtt");
+  EXPECT_EQ(diagram_of(fitted("layout", 12).rotary), "txywhd");
+  EXPECT_EQ(fitted("qwen3.5", 64).rotary.width, 16);
+  EXPECT_EQ(fitted("mhrope", 64).rotary.sections, Convention::load("mhrope").rotary.sections);
+  EXPECT_THAT([] { fitted("layout", 10); }, Refuses("5 pairs are too few"));
+  EXPECT_THAT([] { fitted("rope-mixed", 32); }, Refuses("fits only its own head_dim, 64"));
+  EXPECT_THAT([] { fitted("rope", -2); }, Refuses("head_dim"));
+}
+
+TEST(Split, OfEveryPresetComesBackFromTwiceTheHeadWidth) {
+  for (const std::string& name : Convention::presets()) {
+    const Convention preset = Convention::load(name);
+    if (!preset.rotary.frequencies.empty()) continue;
+    Convention wide = fitted(name.c_str(), 2 * preset.rotary.head_dim);
+    EXPECT_EQ(wide.rotary.pairs(), 2 * preset.rotary.pairs()) << name;
+    wide.set_head_dim(preset.rotary.head_dim);
+    EXPECT_EQ(wide, preset) << name;
+  }
+}
+
 TEST(Split, SurvivesEveryScaling) {
   const Rotary rotary = Convention::load("qwen3-vl").rotary;
   for (const char* scaling : {"linear:4", "ntk:4", "dynamic:4", "tiered", "yarn:4", "llama3:4"}) {

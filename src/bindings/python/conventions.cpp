@@ -6,6 +6,17 @@
 namespace polyrope::python {
 namespace {
 
+Convention load_convention(nb::handle source, Tower tower) {
+  if (nb::hasattr(source, "to_json_string")) {
+    const nb::object text = source.attr("to_json_string")("use_diff"_a = false);
+    return Convention::from_json(nb::cast<std::string>(text), {.tower = tower});
+  }
+  const auto path =
+      nb::cast<std::filesystem::path>(nb::module_::import_("polyrope._sources").attr("locate")(source));
+  const ReleasedGil released;
+  return Convention::load(path, {.tower = tower});
+}
+
 void bind_angles(nb::module_& module) {
   nb::class_<RotaryTable>(module, "RotaryTable", "angles = coordinates @ frequencies, with scaling applied.")
       .def_ro("frequencies", &RotaryTable::frequencies, "inv_freq, in radians per unit, as [axis, pair].")
@@ -51,15 +62,13 @@ void bind_conventions(nb::module_& module) {
   nb::enum_<Tower>(module, "Tower").value("LANGUAGE", Tower::kLanguage).value("VISION", Tower::kVision);
 
   nb::class_<Convention>(module, "Convention", "All that a model does with positions.")
-      .def_static(
-          "load",
-          [](const std::filesystem::path& source, Tower part) {
-            return Convention::load(source, {.tower = part});
-          },
-          "source"_a, nb::kw_only(), "tower"_a = Tower::kLanguage, WithoutGil(),
-          "Reads a preset's name, a convention's own JSON file, a config.json or a checkpoint folder.")
+      .def_static("load", &load_convention, "source"_a, nb::kw_only(), "tower"_a = Tower::kLanguage,
+                  "Reads a preset's name, a convention's own JSON file, a config.json, a checkpoint folder, "
+                  "a Hugging "
+                  "Face id or a transformers config.")
       .def_static("presets", &Convention::presets)
-      .def_static("from_json", &Convention::from_json, "text"_a)
+      .def_static(
+          "from_json", [](std::string_view text) { return Convention::from_json(text); }, "text"_a)
       .def("to_json", &Convention::to_json)
       .def(
           "with_sections",
@@ -72,6 +81,13 @@ void bind_conventions(nb::module_& module) {
           },
           "pairs"_a,
           "A copy with other pair counts for its sections. Warns if mrope_section cannot express them.")
+      .def(
+          "with_head_dim",
+          [](Convention convention, int head_dim) {
+            convention.set_head_dim(head_dim);
+            return convention;
+          },
+          "head_dim"_a, "A copy for heads of another width, in which each axis keeps its share of the pairs.")
       .def("sections_warning", &Convention::sections_warning,
            "If mrope_section cannot express the axis split, says what transformers would do with these "
            "numbers.")

@@ -95,3 +95,21 @@ def test_the_manual_learns_frequencies():
     before, after = names["convention"].table(), pr.Convention.from_json(names["learned"]).table()
     assert (after.frequencies != before.frequencies).any()
     assert ((after.frequencies == 0) == (before.frequencies == 0)).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*not a double precision")
+def test_the_operators_pass_gradcheck_as_far_as_f32_allows():
+    rotary = Rotary(CONVENTION)
+    q, k, v, coordinates = (x[0, :5].detach().requires_grad_() for x in inputs())
+    limits = {"eps": 1e-2, "atol": 1e-3, "rtol": 1e-2}
+    assert torch.autograd.gradcheck(lambda *x: rotate(*x, rotary), (q, coordinates), **limits)
+    assert torch.autograd.gradcheck(lambda *x: attend(*x, rotary, causal=True), (q, k, v, coordinates), **limits)
+
+
+def test_a_scaling_that_depends_on_the_length_follows_the_coordinates():
+    convention = pr.Convention.load("llama").with_head_dim(HEAD_DIM).with_scaling("dynamic:4")
+    x, coordinates = torch.tensor(noise(3, 1, HEAD_DIM)).float(), torch.tensor([[0.0], [50.0], [9000.0]])
+    expected = x.clone()
+    pr.rotate(pr.Context(), convention.angles(coordinates.double().numpy()), expected)
+    torch.testing.assert_close(rotate(x, coordinates, Rotary(convention)), expected)
+    assert not torch.allclose(rotate(x[:2], coordinates[:2], Rotary(convention)), expected[:2], atol=1e-2)

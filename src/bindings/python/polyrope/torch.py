@@ -26,8 +26,8 @@ class Rotary(torch.nn.Module):
         if layer is None and convention.layers_differ:
             raise Error(f"the layers of {convention.name} have different rotary tables: give layer=N")
         table = convention.table(layer=layer)
-        if (convention.table(layer=layer, length=2.0**40).frequencies != table.frequencies).any():
-            raise Error(f"the frequencies of {convention.name} depend on the length: choose a scaling such as yarn")
+        stretched = convention.table(layer=layer, length=2.0**40)
+        self.depends_on_length = bool((stretched.frequencies != table.frequencies).any())
         self.design = json.dumps([convention.to_json(), layer])
         self.gain = table.gain
         # Integers, so that casting the module to a narrower type does not round them.
@@ -37,22 +37,34 @@ class Rotary(torch.nn.Module):
 
     @property
     def frequencies(self) -> Tensor:
-        """In radians per unit, as float64 [axis, pair]."""
-        initial = self.initial_bits.view(torch.float64)
-        return initial if self.log_factors is None else initial * self.log_factors.double().exp()
+        """In radians per unit, as float64 [axis, pair]. If they depend on the length, those of a short input."""
+        return self._with_factors(self.initial_bits.view(torch.float64))
+
+    def frequencies_at(self, coordinates: Tensor) -> Tensor:
+        """The frequencies for these coordinates, whose length is the largest of them + 1."""
+        if not self.depends_on_length or coordinates.numel() == 0:
+            return self.frequencies
+        convention, layer = _convention(self.design)
+        table = convention.table(layer=layer, length=coordinates.max().item() + 1)
+        return self._with_factors(torch.tensor(table.frequencies, device=self.initial_bits.device))
+
+    def _with_factors(self, frequencies: Tensor) -> Tensor:
+        return frequencies if self.log_factors is None else frequencies * self.log_factors.double().exp()
 
     def forward(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
         """Each pair's cos and sin, times the gain, as float32 [..., token, pair]. It runs on any device."""
-        angles = coordinates.double() @ self.frequencies
+        angles = coordinates.double() @ self.frequencies_at(coordinates)
         return (self.gain * angles.cos()).float(), (self.gain * angles.sin()).float()
 
     def convention(self) -> Convention:
         """The convention with the present frequencies."""
-        text, layer = json.loads(self.design)
-        design = json.loads(text)
-        if layer is not None or self.gain != 1:
-            raise Error("only the frequencies of a convention with one table and no gain can be saved")
-        design["rotary"] |= {"axes": Convention.from_json(text).axes, "frequencies": self.frequencies.tolist()}
+        initial, _ = _convention(self.design)
+        if self.log_factors is None:
+            return initial
+        if initial.layers_differ or self.gain != 1 or self.depends_on_length:
+            raise Error("frequencies can be saved only with one table, no gain and no scaling that follows the length")
+        design = json.loads(initial.to_json())
+        design["rotary"] |= {"axes": initial.axes, "frequencies": self.frequencies.tolist()}
         for split in ("sections", "order", "ladder", "pair_axes"):
             design["rotary"].pop(split, None)
         design["scaling"] = {"type": "none"}
@@ -64,7 +76,8 @@ class Rotary(torch.nn.Module):
 
 def rotate(x: Tensor, coordinates: Tensor, rotary: Rotary) -> Tensor:
     """A rotated copy of queries or keys."""
-    return _rotate(_tokens(x), _coordinates_of(x, coordinates), rotary.frequencies, rotary.design).view(x.shape)
+    frequencies = rotary.frequencies_at(coordinates)
+    return _rotate(_tokens(x), _coordinates_of(x, coordinates), frequencies, rotary.design).view(x.shape)
 
 
 def attend(
@@ -88,8 +101,8 @@ def attend(
         raise Error(f"q, k and v have the shapes {[list(x.shape) for x in (q, k, v)]}, but need the same tokens")
     ends = segments or [0, k.shape[-3]]
     out, _ = _attend(
-        _tokens(q), _tokens(k), _tokens(v), _coordinates_of(k, coordinates), rotary.frequencies, rotary.design,
-        causal, window, ends, k.shape[0] if k.dim() == 4 else 1, scale, bf16,
+        _tokens(q), _tokens(k), _tokens(v), _coordinates_of(k, coordinates), rotary.frequencies_at(coordinates),
+        rotary.design, causal, window, ends, k.shape[0] if k.dim() == 4 else 1, scale, bf16,
     )  # fmt: skip
     return out.view(*q.shape[:-1], v.shape[-1])
 
@@ -108,10 +121,16 @@ def _coordinates_of(x: Tensor, coordinates: Tensor) -> Tensor:
 
 
 @functools.lru_cache(maxsize=64)
-def _table(design: str) -> RotaryTable:
+def _convention(design: str) -> tuple[Convention, int | None]:
     """An operator takes no objects, so a Rotary passes its convention and layer as text."""
     text, layer = json.loads(design)
-    return Convention.from_json(text).table(layer=layer)
+    return Convention.from_json(text), layer
+
+
+@functools.lru_cache(maxsize=64)
+def _table(design: str) -> RotaryTable:
+    convention, layer = _convention(design)
+    return convention.table(layer=layer)
 
 
 def _angles(coordinates: Tensor, frequencies: Tensor, design: str) -> Angles:

@@ -1,4 +1,4 @@
-"""polyrope as an attention implementation of transformers.
+"""polyrope in transformers: `apply()` gives a model another convention, and `register()` gives it our attention.
 
 Call `register()`, then load a model with `attn_implementation="polyrope"`. The model rotates its queries and keys
 and keeps its own cache, as it does for any implementation. The masks are those that it would give to SDPA.
@@ -11,10 +11,11 @@ import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import sdpa_mask
 
+from polyrope._apply import apply
 from polyrope._contexts import torch_context
 from polyrope._core import Error, Mask, Type, attend_batch
 
-__all__ = ["register"]
+__all__ = ["apply", "register"]
 
 # Arguments that would change the result, and what they ask for.
 _UNSUPPORTED = {
