@@ -5,6 +5,7 @@
 namespace polyrope::testing {
 namespace {
 
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 
 std::string output_of(const std::vector<std::string>& words) {
@@ -60,10 +61,41 @@ TEST(Examples, OcrPagePlacesWordsByTheirBoxes) {
               HasSubstr("<paid> ends at (t x y width height depth) = 15 47 77 17 10  0\n"));
 }
 
-TEST(Demo, AgreesWithThePlainComputationAndWritesAnImage) {
+TEST(Demo, AttendsToTheAnswerUnlessHAndWAreSwapped) {
   const ScratchFolder folder;
   const std::filesystem::path map = folder / (kTerminalCodes + ".png");
   const std::string output = output_of({POLYROPE_DEMO, "--out", map});
+  expect_spelled_out({.out = output});
+  // The red circle is in row 1, column 2, with the blue triangle below it and the green cross to its right.
+  EXPECT_THAT(output, ContainsRegex("As trained +blue triangle +[0-9]+% +row 2, column 2 "));
+  EXPECT_THAT(output, ContainsRegex("swapped +green cross +[0-9]+% +row 1, column 3 "));
+  EXPECT_THAT(contents_of(map), ::testing::StartsWith("\x89PNG"));
+}
+
+TEST(Demo, TakesAnotherQuestionAndScene) {
+  const ScratchFolder folder;
+  const auto ask = [&](const std::string& question) {
+    return run_program({POLYROPE_DEMO, POLYROPE_TEST_DATA "/../../examples/scenes/held_out/3x3.png", "--ask",
+                        question, "--out", folder / "map.png"});
+  };
+  EXPECT_THAT(ask("What is below the blue square?").out, ContainsRegex("As trained +red circle "));
+  expect_spelled_out(ask(kTerminalCodes));
+  EXPECT_THAT(ask("").err, HasSubstr("--ask has 0 bytes"));
+}
+
+TEST(Demo, APromptOrAPlaceAloneChoosesThePhoto) {
+  const ScratchFolder folder;
+  for (const char* flag : {"--prompt=Where?", "--at=0.4,0.5"}) {
+    EXPECT_THAT(output_of({POLYROPE_DEMO, flag, "--out", folder / "map.png"}),
+                HasSubstr("seeded, not trained"));
+    EXPECT_THAT(run_program({POLYROPE_DEMO, flag, "--ask", "What?"}).err, HasSubstr("excludes"));
+  }
+}
+
+TEST(Demo, AgreesWithThePlainComputationAndWritesAnImage) {
+  const ScratchFolder folder;
+  const std::filesystem::path map = folder / (kTerminalCodes + ".png");
+  const std::string output = output_of({POLYROPE_DEMO, POLYROPE_PHOTO, "--out", map});
   expect_spelled_out({.out = output});
   EXPECT_LT(number_after("relative error", output), 1e-5);
   EXPECT_THAT(output, HasSubstr("seeded, not trained"));

@@ -6,6 +6,8 @@
 
 #include <opencv2/imgproc.hpp>
 
+#include "tools/demo/caption.h"
+
 namespace demo {
 
 cv::Mat_<float> attention_map(pr::Context& cpu, const Layer& layer, const pr::Angles& angles, pr::Grid grid,
@@ -24,21 +26,15 @@ void write_overlay(const std::filesystem::path& file, const cv::Mat& photo, cons
   cv::normalize(map, levels, 0, 1, cv::NORM_MINMAX);
   cv::Mat drawing = pr::draw_heat(photo, levels);
 
-  const cv::Scalar white = cv::Scalar::all(255);
   const int cell = photo.cols / map.cols;
-  cv::rectangle(drawing, cv::Rect(query * cell, cv::Size(cell, cell)), white, 2);
+  cv::rectangle(drawing, cv::Rect(query * cell, cv::Size(cell, cell)), cv::Scalar::all(255), 2);
 
-  constexpr int kCaptionHeight = 34;
   double least = 0, most = 0;
   cv::minMaxLoc(map, &least, &most);
-  const std::string caption =
+  add_caption(
+      drawing,
       fmt::format("Attention of the framed token: {:.2g}% (dark) to {:.2g}% (bright). Seeded weights.",
-                  100 * least, 100 * most);
-  cv::copyMakeBorder(drawing, drawing, 0, kCaptionHeight, 0, 0, cv::BORDER_CONSTANT);
-  const double text_width = cv::getTextSize(caption, cv::FONT_HERSHEY_SIMPLEX, 1, 1, nullptr).width;
-  cv::putText(drawing, caption, {8, drawing.rows - 12}, cv::FONT_HERSHEY_SIMPLEX,
-              std::min(0.6, (drawing.cols - 16) / text_width), white, 1, cv::LINE_AA);
-
+                  100 * least, 100 * most));
   pr::write_image(file, drawing);
 }
 
