@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "kernels/cpu_features.h"
+#include "kernels/row_prefetcher.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/rope.cpp"
@@ -42,6 +43,7 @@ void rotate_run(const ConstRows from, const Rows to, const PairRun run, const Ro
   const bool multiplies =
       !std::is_same_v<To, Bf16Bits> || factors.data != nullptr || by.cos_factor != 1 || by.sin_factor != 1;
   for (Index row = 0; row < from.count; ++row) {
+    prefetch_ahead_of(from, row);
     const From* in = from.row<From>(row) + run.first;
     To* out = to.row<To>(row) + run.first;
     const float* cos = by.cos + row * by.stride + run.pair;

@@ -7,6 +7,15 @@
 
 namespace polyrope::kernels {
 
+/// For a loop over rows that lie apart, as one head's do, which the hardware does not prefetch in time.
+inline void prefetch_ahead_of(const ConstRows& rows, Index row) {
+  constexpr Index kAhead = 8;
+  if (rows.stride == rows.width || row + kAhead >= rows.count) return;
+  const auto* ahead = static_cast<const std::byte*>(rows.at(row + kAhead));
+  for (Index byte = 0; byte < rows.width * size_of(rows.type); byte += kCacheLine)
+    __builtin_prefetch(ahead + byte);
+}
+
 /// Prefetches the rows of the tensors that a thread reads next. A matrix product calls it between its
 /// microtiles, so that the wait for memory overlaps the arithmetic.
 class RowPrefetcher {

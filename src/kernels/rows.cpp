@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
+#include "kernels/row_prefetcher.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/rows.cpp"
@@ -17,6 +18,8 @@ namespace polyrope::kernels::HWY_NAMESPACE {
 template <class From, class To>
 void convert_as(ConstRows from, Rows to, RowFactors factors) {
   for (Index row = 0; row < from.count; ++row) {
+    prefetch_ahead_of(from, row);
+    prefetch_ahead_of(to, row);
     const From* in = from.row<From>(row);
     To* out = to.row<To>(row);
     const float factor = factors.data ? factors.data[row * factors.stride] : 1.0F;
