@@ -70,6 +70,19 @@ struct LoadFlags {
     });
   }
 
+  /// The checkpoint's folder, and what `prepare` makes of it. That is called once, and like `also` may refuse
+  /// the checkpoint before its weights are downloaded.
+  template <class Prepare>
+  auto locate_and(const Prepare& prepare, const vlm::CheckpointCheck& also = {}) const {
+    std::optional<std::invoke_result_t<Prepare, std::filesystem::path>> prepared;
+    std::string folder = locate([&](const std::filesystem::path& files) {
+      if (also) also(files);
+      prepared = prepare(files);
+    });
+    if (!prepared) prepared = prepare(folder);
+    return std::pair(std::move(folder), *std::move(prepared));
+  }
+
   vlm::Model load(const std::string& folder) const {
     vlm::ModelOptions loading = options;
     // In a log, a refusal of the checkpoint stays the only message.

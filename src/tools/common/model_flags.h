@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +23,10 @@ struct ConventionFlags {
   void add_to(CLI::App& command) {
     add_list(command, "--sections", sections, "Replace the axis split, counted in pairs: 8,28,28");
     command.add_option("--scaling", scaling, "Replace the scaling: none, linear:4, yarn:factor=4,axis=t");
+    add_trained_length_to(command);
+  }
+
+  void add_trained_length_to(CLI::App& command) {
     command.add_option("--trained-length", trained_length, "Replace the length that a scaling extends");
   }
 
@@ -30,22 +37,54 @@ struct ConventionFlags {
     convention.validate();
     if (!sections.empty()) warn(convention.sections_warning().value_or(""));
   }
+
+  /// What apply_to() does to `original`, in words. Its own split is no change.
+  std::vector<std::string> changes_to(const Convention& original) const {
+    std::vector<std::string> changes;
+    if (!sections.empty() &&
+        !std::ranges::equal(sections, original.rotary.sections, {}, {}, &Section::pairs)) {
+      changes.push_back(fmt::format("split changed to {}", fmt::join(sections, ",")));
+    }
+    if (scaling) changes.push_back("scaling " + *scaling);
+    if (trained_length) changes.push_back(fmt::format("trained length {}", *trained_length));
+    return changes;
+  }
 };
 
-/// The flags that choose one rotary table of a model.
-struct ModelFlags {
-  std::string model;
+/// `text`, and any changes after it in brackets.
+inline std::string with_changes(const std::string& text, const std::vector<std::string>& changes) {
+  return changes.empty() ? text : fmt::format("{} ({})", text, fmt::join(changes, "; "));
+}
+
+/// The flags that choose among a model's rotary tables.
+struct TableFlags {
   Tower tower = Tower::kLanguage;
   std::optional<int> layer;
-  ConventionFlags changes;
 
   void add_to(CLI::App& command) {
-    command
-        .add_option("--model", model, "A preset, a config.json, a checkpoint folder or a convention's JSON")
-        ->required();
     add_choice(command, "--tower", tower, {{"language", Tower::kLanguage}, {"vision", Tower::kVision}},
                "The language model (default) or the vision encoder");
     command.add_option("--layer", layer, "That layer's table, where layers differ");
+  }
+
+  /// For a command that makes angles, which must not guess the layer.
+  void require_layer(const Convention& convention) const {
+    require(layer || !convention.layers_differ(),
+            "the layers of {} have different rotary tables: choose one with --layer N", convention.name);
+  }
+};
+
+inline constexpr const char* kModelForms =
+    "A preset, a config.json, a checkpoint folder or a convention's JSON";
+
+/// The flags that choose one rotary table of a model.
+struct ModelFlags : TableFlags {
+  std::string model;
+  ConventionFlags changes;
+
+  void add_to(CLI::App& command) {
+    command.add_option("--model", model, kModelForms)->required();
+    TableFlags::add_to(command);
     changes.add_to(command);
   }
 
@@ -55,11 +94,9 @@ struct ModelFlags {
     return convention;
   }
 
-  /// As load(), for a command that makes angles, which must not guess the layer.
   Convention load_for_angles() const {
     Convention convention = load();
-    require(layer || !convention.layers_differ(),
-            "the layers of {} have different rotary tables: choose one with --layer N", convention.name);
+    require_layer(convention);
     return convention;
   }
 };

@@ -41,6 +41,12 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<Va
   return command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
 }
 
+/// An option that takes one value each time that it is given.
+inline CLI::Option* add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                                 const std::string& help) {
+  return command.add_option(name, values, help + "; may be repeated")->allow_extra_args(false);
+}
+
 inline const std::map<std::string, Type> kPrecisions{
     {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}};
 inline const std::map<std::string, Type> kCacheTypes{

@@ -1,7 +1,6 @@
 #include "tools/vlm/assistant.h"
 
 #include <algorithm>
-#include <opencv2/core/utility.hpp>
 
 #include "polyrope/overlay.h"
 #include "tools/common/forecast_notice.h"
@@ -13,16 +12,12 @@ namespace polyrope::cli {
 namespace {
 
 vlm::Model load_model(const AskFlags& flags) {
-  const auto chosen = flags.convention ? std::optional(Convention::load(*flags.convention)) : std::nullopt;
-  const auto check = [&](const std::filesystem::path& folder) {
-    vlm::check_chat(folder, flags.chat);
-    Convention changed = chosen ? *chosen : Convention::load(folder);
-    flags.convention_changes.apply_to(changed);
-  };
-  const vlm::Model stock = flags.load.load(flags.load.locate(check));
-  Convention convention = chosen.value_or(stock.convention());
-  flags.convention_changes.apply_to(convention);
-  return stock.with_convention(convention);
+  const auto [folder, design] = flags.load.locate_and(
+      [&](const std::filesystem::path& files) {
+        return design_for(Convention::load(files), flags.convention, flags.convention_changes);
+      },
+      [&](const std::filesystem::path& files) { vlm::check_chat(files, flags.chat); });
+  return flags.load.load(folder).with_convention(design.convention);
 }
 
 std::string_view remedy_for(const vlm::Forecast& forecast, const std::vector<vlm::Part>& parts) {
@@ -36,9 +31,7 @@ std::string_view remedy_for(const vlm::Forecast& forecast, const std::vector<vlm
 
 Assistant::Assistant(const AskFlags& flags)
     : flags_(flags), model_(load_model(flags)), chat_(model_, flags.chat) {
-  // Decoding and resizing run on OpenCV's threads.
-  if (const int threads = flags.load.options.cpu.threads; threads > 0)
-    cv::setNumThreads(std::min(threads, cv::getNumberOfCPUs()));
+  limit_image_threads(flags.load.options.cpu);
 }
 
 void Assistant::answer(const Question& question, const std::string& text) {

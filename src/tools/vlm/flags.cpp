@@ -1,35 +1,10 @@
 #include "tools/vlm/flags.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "base/letter_case.h"
 #include "base/require.h"
 
 namespace polyrope::cli {
-namespace {
-
-/// A value is JSON if it parses, and else a string. Python's False is false too: as a string it would be
-/// true.
-std::string as_json_object(const std::vector<std::string>& assignments) {
-  std::vector<std::string> entries;
-  for (const std::string& assignment : assignments) {
-    const std::size_t equals = assignment.find('=');
-    require(equals != std::string::npos && equals > 0,
-            "--template-var {}: expected NAME=VALUE, such as enable_thinking=false", assignment);
-    const std::string value = assignment.substr(equals + 1), word = lower_case(value);
-    const std::string json = value == "None"                     ? "null"
-                             : word == "true" || word == "false" ? word
-                             : nlohmann::json::accept(value)     ? value
-                                                                 : to_text(value);
-    entries.push_back(to_text(assignment.substr(0, equals)) + ":" + json);
-  }
-  return fmt::format("{{{}}}", fmt::join(entries, ","));
-}
-
-}  // namespace
 
 void SamplingFlags::add_to(CLI::App& command) {
   command.add_option("--temperature", temperature,
@@ -64,34 +39,13 @@ void AskFlags::add_to(CLI::App& program) {
       .add_option("--offer", offer,
                   "Put a layout's text and numbers in the prompt; marks also draws the numbers")
       ->check(CLI::IsMember({"list", "marks"}));
-  program.add_flag("--select", answer.merge_patches,
-                   "Merge patches that look alike in the vision encoder: faster on screens and documents");
-  program.add_option("--keep", keep,
-                     "Keep only this share of the visual tokens, such as 0.5. It loses right answers");
   program.add_option("--prompt", prompt, "The question");
   program.add_flag("--chat", interactive, "Read further questions from standard input, one a line");
-  program.add_option("--system", chat.system, "Replace the checkpoint's system turn");
   program.add_option("--messages", messages, "The conversation so far: a JSON list in OpenAI's form");
-  program.add_option("--chat-template", chat_template, "A Jinja file in place of the checkpoint's template");
-  program
-      .add_option("--template-var", template_variables,
-                  "A template variable, such as enable_thinking=false; may be repeated")
-      ->allow_extra_args(false);
-  program.add_flag("--raw", chat.raw, "Use no chat template");
-  program.add_option("--max-tokens", answer.max_tokens, "The longest answer")->capture_default_str();
-  program.add_option("--max-pixels", answer.max_pixels,
-                     "The largest area of an image or frame, once resized");
-  program.add_option("--fps", video.fps,
-                     "The frames to take for each second of video. Default: 2; SmolVLM2: 1");
-  program.add_option("--max-frames", video.max_frames,
-                     "The most frames of a video. Default: 768; SmolVLM2: 64");
-  program.add_option("--video-tokens", video.total_tokens,
-                     "The most tokens of a video; its frames shrink to fit. Default: 115200");
-  program.add_option("--folder-fps", video.folder_fps, "The rate of a folder's frames. Default: --fps");
+  PromptFlags::add_to(program);
   program.add_option("--draw", drawing, "Write the last image here, with the answer's boxes and points");
   sampling.add_to(program);
-  program.add_option("--convention", convention,
-                     "Another convention for the language model: a JSON file or a preset");
+  program.add_option("--convention", convention, kConventionHelp);
   convention_changes.add_to(program);
 }
 
@@ -100,10 +54,7 @@ void AskFlags::finish() {
           "give a question with --prompt or --messages, or start a conversation with --chat");
   require(prompt || interactive || attachments.empty(),
           "an attachment needs a --prompt to go with, or a place among the parts of --messages");
-  if (chat_template) chat.chat_template = vlm::TemplateSource::read(*chat_template);
-  answer.template_variables = as_json_object(template_variables);
-  video.max_pixels = answer.max_pixels;
-  if (keep) answer.select.emplace(SelectOptions{.keep = keep}).validate();
+  PromptFlags::finish(load.session);
   if (offer) {
     require(interactive || std::ranges::contains(attachments, Attachment::kLayout, &Attachment::kind),
             "--offer needs a --layout to take the elements from");
@@ -113,8 +64,6 @@ void AskFlags::finish() {
   if (attachments.size() == 2 && attachments[0].kind == Attachment::kLayout) {
     std::swap(attachments[0], attachments[1]);
   }
-  chat.attention_type = load.session.attention_type;
-  chat.cache_type = load.session.cache_type;
 }
 
 }  // namespace polyrope::cli

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "polyrope/vlm/chat.h"
+#include "tools/common/design.h"
 #include "tools/common/load_flags.h"
-#include "tools/common/model_flags.h"
+#include "tools/common/prompt_flags.h"
 #include "tools/vlm/question.h"
 
 namespace polyrope::cli {
@@ -25,25 +25,18 @@ struct SamplingFlags {
 };
 
 /// The command line of polyrope-vlm.
-struct AskFlags {
+struct AskFlags : PromptFlags {
   LoadFlags load;
   std::optional<std::string> convention;
   ConventionFlags convention_changes;
 
   /// In the order of their flags.
   std::vector<Attachment> attachments;
-  VideoOptions video;
-  std::optional<double> keep;
   std::optional<std::string> offer;
 
   std::optional<std::string> prompt;
   std::optional<std::string> messages;
-  std::optional<std::string> chat_template;
-  /// Each is NAME=VALUE.
-  std::vector<std::string> template_variables;
   bool interactive = false;
-  vlm::ChatOptions chat;
-  vlm::AnswerOptions answer;
   SamplingFlags sampling;
   std::optional<std::string> drawing;
 
