@@ -10,10 +10,10 @@
 #include "polyrope/patches.h"
 #include "polyrope/sequence.h"
 #include "tools/common/layer.h"
-#include "tools/common/segments.h"
 #include "tools/common/tensor_files.h"
 #include "tools/common/terminal.h"
 #include "tools/plot/figures.h"
+#include "tools/plot/panels.h"
 
 namespace polyrope::cli {
 namespace {
@@ -30,11 +30,7 @@ struct SizedMedium {
 SizedMedium sized_image(const AttentionRequest& request, PictureSettings settings) {
   cv::Size size;
   if (request.grid) {
-    constexpr double kMaxCells = 1 << 16;
-    const std::optional<cv::Size> crossed = parse_size(*request.grid);
-    require(crossed.has_value(), "--grid is {}, but must be ROWSxCOLUMNS", *request.grid);
-    require_within("the number of tokens in --grid", 1.0 * crossed->width * crossed->height, 1, kMaxCells);
-    size = cv::Size(crossed->height, crossed->width) * settings.patch * settings.merge;
+    size = parse_grid(*request.grid) * settings.patch * settings.merge;
   } else {
     require(
         settings.sizing == Sizing::kArea,
@@ -72,6 +68,10 @@ cv::Mat_<int> patch_slots(const Grid& grid, int merge, Index first) {
     }
   }
   return slots;
+}
+
+std::vector<std::string> changes_by(const ModelFlags& flags) {
+  return flags.changes.changes_to(Convention::load(flags.model, {.tower = flags.tower}));
 }
 
 Index slot_at(const Panel& panel, double across, double down) {
@@ -125,7 +125,7 @@ Attended attend_seeded(const AttentionRequest& request) {
   sequence.add(medium.segment);
   const Angles angles = sequence.angles(AngleOptions{.layer = request.model.layer});
 
-  Attended attended{.panels = medium.panels};
+  Attended attended{.panels = medium.panels, .changes = changes_by(request.model)};
   const Index each = medium.grid.rows * medium.grid.columns;
   for (Index step = 0; step < medium.grid.steps; ++step) {
     attended.panels[step].slots = consecutive_slots(medium.grid, step * each);
@@ -142,7 +142,7 @@ Attended attend_seeded(const AttentionRequest& request) {
       cpu, keys.tokens({attended.slot, attended.slot + 1}), keys, angles, {.slot = attended.slot}));
   attended.caption =
       fmt::format("{}, {}. The projections are seeded, not trained: the map shows nearness and likeness.",
-                  label_of(request.model, convention), request.heads_label());
+                  convention.name + table_label(request.model), request.heads_label());
   return attended;
 }
 
@@ -163,7 +163,7 @@ Attended attend_tensors(const AttentionRequest& request) {
   require(firsts.size() <= 1 || std::ssize(firsts) == medium.grid.steps,
           "--first has {} slots, but needs one, or one for each of the {} steps", firsts.size(),
           medium.grid.steps);
-  Attended attended{.panels = medium.panels};
+  Attended attended{.panels = medium.panels, .changes = changes_by(request.model)};
   for (Index step = 0, next = 0; step < medium.grid.steps; ++step, next += each) {
     if (step < std::ssize(firsts)) {
       require(firsts[step] >= next, "--first has the slot {}, but it must be at least {}", firsts[step],
@@ -185,7 +185,7 @@ Attended attend_tensors(const AttentionRequest& request) {
     return attention_weights(cpu, q.tokens({query, query + 1}), k.tokens({0, seen}),
                              input.angles(input.all()), {.slot = attended.slot});
   }));
-  attended.caption = fmt::format("{}, {}, from {}.", label_of(request.model, input.convention),
+  attended.caption = fmt::format("{}, {}, from {}.", input.convention.name + table_label(request.model),
                                  request.heads_label(), last_name(*request.tensors));
   return attended;
 }

@@ -31,6 +31,8 @@ struct Attended {
   Eigen::RowVectorXf weights;
   /// Says where the weights are from.
   std::string caption;
+  /// What flags did to the model's convention.
+  std::vector<std::string> changes;
 };
 
 /// What the user asked to see.
@@ -50,6 +52,7 @@ struct AttentionRequest {
 
   // For a checkpoint.
   std::optional<std::string> prompt;
+  std::optional<std::string> convention;
   Index max_tokens = 32;
   vlm::ModelOptions loading;
 

@@ -2,6 +2,7 @@
 
 #include "polyrope/image.h"
 #include "polyrope/layout.h"
+#include "tools/common/design.h"
 #include "tools/plot/attended.h"
 #include "tools/plot/figures.h"
 #include "tools/plot/heat_maps.h"
@@ -35,6 +36,7 @@ struct AttentionFigure {
 
     auto* prompt = command.add_option("--prompt", request.prompt,
                                       "Run --model, a checkpoint's folder or id, on this question");
+    command.add_option("--convention", request.convention, kConventionHelp)->needs(prompt);
     command.add_option("--max-tokens", request.max_tokens, "The longest answer")
         ->needs(prompt)
         ->capture_default_str();
@@ -87,10 +89,11 @@ struct AttentionFigure {
                                : request.tensors ? attend_tensors
                                                  : attend_seeded)(request);
     require(attended.weights.allFinite(), "the scores overflow, so the weights are not finite");
-    canvas.heading(fmt::format("Attention of token {}{} over {}", attended.slot,
-                               attended.token.empty() ? "" : fmt::format(", {},", to_text(attended.token)),
-                               last_name(image ? *image : *request.video)),
-                   attended.caption);
+    const std::string title =
+        fmt::format("Attention of token {}{} over {}", attended.slot,
+                    attended.token.empty() ? "" : fmt::format(", {},", to_text(attended.token)),
+                    last_name(image ? *image : *request.video));
+    canvas.heading(with_changes(title, attended.changes), attended.caption, !attended.changes.empty());
     Json numbers = draw_heat_maps(canvas, attended, layout, logarithmic);
     if (layout) warn(layout->warning);
     return numbers;

@@ -106,7 +106,9 @@ std::string marker_outline(Point centre, const Marker& marker) {
   }
 }
 
-std::string jpeg_address(const cv::Mat& bgr) {
+std::string data_url(const cv::Mat& bgr, Compression compression) {
+  const bool lossy = compression == Compression::kLossy;
+  const char* format = lossy ? "jpeg" : "png";
   cv::Mat rgb;
   cv::cvtColor(bgr, rgb, cv::COLOR_BGR2RGB);
   const Owned<GdkPixbuf, g_object_unref> pixels(
@@ -115,10 +117,11 @@ std::string jpeg_address(const cv::Mat& bgr) {
   gchar* bytes = nullptr;
   gsize size = 0;
   checked([&](GError** error) {
-    return gdk_pixbuf_save_to_buffer(pixels.get(), &bytes, &size, "jpeg", error, "quality", "90", nullptr);
+    return gdk_pixbuf_save_to_buffer(pixels.get(), &bytes, &size, format, error, lossy ? "quality" : nullptr,
+                                     "90", nullptr);
   });
-  const Owned<gchar, g_free> jpeg(bytes), text(g_base64_encode(reinterpret_cast<guchar*>(bytes), size));
-  return std::string("data:image/jpeg;base64,") + text.get();
+  const Owned<gchar, g_free> encoded(bytes), text(g_base64_encode(reinterpret_cast<guchar*>(bytes), size));
+  return fmt::format("data:image/{};base64,{}", format, text.get());
 }
 
 }  // namespace
@@ -160,10 +163,12 @@ void Canvas::paragraph(std::string_view text, const Lettering& lettering) {
   }
 }
 
-void Canvas::heading(std::string_view title, std::string_view note) {
-  root_.prepend_child("title").text() = utf8_of(characters_of(title)).c_str();
+void Canvas::heading(std::string_view title, std::string_view note, bool tells_changes) {
+  const std::string shown = page_.title.value_or(std::string(title));
+  root_.prepend_child("title").text() = utf8_of(characters_of(shown)).c_str();
   if (page_.without_heading) return;
-  paragraph(title, {.size = kFontSize + 0.5, .bold = true});
+  paragraph(shown, {.size = kFontSize + 0.5, .bold = true});
+  if (page_.title && tells_changes) paragraph(title, {.colour = kGrey});
   paragraph(note, {.colour = kGrey});
 }
 
@@ -223,11 +228,11 @@ void Canvas::text(Point at, std::string_view text, const Lettering& lettering) {
   node.text() = utf8_of(fitted(characters_of(text), lettering)).c_str();
 }
 
-void Canvas::image(const Area& area, const cv::Mat& bgr) {
+void Canvas::image(const Area& area, const cv::Mat& bgr, Compression compression) {
   pugi::xml_node node = root_.append_child("image");
   set_numbers(node, {{"x", area.x}, {"y", area.y}, {"width", area.width}, {"height", area.height}});
   node.append_attribute("preserveAspectRatio") = "none";
-  node.append_attribute("xlink:href") = jpeg_address(bgr).c_str();
+  node.append_attribute("xlink:href") = data_url(bgr, compression).c_str();
 }
 
 cv::Size2d Canvas::size() const { return {page_.inches * kPointsPerInch, std::ceil(bottom_ + kMargin)}; }

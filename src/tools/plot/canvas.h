@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <opencv2/core/mat.hpp>
+#include <optional>
 #include <pugixml.hpp>
 #include <string>
 #include <string_view>
@@ -54,9 +55,13 @@ double text_width(std::string_view text, const Lettering& lettering = {});
 struct PageOptions {
   double inches = 3.5;  ///< wide: a column of a paper
   double dpi = 300;
+  /// In place of the figure's own.
+  std::optional<std::string> title;
   /// For a figure that gets a caption elsewhere.
   bool without_heading = false;
 };
+
+enum class Compression { kLossy, kLossless };
 
 /// An SVG drawing of a fixed width, which grows downwards. Any bytes may be given as text: they stay text,
 /// with control characters spelled out.
@@ -66,8 +71,9 @@ class Canvas {
 
   /// The next strip of the page, between the margins.
   Area take(double height);
-  /// Takes as many lines as they need. The title also names the document.
-  void heading(std::string_view title, std::string_view note = "");
+  /// Takes as many lines as they need. The title also names the document. If it `tells_changes` to a model,
+  /// it stays, as a note, under the user's own title.
+  void heading(std::string_view title, std::string_view note = "", bool tells_changes = false);
 
   void line(const std::vector<Point>& points, const Pen& pen = {});
   void arrow(Point from, Point to, const Pen& pen = {});
@@ -77,7 +83,7 @@ class Canvas {
   /// `at` is level with the middle of the letters.
   void text(Point at, std::string_view text, const Lettering& lettering = {});
   /// Stretches an 8-bit BGR image over the area. pixels_in() gives the size that is worth making.
-  void image(const Area& area, const cv::Mat& bgr);
+  void image(const Area& area, const cv::Mat& bgr, Compression compression = Compression::kLossy);
 
   cv::Size2d size() const;
   cv::Size pixels_in(cv::Size2d points) const;

@@ -40,6 +40,31 @@ Look Look::curve(std::size_t n) {
 
 Look Look::guide() { return {.pen = {.colour = kGrey, .width = 0.6, .dashes = "3 2"}, .joined = true}; }
 
+Look Look::rings(std::size_t n, double radius) {
+  Look look = dots(n, radius * (1 + 0.2 * (n % 5)));
+  look.marker->hollow = true;
+  return look;
+}
+
+Chart& chart_like(std::vector<Chart>& charts, const Chart& like) {
+  const auto found =
+      std::ranges::find(charts, like.y.label, [](const Chart& chart) { return chart.y.label; });
+  return found == charts.end() ? charts.emplace_back(like) : *found;
+}
+
+void share_y_range(std::span<Chart> charts) {
+  Axis range;
+  for (const Chart& chart : charts) {
+    for (const Series& series : chart.series) {
+      for (const double y : series.y) range.cover(y);
+    }
+  }
+  for (Chart& chart : charts) {
+    chart.y.cover(range.low);
+    chart.y.cover(range.high);
+  }
+}
+
 void draw_legend(Canvas& canvas, const std::vector<std::pair<std::string, Look>>& entries) {
   constexpr double kGap = 8;
   Area row;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct Look {
   static Look dots(std::size_t n, double radius = Marker().radius);
   static Look curve(std::size_t n);
   static Look guide();
+  /// Hollow markers of different sizes, which show through each other where series agree.
+  static Look rings(std::size_t n, double radius);
 };
 
 /// With one x and no y, or the reverse, it is a straight line across the chart. An infinite y is drawn at the
@@ -43,6 +46,11 @@ struct Chart {
   std::vector<Series> series;
   double height = 100;
 };
+
+/// The chart whose y axis has the label of `like`'s. If there is none yet, `like` is added.
+Chart& chart_like(std::vector<Chart>& charts, const Chart& like);
+/// Gives all the charts one range of y, so that they can be compared.
+void share_y_range(std::span<Chart> charts);
 
 /// Takes a strip for each chart. They share the x axis, and a legend with one entry for each name.
 /// Returns the numbers drawn.

@@ -5,6 +5,7 @@
 #include "polyrope/patches.h"
 #include "polyrope/vlm/chat.h"
 #include "polyrope/vlm/hub.h"
+#include "tools/common/design.h"
 #include "tools/common/forecast_notice.h"
 #include "tools/common/load_flags.h"
 #include "tools/common/tensor_files.h"
@@ -98,9 +99,8 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   loading.progress = progress;
   const vlm::Model stock = vlm::Model::load(
       vlm::locate_checkpoint(request.model.model, vlm::Hub::from_environment(), progress), loading);
-  Convention convention = stock.convention();
-  request.model.changes.apply_to(convention);
-  const vlm::Model model = stock.with_convention(convention);
+  const Design design = design_for(stock.convention(), request.convention, request.model.changes);
+  const vlm::Model model = stock.with_convention(design.convention);
 
   vlm::Chat chat(model);
   require_within("--layer", request.model.layer.value_or(0), 0, chat.session().cache().options().layers - 1);
@@ -121,7 +121,8 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   vlm::Prompt prompt = chat.session().prompt();
   if (!answer.finished) prompt.add_tokens({&answer.ids.back(), 1});
 
-  Attended attended{.panels = panels_of(prompt, request)};
+  Attended attended{.panels = panels_of(prompt, request), .changes = design.changes};
+  if (design.name != kOwn) attended.changes.insert(attended.changes.begin(), "convention " + design.name);
   attended.slot =
       request.word
           ? slot_of_word(prompt, model.tokenizer(), *request.word)

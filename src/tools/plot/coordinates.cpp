@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "tools/common/segments.h"
 #include "tools/plot/chart.h"
+#include "tools/plot/designs.h"
 #include "tools/plot/figures.h"
 
 namespace polyrope::cli {
@@ -23,47 +25,60 @@ std::vector<std::string> legend_names(const std::vector<std::string>& words) {
   return names;
 }
 
+/// The series called `name`. If there is none yet, it is added with `look`.
+Series& series_in(Chart& chart, const std::string& name, const Look& look) {
+  const auto found = std::ranges::find(chart.series, name, &Series::name);
+  return found == chart.series.end() ? chart.series.emplace_back(name, look) : *found;
+}
+
 struct CoordinatesFigure {
-  ModelFlags model;
+  DesignFlags flags;
   std::vector<std::string> segments;
 
   void add_to(CLI::App& command) {
-    model.add_to(command);
+    flags.add_to(command);
     command.add_option("SEGMENT", segments, kSegmentForms)->required();
   }
 
   Json draw(Canvas& canvas) const {
-    Sequence sequence(model.load(), {.token_limit = kMaxPlottedTokens});
-    const Convention& convention = sequence.convention();
-    convention.group_of(model.layer);  // refuses a layer that is not there
-    const std::vector<Span> slots = add_segments(segments, sequence);
-    require(sequence.tokens() > 0, "the segments have no tokens, so there is nothing to draw");
+    const std::vector<PlottedDesign> designs = flags.load();
     const std::vector<std::string> names = legend_names(segments);
-    const CoordinatesView coordinates = sequence.coordinates();
-    const double radius = std::clamp(110.0 / sequence.tokens(), 0.6, 1.6);
-
     std::vector<Chart> charts;
-    for (const std::string& axis : convention.axes()) {
-      const auto column = coordinates.col(std::ssize(charts));
-      Chart chart{
-          .x = {.label = "slot (the token's place in order)", .counts = true},
-          .y = {.label = "position " + axis, .low = coordinates.minCoeff(), .high = coordinates.maxCoeff()},
-          .height = coordinates.cols() == 1 ? 110.0 : 56.0};
-      chart.y.counts = chart.y.high - chart.y.low >= 1;
-      if (axis.size() > 2) chart.y.label = axis;
-      for (std::size_t segment = 0; segment < slots.size(); ++segment) {
-        if (slots[segment].empty()) continue;
-        auto series = std::ranges::find(chart.series, names[segment], &Series::name);
-        if (series == chart.series.end()) {
-          series = chart.series.insert(series, {names[segment], Look::dots(chart.series.size(), radius)});
+    std::vector<Index> tokens;
+    std::vector<double> cursors;
+    for (const auto& [n, design] : std::views::enumerate(designs)) {
+      Sequence sequence(design.convention, {.token_limit = kMaxPlottedTokens / std::ssize(designs)});
+      design.convention.group_of(flags.layer);  // refuses a layer that is not there
+      const std::vector<Span> slots = add_segments(segments, sequence);
+      require(sequence.tokens() > 0, "the segments have no tokens, so there is nothing to draw");
+      tokens.push_back(sequence.tokens());
+      cursors.push_back(sequence.cursor());
+      const CoordinatesView coordinates = sequence.coordinates();
+      const double radius = std::clamp(110.0 / sequence.tokens(), 0.6, 1.6);
+
+      for (const auto& [column, axis] : std::views::enumerate(design.convention.axes())) {
+        Chart& chart =
+            chart_like(charts, {.x = {.label = "slot (the token's place in order)", .counts = true},
+                                .y = {.label = axis.size() > 2 ? axis : "position " + axis}});
+        for (const auto& [name, span] : std::views::zip(names, slots)) {
+          if (span.empty()) continue;
+          // One design has a series for each segment, and several have one each.
+          Series& series = designs.size() == 1
+                               ? series_in(chart, name, Look::dots(chart.series.size(), radius))
+                               : series_in(chart, design.legend, Look::rings(n, 0.75 * radius));
+          for (Index slot = span.begin; slot < span.end; ++slot) series.add(slot, coordinates(slot, column));
         }
-        for (Index slot = slots[segment].begin; slot < slots[segment].end; ++slot)
-          series->add(slot, column[slot]);
       }
-      charts.push_back(std::move(chart));
     }
-    canvas.heading(fmt::format("A prompt's coordinates in {}", label_of(model, convention)),
-                   fmt::format("{} tokens; the next position is {:g}", sequence.tokens(), sequence.cursor()));
+    share_y_range(charts);
+    for (Chart& chart : charts) {
+      chart.y.counts = chart.y.high - chart.y.low >= 1;
+      chart.height = charts.size() == 1 ? 110 : 56;
+    }
+    if (std::ranges::min(tokens) == std::ranges::max(tokens)) tokens.resize(1);
+    flags.write_heading(canvas, "A prompt's coordinates in", designs,
+                        fmt::format("{} tokens; the next position is {:g}", fmt::join(tokens, " / "),
+                                    fmt::join(cursors, " / ")));
     return {{"charts", draw_charts(canvas, charts)}};
   }
 };

@@ -25,6 +25,7 @@ struct FigureCommand {
     command.add_option("--width", page.inches, "In inches. The letters keep their size")
         ->capture_default_str();
     command.add_option("--dpi", page.dpi, "Of a PNG, and of the images in a figure")->capture_default_str();
+    command.add_option("--title", page.title, "Your own title");
     command.add_flag("--no-heading", page.without_heading,
                      "Leave the title and the note to your own caption");
     add_json_flag(command, json);
@@ -43,10 +44,10 @@ struct FigureCommand {
   }
 };
 
-/// The model's name in a title, with the vision encoder and the layer if they were chosen.
-inline std::string label_of(const ModelFlags& model, const Convention& convention) {
-  return convention.name + (model.tower == Tower::kVision ? ", vision encoder" : "") +
-         (model.layer ? fmt::format(", layer {}", *model.layer) : "");
+/// What follows a model's name in a title: the vision encoder and the layer, if they were chosen.
+inline std::string table_label(const TableFlags& table) {
+  return (table.tower == Tower::kVision ? ", vision encoder" : "") +
+         (table.layer ? fmt::format(", layer {}", *table.layer) : "");
 }
 
 inline void require_rotation(const Convention& convention, const RotaryTable& table) {
@@ -57,6 +58,7 @@ inline void require_rotation(const Convention& convention, const RotaryTable& ta
 void add_split(CLI::App& program);
 void add_coordinates(CLI::App& program);
 void add_decay(CLI::App& program);
+void add_score_map(CLI::App& program);
 void add_lengths(CLI::App& program);
 void add_attention(CLI::App& program);
 void add_rotation(CLI::App& program);

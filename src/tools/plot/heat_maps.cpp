@@ -7,7 +7,7 @@
 
 #include "polyrope/image.h"
 #include "polyrope/overlay.h"
-#include "tools/plot/chart.h"
+#include "tools/plot/panels.h"
 
 namespace polyrope::cli {
 namespace {
@@ -73,37 +73,24 @@ class HeatMaps {
   }
 
   Json draw() {
-    constexpr double kGap = 8, kLeastWidth = 62;
     const Index count = std::ssize(maps_);
-    const double page = canvas_.take(0).width - kLeftAxisRoom;
-    const double aspect = std::clamp(attended_.panels[0].image.size().aspectRatio(), 0.1, 10.0);
+    const cv::Size size = attended_.panels[0].image.size();
+    PanelLayout layout{.count = count, .aspect = size.aspectRatio()};
     // Two views of a wide image are larger one above the other.
-    const bool stacked = count == 2 && attended_.panels[0].image.data == attended_.panels[1].image.data &&
-                         aspect > 1 && page < 5 * kPointsPerInch;
-    const Index most = std::min<Index>(page / kLeastWidth, count);
-    const Index rows = stacked ? 2 : (count + most - 1) / most, columns = (count + rows - 1) / rows;
-    const double width = std::min(page / columns - kGap, 1.3 * page * aspect);
-
-    Json panels = Json::array();
-    Area strip;
-    for (Index i = 0; i < count; ++i) {
-      if (i % columns == 0) strip = canvas_.take(kLineHeight + 4 + width / aspect);
-      const cv::Size size = attended_.panels[i].image.size();
-      const Frame frame{{strip.x + kLeftAxisRoom + i % columns * (width + kGap), strip.y + kLineHeight + 4,
-                         width, width / aspect},
-                        {.label = i / columns == rows - 1 ? "x (pixels)" : "",
-                         .low = 0,
-                         .high = 1.0 * size.width,
-                         .counts = true},
-                        {.label = i % columns == 0 ? "y (pixels)" : "",
-                         .low = 0,
-                         .high = 1.0 * size.height,
-                         .counts = true,
-                         .reversed = true}};
-      panels.push_back(draw_panel(frame, attended_.panels[i], maps_[i]));
+    if (count == 2 && attended_.panels[0].image.data == attended_.panels[1].image.data && layout.aspect > 1 &&
+        canvas_.take(0).width - kLeftAxisRoom < 5 * kPointsPerInch) {
+      layout.least_width = HUGE_VAL;
     }
-    canvas_.take(kBottomAxisRoom + 2);
-    draw_colour_bar();
+    const Frame pixels{
+        .x = {.label = "x (pixels)", .low = 0, .high = 1.0 * size.width, .counts = true},
+        .y = {.label = "y (pixels)", .low = 0, .high = 1.0 * size.height, .counts = true, .reversed = true}};
+    const std::vector<Frame> frames = take_panels(canvas_, pixels, layout);
+    Json panels = Json::array();
+    for (Index i = 0; i < count; ++i) panels.push_back(draw_panel(frames[i], attended_.panels[i], maps_[i]));
+    // The colours as they come out over a mid grey.
+    draw_colour_bar(canvas_, scale_, [](const cv::Mat_<float>& ramp) {
+      return draw_heat(cv::Mat(ramp.size(), CV_8UC3, cv::Scalar::all(kDimming * 128)), ramp);
+    });
     return {
         {"slot", attended_.slot}, {"token", attended_.token}, {"panels", panels}, {"elements", list_marks()}};
   }
@@ -116,10 +103,9 @@ class HeatMaps {
                   draw_heat(kDimming * resample(panel.image, canvas_.pixels_in(frame.area.size())), levels));
     frame.draw_axes(canvas_);
     const double total = cv::sum(map)[0];
-    canvas_.text(
-        frame.area.tl() - Point(0, 5.5),
-        fmt::format("{}: {:.3g}%{}", panel.name, total, frame.area.width > 130 ? " of the attention" : ""),
-        {.room = frame.area.width + 6});
+    draw_caption(
+        canvas_, frame,
+        fmt::format("{}: {:.3g}%{}", panel.name, total, frame.area.width > 130 ? " of the attention" : ""));
 
     const auto on_page = [&](const Box& box, cv::Size2d whole) {
       const Box placed = Transform::resize(whole, frame.area.size())(box);
@@ -135,9 +121,7 @@ class HeatMaps {
       query_is_shown_ = true;
     }
 
-    Json rows = Json::array();
-    for (int row = 0; row < map.rows; ++row) rows.push_back(std::vector(map[row], map[row] + map.cols));
-    return {{"name", panel.name}, {"total", total}, {"percentages", rows}};
+    return {{"name", panel.name}, {"total", total}, {"percentages", rows_of(map)}};
   }
 
   void draw_query(const Area& cell) {
@@ -156,21 +140,6 @@ class HeatMaps {
     draw_badge(
         {box.x - kBadge >= panel.x ? box.x - kBadge : std::min(box.br().x, panel.br().x - kBadge), box.y},
         number);
-  }
-
-  /// The colours as they come out over a mid grey.
-  void draw_colour_bar() {
-    constexpr int kShades = 256;
-    const Area strip = canvas_.take(6);
-    const Frame bar{{strip.x + kLeftAxisRoom, strip.y, strip.width - kLeftAxisRoom - 8, strip.height},
-                    scale_,
-                    {.low = 0, .high = 1}};
-    cv::Mat_<float> ramp(1, kShades);
-    for (int shade = 0; shade < kShades; ++shade) ramp(shade) = shade / (kShades - 1.0);
-    canvas_.image(bar.area, draw_heat(cv::Mat(8, kShades, CV_8UC3, cv::Scalar::all(kDimming * 128)), ramp));
-    canvas_.box(bar.area, kUnpainted, {});
-    bar.draw_bottom_axis(canvas_);
-    canvas_.take(kBottomAxisRoom);
   }
 
   /// The legend of what is marked on the images. Returns the elements.

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/field.h"
 #include "base/json_file.h"
 #include "tools/plot/chart.h"
+#include "tools/plot/designs.h"
 #include "tools/plot/figures.h"
 
 namespace polyrope::cli {
@@ -16,7 +18,8 @@ struct Experiment {
     int keys_found = 0;
   };
   struct Run {
-    std::string scaling;
+    /// Its scaling, after its design if the file has any.
+    std::string name;
     std::map<double, Outcome> by_length;
   };
 
@@ -36,11 +39,13 @@ Experiment parse_experiment(const nlohmann::json& document) {
   const Field root(document);
   require(root.is_object() && root["results"],
           "there are no \"results\": give what polyrope-measure --json prints");
+  require(!root["questions"], "these are the results of --questions, but this figure draws those of --text");
   Experiment experiment{.trained_length = at_least_one(root["trained_length"])};
   for (const Field& row : root["results"].items()) {
-    const auto scaling = row["scaling"].as<std::string>();
-    auto run = std::ranges::find(experiment.runs, scaling, &Experiment::Run::scaling);
-    if (run == experiment.runs.end()) run = experiment.runs.insert(run, {scaling});
+    const std::string name =
+        (row["design"] ? row["design"].as<std::string>() + ": " : "") + row["scaling"].as<std::string>();
+    auto run = std::ranges::find(experiment.runs, name, &Experiment::Run::name);
+    if (run == experiment.runs.end()) run = experiment.runs.insert(run, {name});
     require(experiment.runs.size() <= kMaxScalings, "there are more scalings than the limit of {}",
             kMaxScalings);
 
@@ -62,9 +67,11 @@ Experiment parse_experiment(const nlohmann::json& document) {
 
 struct LengthsFigure {
   std::string file;
+  std::vector<std::string> labels;
 
   void add_to(CLI::App& command) {
     command.add_option("RESULTS", file, "What polyrope-measure --json printed")->required();
+    add_label_flag(command, labels);
   }
 
   Json draw(Canvas& canvas) const {
@@ -77,14 +84,15 @@ struct LengthsFigure {
               .counts = true},
         .height = 64};
     std::set<double> lengths;
+    const std::vector<std::string> legend = legend_entries(
+        std::vector(std::from_range, experiment.runs | std::views::transform(&Experiment::Run::name)),
+        labels);
     for (const Experiment::Run& run : experiment.runs) {
-      // Scalings often agree, and hollow markers of different sizes show through each other.
       const std::size_t n = perplexity.series.size();
       Look look = Look::curve(n);
-      look.marker = Look::dots(n, 1.5 + 0.3 * (n % 5)).marker;
-      look.marker->hollow = true;
-      perplexity.series.push_back({run.scaling, look});
-      retrieval.series.push_back({run.scaling, look});
+      look.marker = Look::rings(n, 1.5).marker;
+      perplexity.series.push_back({legend[n], look});
+      retrieval.series.push_back({legend[n], look});
       for (const auto& [length, outcome] : run.by_length) {
         perplexity.series.back().add(length, outcome.perplexity);
         retrieval.series.back().add(length, outcome.keys_found);

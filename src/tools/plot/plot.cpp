@@ -9,6 +9,7 @@ void add_figures(CLI::App& plot) {
   add_split(plot);
   add_coordinates(plot);
   add_decay(plot);
+  add_score_map(plot);
   add_lengths(plot);
   add_attention(plot);
   add_rotation(plot);

@@ -14,10 +14,17 @@ class PlotCommand : public ::testing::Test {
     return Words{"plot"} + words + Words{"--out", folder / name};
   }
 
-  /// Of each text element of the last figure.
-  Words texts() const {
+  pugi::xml_document last_figure() const {
     pugi::xml_document svg;
     EXPECT_TRUE(svg.load_file((folder / "figure.svg").c_str()));
+    return svg;
+  }
+
+  std::string title() const { return last_figure().child("svg").child_value("title"); }
+
+  /// Of each text element of the last figure.
+  Words texts() const {
+    const pugi::xml_document svg = last_figure();
     Words found;
     for (const pugi::xml_node text : svg.child("svg").children("text"))
       found.emplace_back(text.child_value());
