@@ -5,6 +5,7 @@
 #include "base/bounds.h"
 #include "base/json_file.h"
 #include "conventions/model_config.h"
+#include "vlm/models/generation.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -126,24 +127,11 @@ Architecture architecture_in(const nlohmann::json& document) {
   return model;
 }
 
-void read_generation(const Field& generation, Architecture& model) {
-  model.stop_tokens = list_in(generation["eos_token_id"], model.stop_tokens);
-  const bool samples = generation["do_sample"].value_or(false);
-  model.sampling = {.temperature = samples ? generation["temperature"].value_or(1.0) : 0,
-                    .top_k = generation["top_k"].value_or(50),
-                    .top_p = generation["top_p"].value_or(1.0),
-                    .repetition_penalty = generation["repetition_penalty"].value_or(1.0)};
-  // Qwen2-VL asks for greedy decoding this way. Kept, the 1 would undo any temperature that a user sets.
-  if (model.sampling.top_k == 1) model.sampling = {.repetition_penalty = model.sampling.repetition_penalty};
-}
-
 }  // namespace
 
 Architecture read_architecture(const std::filesystem::path& folder) {
   Architecture model = read_json(folder / "config.json", architecture_in);
-  if (const auto file = folder / "generation_config.json"; exists(file)) {
-    read_json(file, [&](const nlohmann::json& generation) { read_generation(Field(generation), model); });
-  }
+  read_generation(folder, model.stop_tokens, model.sampling);
   return model;
 }
 
