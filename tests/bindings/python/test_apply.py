@@ -223,12 +223,17 @@ def test_what_transformers_cannot_follow_is_refused_and_changes_nothing():
     model = load("qwen2_vl")
     inputs = inputs_of("qwen2_vl", model.config)
     expected = model(**inputs).logits
+    own = json.loads(pr.Convention.load(model.config).to_json())
     for convention, reason in [
         (pr.Convention.load("videorope"), "with_head_dim"),
         (design(model, "mhrope"), "a table for each head"),
         (design(model, "gpt-j"), "pairs channels"),
         (design(model, "gemma3"), "one rotary table"),
         (pr.Convention.load("rope-mixed"), "vision encoder's"),
+        ("videorope", "use Convention.load"),
+        (design(model, "ministral3"), "query_gain"),
+        (pr.Convention.from_json(json.dumps(own | {"score_gain": 2})), "score_gain"),
+        (pr.Convention.from_json(json.dumps(own | {"score_cap": 30})), "score_cap"),
     ]:
         with pytest.raises(pr.Error, match=reason):
             apply(model, convention)
@@ -237,6 +242,43 @@ def test_what_transformers_cannot_follow_is_refused_and_changes_nothing():
     apply(model, design(model, "videorope"))
     with pytest.raises(pr.Error, match="does not match the grids"):
         model(**inputs | {"image_grid_thw": inputs["image_grid_thw"].flip(0)})
+
+
+class Wrapper(torch.nn.Module):
+    """As PEFT's models do, it calls what it wraps base_model, and looks there for what it lacks."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.base_model = model
+
+    def __getattr__(self, name):
+        return super().__getattr__(name) if name == "base_model" else getattr(self.base_model, name)
+
+
+@pytest.mark.parametrize("family", ["qwen3_vl", "idefics3"])
+def test_a_wrapped_or_copied_model_has_the_design(family):
+    model, wrapped = load(family), Wrapper(load(family))
+    inputs = inputs_of(family, model.config)
+    for each in (model, wrapped):
+        apply(each, fast_design(model, "videorope"))
+    expected = model.generate(**inputs, **GREEDY).logits
+    assert_close(wrapped.generate(**inputs, **GREEDY).logits, expected)
+    assert_close(copy.deepcopy(model).generate(**inputs, **GREEDY, prefill_chunk_size=5).logits, expected)
+
+
+def test_images_that_arrive_without_their_grids_are_not_placed_as_text():
+    whole, base, decoder = (load("qwen3_vl") for _ in range(3))
+    inputs = inputs_of("qwen3_vl", whole.config, prompts("qwen3_vl")[1:])
+    for part in (whole, base.base_model, decoder.get_decoder()):
+        apply(part, fast_design(whole, "videorope"))
+    for call in [
+        lambda: whole.generate(**inputs, **GREEDY, position_ids=torch.arange(17)[None]),
+        lambda: whole.base_model.forward(**inputs),  # which runs no hooks
+        lambda: base.generate(**inputs, **GREEDY),
+        lambda: decoder(**inputs),
+    ]:
+        with pytest.raises(pr.Error, match="without their grids"):
+            call()
 
 
 def test_a_config_object_gives_what_its_file_gives():

@@ -1,5 +1,7 @@
 """polyrope.torch, against the same formulas in plain PyTorch and double precision."""
 
+import json
+
 import polyrope as pr
 import pytest
 from manual import blocks
@@ -113,3 +115,41 @@ def test_a_scaling_that_depends_on_the_length_follows_the_coordinates():
     pr.rotate(pr.Context(), convention.angles(coordinates.double().numpy()), expected)
     torch.testing.assert_close(rotate(x, coordinates, Rotary(convention)), expected)
     assert not torch.allclose(rotate(x[:2], coordinates[:2], Rotary(convention)), expected[:2], atol=1e-2)
+
+
+def changed(**keys):
+    design = json.loads(CONVENTION.to_json())
+    design["rotary"] |= keys.pop("rotary", {})
+    return pr.Convention.from_json(json.dumps(design | keys))
+
+
+def test_gradients_follow_a_query_gain_and_refuse_a_soft_cap():
+    rotary = Rotary(changed(rotary={"query_gain": {"beta": 0.5, "period": 2}}), learn=True)
+    q, k, v, coordinates = inputs()
+    coordinates = coordinates.detach().abs().requires_grad_()
+    gain = 1 + 0.5 * (coordinates[..., :1, None].detach() / 2).floor().log1p()
+    expected = attend((q * gain).float(), k, v, coordinates, Rotary(CONVENTION), causal=True)
+    assert_same_gradients(attend(q, k, v, coordinates, rotary, causal=True), expected, [q, k, v, coordinates], 1e-5)
+    with pytest.raises(pr.Error, match="a soft cap"):
+        attend(q, k, v, coordinates, Rotary(changed(score_cap=5))).sum().backward()
+
+
+def test_coordinates_and_segments_may_come_as_other_code_holds_them():
+    rotary = Rotary(CONVENTION)
+    q, k, v, _ = inputs()
+    expected = attend(q, k, v, torch.tensor(COORDINATES), rotary, segments=[0, 4, TOKENS])
+    for coordinates in (COORDINATES, torch.tensor(COORDINATES)[None]):
+        assert attend(q, k, v, coordinates, rotary, segments=torch.tensor([0, 4, TOKENS])).equal(expected)
+
+
+def test_mistakes_are_refused_in_the_callers_terms():
+    rotary = Rotary(CONVENTION)
+    q, k, v, coordinates = inputs()
+    with pytest.raises(pr.Error, match=f"from 0 to a sequence's {TOKENS} tokens"):
+        attend(q, k, v, coordinates, rotary, segments=[0, 4])
+    with pytest.raises(pr.Error, match="batch, token, head, channel"):
+        attend(q[0, 0], k[0, 0], v[0, 0], coordinates, rotary)
+    with pytest.raises(pr.Error, match="2 columns, but the convention has 3 axes"):
+        rotary(coordinates[..., :2])
+    with pytest.raises(pr.Error, match="no forward-mode derivative"):
+        torch.func.jvp(lambda x: rotate(x, coordinates, rotary), (q,), (q,))

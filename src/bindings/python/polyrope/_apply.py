@@ -1,14 +1,15 @@
 """Gives a transformers model another convention, by replacing its decoder's rotary_emb."""
 
 import inspect
+import json
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import Cache, GenerationMixin
+from transformers import Cache, GenerationMixin, PreTrainedModel
 
 from polyrope._core import Convention, Error
-from polyrope._placer import Placer
+from polyrope._placer import Placer, require_text
 from polyrope.torch import Rotary
 
 # An attribute of a cache: for each [batch, slot], how far from its position text that followed the slot would lie.
@@ -20,14 +21,20 @@ def apply(model: Any, convention: Convention, *, learn: bool = False) -> Rotary:
 
     Returns the model's new Rotary. With `learn`, its frequencies are among the model's parameters.
     """
+    if not isinstance(convention, Convention):
+        raise Error(f"apply() needs a Convention, not {convention!r}: use Convention.load()")
+    # A wrapper such as PEFT's has a base_model of its own, which generate() does not call.
+    model = next((each for each in model.modules() if isinstance(each, PreTrainedModel)), model)
     decoder = model.get_decoder()
     old = getattr(decoder, "rotary_emb", None)
     own = Convention.load(model.config)
-    if old is None or own.layers_differ or convention.layers_differ:
-        raise Error(f"apply() needs one rotary table for all layers, in {own.name} and in {convention.name}")
+    for each in (own, convention):
+        if each.layers_differ:
+            raise Error(f"apply() needs one rotary table for all layers, but those of {each.name} differ")
     if not isinstance(old, _RotaryEmbedding):
         _require_usual_layout(old, own, model.device)
     new = _RotaryEmbedding(Placer(model, convention), own, learn).to(model.device)
+    _require_own_scores(own, convention)
 
     for hook in getattr(old, "hooks", []):
         hook.remove()
@@ -40,14 +47,28 @@ def apply(model: Any, convention: Convention, *, learn: bool = False) -> Rotary:
     return new.rotary
 
 
-def _require_usual_layout(rotary_emb: torch.nn.Module, own: Convention, device: torch.device) -> None:
+def _require_usual_layout(rotary_emb: torch.nn.Module | None, own: Convention, device: torch.device) -> None:
     """Asks the model's own module, as some families lay cos and sin out in another way."""
+    if rotary_emb is None:
+        raise Error(f"apply() needs a rotary_emb in the decoder, and {own.name} has none")
     found = rotary_emb(torch.zeros(1, device=device), torch.ones(1, 1, dtype=torch.long, device=device))
     expected = torch.stack(Rotary(own)(torch.ones(1, 1, len(own.axes)))).tile(2)
     found = torch.stack(found).cpu() if isinstance(found, tuple) else found
     # A bf16 model has rounded its frequencies.
     if found.shape != expected.shape or not torch.allclose(found, expected, atol=1e-2):
         raise Error(f"apply() needs a rotary_emb that works as Llama's does, and {own.name}'s does not")
+
+
+def _require_own_scores(own: Convention, convention: Convention) -> None:
+    """Attention stays the model's, so a convention may repeat what it does to scores, but cannot add to it."""
+    own_gain, gain = (json.loads(each.to_json())["rotary"]["query_gain"] for each in (own, convention))
+    for key, differs in {
+        "query_gain": gain["beta"] != 0 and gain != own_gain,
+        "score_gain": convention.score_gain not in (1, own.score_gain),
+        "score_cap": convention.score_cap not in (0, own.score_cap),
+    }.items():
+        if differs:
+            raise Error(f"apply() does not change attention, so it cannot follow the {key} of {convention.name}")
 
 
 def _columns(own: Convention, convention: Convention) -> list[int]:
@@ -61,7 +82,10 @@ def _columns(own: Convention, convention: Convention) -> list[int]:
     if table.frequencies.shape[1] != len(table.pairs):
         raise Error(f"{convention.name} has a table for each head, but transformers rotates all heads alike")
     if not set(table.pairs) <= set(own_pairs):
-        raise Error(f"{convention.name} pairs channels that the model does not: keep its pairing and rotary width")
+        raise Error(
+            f"{convention.name} pairs channels that the model does not: "
+            f"give it the model's rotary.pairing and rotary.width, {2 * len(own_pairs)}"
+        )
     return [table.pairs.index(pair) if pair in table.pairs else -1 for pair in own_pairs]
 
 
@@ -87,7 +111,8 @@ class _RotaryEmbedding(torch.nn.Module):
 
     def forward(self, x: Tensor, position_ids: Tensor) -> tuple[Tensor, Tensor]:
         coordinates = self._coordinates
-        if coordinates is None:  # the decoder was called on its own, with text
+        if coordinates is None:  # the decoder was called on its own
+            require_text(position_ids)
             text = position_ids[0] if position_ids.dim() == 3 else position_ids
             coordinates = text.expand(len(self.placer.convention.axes), -1, -1)
         cos, sin = self.rotary(self.placer.text_stride * coordinates.to(x.device, torch.float64).movedim(0, -1))

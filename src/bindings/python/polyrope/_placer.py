@@ -15,6 +15,10 @@ from polyrope._core import Convention, Error, Grid, Segment, Sequence, image, vi
 
 # As mm_token_type_ids numbers them. Text is 0.
 _KINDS = {1: "image", 2: "video"}
+_NO_GRIDS = (
+    "images or videos arrived without their grids, so they cannot be placed: "
+    "give apply() the whole model, call that model, and give its generate() no integer position_ids"
+)
 
 
 @dataclass
@@ -96,6 +100,9 @@ class Placer:
         has_tiles = self._tile_side and (inputs.get("pixel_values") is not None or len(encoded) > 0)
         grids = {kind: inputs.get(f"{name}_grid_thw") for kind, name in _KINDS.items()}
         if not has_tiles and all(each is None for each in grids.values()):
+            require_text(inputs.get("position_ids"))
+            if isinstance(encoded, Mapping) and any(each is not None for each in encoded.values()):
+                raise Error(_NO_GRIDS)
             return {}, torch.zeros_like(positions)
         kinds = self._kinds(inputs)[:, -positions.shape[1] :].cpu()
         if has_tiles:
@@ -120,6 +127,12 @@ class Placer:
         for kind, placeholder in self._placeholders.items():
             kinds[ids == placeholder] = kind
         return kinds
+
+
+def require_text(position_ids: Tensor | None) -> None:
+    """Qwen-VL's own position_ids end with rows for t, h and w, which differ only in images and videos."""
+    if position_ids is not None and position_ids.dim() == 3 and (position_ids[-3:] != position_ids[-1]).any():
+        raise Error(_NO_GRIDS)
 
 
 def _segments(name: str, tokens: int, queue: deque[_Media]) -> Iterator[Segment]:

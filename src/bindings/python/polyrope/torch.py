@@ -6,10 +6,12 @@ a batch before that.
 
 import functools
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from polyrope import _core
 from polyrope._contexts import torch_context
@@ -42,6 +44,8 @@ class Rotary(torch.nn.Module):
 
     def frequencies_at(self, coordinates: Tensor) -> Tensor:
         """The frequencies for these coordinates, whose length is the largest of them + 1."""
+        if coordinates.shape[-1] != (axes := len(self.initial_bits)):
+            raise Error(f"coordinates have {coordinates.shape[-1]} columns, but the convention has {axes} axes")
         if not self.depends_on_length or coordinates.numel() == 0:
             return self.frequencies
         convention, layer = _convention(self.design)
@@ -52,7 +56,7 @@ class Rotary(torch.nn.Module):
         return frequencies if self.log_factors is None else frequencies * self.log_factors.double().exp()
 
     def forward(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
-        """Each pair's cos and sin, times the gain, as float32 [..., token, pair]. It runs on any device."""
+        """Each pair's cos and sin, times the gain, as float32 [..., token, pair], on any device with float64."""
         angles = coordinates.double() @ self.frequencies_at(coordinates)
         return (self.gain * angles.cos()).float(), (self.gain * angles.sin()).float()
 
@@ -76,8 +80,11 @@ class Rotary(torch.nn.Module):
 
 def rotate(x: Tensor, coordinates: Tensor, rotary: Rotary) -> Tensor:
     """A rotated copy of queries or keys."""
+    _require_shapes(x)
+    coordinates = _coordinates_of(x, coordinates)
     frequencies = rotary.frequencies_at(coordinates)
-    return _rotate(_tokens(x), _coordinates_of(x, coordinates), frequencies, rotary.design).view(x.shape)
+    _refuse_forward_mode(x, coordinates, frequencies)
+    return _rotate(x.flatten(0, -3), coordinates, frequencies, rotary.design).view(x.shape)
 
 
 def attend(
@@ -89,7 +96,7 @@ def attend(
     *,
     causal: bool = False,
     window: int = 0,
-    segments: list[int] | None = None,
+    segments: Sequence[int] | Tensor | None = None,
     scale: float | None = None,
     bf16: bool = False,
 ) -> Tensor:
@@ -97,27 +104,41 @@ def attend(
 
     The products are in bf16 if `bf16` is set or all three tensors are.
     """
-    if q.shape[:-2] != k.shape[:-2] or v.shape[:-2] != k.shape[:-2]:
-        raise Error(f"q, k and v have the shapes {[list(x.shape) for x in (q, k, v)]}, but need the same tokens")
-    ends = segments or [0, k.shape[-3]]
+    _require_shapes(q, k, v)
+    coordinates = _coordinates_of(k, coordinates)
+    frequencies = rotary.frequencies_at(coordinates)
+    _refuse_forward_mode(q, k, v, coordinates, frequencies)
+    tokens = k.shape[-3]
+    ends = [0, tokens] if segments is None else [int(end) for end in segments]
+    if len(ends) < 2 or ends[0] != 0 or ends[-1] != tokens:
+        raise Error(f"segments are {ends}, but must rise from 0 to a sequence's {tokens} tokens, as cu_seqlens do")
     out, _ = _attend(
-        _tokens(q), _tokens(k), _tokens(v), _coordinates_of(k, coordinates), rotary.frequencies_at(coordinates),
+        q.flatten(0, -3), k.flatten(0, -3), v.flatten(0, -3), coordinates, frequencies,
         rotary.design, causal, window, ends, k.shape[0] if k.dim() == 4 else 1, scale, bf16,
     )  # fmt: skip
     return out.view(*q.shape[:-1], v.shape[-1])
 
 
-def _tokens(x: Tensor) -> Tensor:
-    """A batch as one run of tokens."""
-    if x.dim() not in (3, 4):
-        raise Error(f"a tensor has the shape {list(x.shape)}, but needs [batch, token, head, channel]")
-    return x.flatten(0, -3)
+def _require_shapes(*tensors: Tensor) -> None:
+    if any(x.dim() not in (3, 4) or x.shape[:-2] != tensors[0].shape[:-2] for x in tensors):
+        shapes = ", ".join(str(list(x.shape)) for x in tensors)
+        raise Error(f"tensors need [batch, token, head, channel] and the same tokens, but have {shapes}")
+
+
+def _refuse_forward_mode(*tensors: Tensor) -> None:
+    """PyTorch would take a registered operator's tangent to be 0."""
+    if any(unpack_dual(x).tangent is not None for x in tensors):
+        raise Error("rotate() and attend() have no forward-mode derivative: use backward()")
 
 
 def _coordinates_of(x: Tensor, coordinates: Tensor) -> Tensor:
+    """As float64 [token, axis], for a batch as one run of tokens."""
+    coordinates = torch.as_tensor(coordinates, dtype=torch.float64)
+    if coordinates.dim() == 3 and len(coordinates) == 1:
+        coordinates = coordinates[0]
     if coordinates.shape[:-1] not in (x.shape[:-2], x.shape[-3:-2]):
         raise Error(f"coordinates have the shape {list(coordinates.shape)}, but need [{x.shape[-3]} tokens, axis]")
-    return coordinates.double().expand(*x.shape[:-2], -1).flatten(0, -2)
+    return coordinates.expand(*x.shape[:-2], -1).flatten(0, -2)
 
 
 @functools.lru_cache(maxsize=64)
@@ -143,7 +164,7 @@ def _plain(x: Tensor) -> Tensor:
 
 def _mask(causal: bool, window: int, ends: list[int], batch: int) -> Mask:
     mask = Mask.sliding(window) if window else (Mask.causal() if causal else Mask.none())
-    return mask.with_segments([ends[0]] + [sequence * ends[-1] + end for sequence in range(batch) for end in ends[1:]])
+    return mask.with_segments([0] + [sequence * ends[-1] + end for sequence in range(batch) for end in ends[1:]])
 
 
 @torch.library.custom_op("polyrope::rotate", mutates_args=(), device_types="cpu")
