@@ -45,6 +45,8 @@ void fit(Rotary& rotary, const Scaling& scaling, double factor) {
   rotary.first_channel = scaled(rotary.first_channel, factor);
   if (rotary.width) {
     rotary.width = 2 * std::min(scaled(old_pairs, factor), (rotary.head_dim - rotary.first_channel) / 2);
+  } else if (rotary.first_channel > 0) {  // the pairs end with the head
+    rotary.first_channel = rotary.head_dim - 2 * std::min(scaled(old_pairs, factor), rotary.head_dim / 2);
   }
   if (!rotary.sections.empty() && rotary.order != Order::kPerHead && old_pairs > 0) {
     share_out(rotary.sections, old_pairs, rotary.pairs());

@@ -86,6 +86,7 @@ TEST(Split, KeepsItsSharesOnAnotherHeadWidth) {
   EXPECT_EQ(diagram_of(fitted("videorope", 8).rotary), "hwtt");
   EXPECT_EQ(diagram_of(fitted("layout", 12).rotary), "txywhd");
   EXPECT_EQ(fitted("qwen3.5", 64).rotary.width, 16);
+  EXPECT_EQ(fitted("deepseek-v3", 32).rotary.first_channel, 22);
   EXPECT_EQ(fitted("mhrope", 64).rotary.sections, Convention::load("mhrope").rotary.sections);
   EXPECT_THAT([] { fitted("layout", 10); }, Refuses("5 pairs are too few"));
   EXPECT_THAT([] { fitted("rope-mixed", 32); }, Refuses("fits only its own head_dim, 64"));

@@ -36,13 +36,17 @@ bool is_preset(const std::string& source) {
 
 Design design_for(const Convention& own, const std::optional<std::string>& source,
                   const ConventionFlags& flags) {
+  const int head_dim = own.rotary.head_dim;
+  require(flags.head_dim.value_or(head_dim) == head_dim, "--head-dim is {}, but the model's is {}",
+          flags.head_dim.value_or(0), head_dim);
   if (source.value_or(kOwn) == kOwn) return Design{kOwn, own}.changed(flags);
   Design design{*source, Convention::load(*source)};
   Convention& other = design.convention;
-  if (const int head_dim = own.rotary.head_dim; other.rotary.head_dim != head_dim) {
-    // A file can be edited to fit, and a preset cannot.
-    require(is_preset(*source), "{}: the convention's head_dim is {}, but the model's is {}", *source,
-            other.rotary.head_dim, head_dim);
+  if (other.rotary.head_dim != head_dim) {
+    // A file of another width may be the wrong file, so it is fitted only on request.
+    require(is_preset(*source) || flags.head_dim,
+            "{0}: the convention's head_dim is {1}, but the model's is {2}: give --head-dim {2} to fit it",
+            *source, other.rotary.head_dim, head_dim);
     naming_file(*source, [&] { other.set_head_dim(head_dim); });
     design.changes.push_back(fmt::format("head_dim {}", head_dim));
   }
@@ -57,7 +61,7 @@ Design design_for(const Convention& own, const std::optional<std::string>& sourc
 void VariantFlags::add_to(CLI::App& command) {
   add_repeated(command, "--sections", sections, "An axis split, counted in pairs: 8,28,28, or own");
   add_repeated(command, "--scaling", scalings, "A scaling: none, linear:4, yarn:factor=4,axis=t, or own");
-  common.add_trained_length_to(command);
+  common.add_shared_to(command);
 }
 
 std::vector<Design> VariantFlags::splits_of(const Design& design) const {

@@ -31,8 +31,8 @@ inline constexpr const char* kConventionHelp =
     "Another convention for the language model: a JSON file or a preset, or own";
 
 /// The design that `source` names, for a checkpoint whose convention is `own`. Without a source, or with
-/// kOwn, it is that one. A preset is fitted to the checkpoint's head_dim. It needs no weights, so a design
-/// that does not fit is refused before they are read.
+/// kOwn, it is that one. A preset is fitted to the checkpoint's head_dim, and with --head-dim so is a file.
+/// It needs no weights, so a design that does not fit is refused before they are read.
 Design design_for(const Convention& own, const std::optional<std::string>& source,
                   const ConventionFlags& flags);
 
@@ -40,7 +40,7 @@ Design design_for(const Convention& own, const std::optional<std::string>& sourc
 struct VariantFlags {
   std::vector<std::string> sections;
   std::vector<std::string> scalings;
-  /// What all designs share: the trained length. Apply it before the rest.
+  /// What all designs share: the trained length and head_dim. Apply it before the rest.
   ConventionFlags common;
 
   void add_to(CLI::App& command);

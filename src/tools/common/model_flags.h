@@ -19,18 +19,22 @@ struct ConventionFlags {
   std::vector<int> sections;
   std::optional<std::string> scaling;
   std::optional<double> trained_length;
+  std::optional<int> head_dim;
 
   void add_to(CLI::App& command) {
     add_list(command, "--sections", sections, "Replace the axis split, counted in pairs: 8,28,28");
     command.add_option("--scaling", scaling, "Replace the scaling: none, linear:4, yarn:factor=4,axis=t");
-    add_trained_length_to(command);
+    add_shared_to(command);
   }
 
-  void add_trained_length_to(CLI::App& command) {
+  /// Those that have one value, even where a command compares designs.
+  void add_shared_to(CLI::App& command) {
     command.add_option("--trained-length", trained_length, "Replace the length that a scaling extends");
+    command.add_option("--head-dim", head_dim, "Fit the convention to heads of this many channels");
   }
 
   void apply_to(Convention& convention) const {
+    if (head_dim) convention.set_head_dim(*head_dim);
     if (!sections.empty()) convention.set_sections(sections);
     if (scaling) replace_scaling(convention, Scaling::parse(*scaling));
     if (trained_length) convention.trained_length = *trained_length;
@@ -38,9 +42,11 @@ struct ConventionFlags {
     if (!sections.empty()) warn(convention.sections_warning().value_or(""));
   }
 
-  /// What apply_to() does to `original`, in words. Its own split is no change.
+  /// What apply_to() does to `original`, in words. Its own width or split is no change.
   std::vector<std::string> changes_to(const Convention& original) const {
     std::vector<std::string> changes;
+    if (head_dim && *head_dim != original.rotary.head_dim)
+      changes.push_back(fmt::format("head_dim {}", *head_dim));
     if (!sections.empty() &&
         !std::ranges::equal(sections, original.rotary.sections, {}, {}, &Section::pairs)) {
       changes.push_back(fmt::format("split changed to {}", fmt::join(sections, ",")));

@@ -18,6 +18,15 @@ TEST(Describe, GivesEachPairsChannelsAxisFrequencyAndWavelength) {
   EXPECT_NEAR(pair["wavelength"], 2000 * std::numbers::pi, 1e-8);
 }
 
+TEST(Describe, FitsAnotherHeadWidthBeforeItReplacesTheSplit) {
+  EXPECT_EQ(json_from({"describe", "--model", "qwen2-vl", "--head-dim", "32"})["diagram"],
+            "tttthhhhhhwwwwww");
+  EXPECT_EQ(
+      json_from({"describe", "--model", "qwen2-vl", "--sections", "2,1,1", "--head-dim", "8"})["diagram"],
+      "tthw");
+  expect_refusal({"describe", "--model", "qwen2-vl", "--head-dim", "0"}, "head_dim");
+}
+
 TEST(Describe, WarnsOfASplitThatMropeSectionCannotExpress) {
   const Outcome outcome = run_polyrope({"describe", "--model", "qwen3-vl", "--sections", "8,28,28"});
   EXPECT_EQ(outcome.status, 0);

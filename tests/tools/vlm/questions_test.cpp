@@ -163,8 +163,15 @@ TEST_F(MeasureQuestions, RefusesAConventionOfAnotherWidthBeforeItReadsWeights) {
   const CheckpointCopy damaged("qwen3_vl");
   damaged.write("model.safetensors", "");
   const std::string wide = folder.write("wide.json", R"({"polyrope_convention": 1})");
-  EXPECT_THAT(measure(kQuestions, {"--convention", wide}, damaged.path()).err,
-              HasSubstr("wide.json: the convention's head_dim is 128, but the model's is 16"));
+  EXPECT_THAT(
+      measure(kQuestions, {"--convention", wide}, damaged.path()).err,
+      HasSubstr("wide.json: the convention's head_dim is 128, but the model's is 16: give --head-dim 16"));
+  EXPECT_THAT(measure(kQuestions, {"--convention", wide, "--head-dim=32"}, damaged.path()).err,
+              HasSubstr("--head-dim is 32, but the model's is 16"));
+  const Json results =
+      results_of(measure(kQuestions, {"--convention=own", "--convention", wide, "--head-dim=16", "--json"}));
+  EXPECT_EQ(results[0]["design"], "own");
+  EXPECT_EQ(results[1]["design"], wide + " (head_dim 16)");
 }
 
 TEST_F(MeasureQuestions, FitsAPresetToTheModelsHeadsAndNamesEachSplit) {
