@@ -70,7 +70,7 @@ def main() -> None:
         runs = [(task, design, seed, flags.steps, flags.out / "runs") for design, task, seed in settings]
         accuracies = 100 * np.reshape(list(pool.map(run, *zip(*runs, strict=True))), (len(designs), len(tasks), -1, 2))
 
-    labels = [design.name for design in designs]
+    labels = results.distinct([design.name for design in designs])
     table = results.table(labels, tasks, accuracies)
     print(table, end="")
     (flags.out / "table.md").write_text(table, encoding="utf-8")

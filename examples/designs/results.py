@@ -13,6 +13,11 @@ from tasks import Task
 Accuracies: TypeAlias = NDArray[np.float64]
 
 
+def distinct(names: list[str]) -> list[str]:
+    """Numbers a name that an earlier design has, as an edited copy of its file would."""
+    return [f"{name} ({names[:at].count(name) + 1})" if name in names[:at] else name for at, name in enumerate(names)]
+
+
 def table(designs: list[str], tasks: list[Task], accuracies: Accuracies) -> str:
     """Markdown, with the mean over the seeds and then their range."""
     rows = [["Design", *(title for task in tasks for title in (task.name.capitalize(), task.transfer))]]
