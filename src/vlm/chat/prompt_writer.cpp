@@ -8,10 +8,21 @@
 namespace polyrope::vlm {
 namespace {
 
+/// GLM-OCR does not mark its placeholders as special, so a message could spell them.
+Tokenizer with_special_placeholders(Tokenizer tokenizer, const ChatTemplate& format) {
+  for (const Media::Kind kind : {Media::kImage, Media::kVideo}) {
+    if (const std::optional<TokenId> id = tokenizer.added_token(format.placeholder(kind).name))
+      tokenizer = tokenizer.with_special(*id);
+  }
+  return tokenizer;
+}
+
 class PromptWriter {
  public:
   PromptWriter(std::span<const Media* const> media, const ChatTemplate& format, const Model& model)
-      : format_(format), tokens_(model.tokenizer()), prompt_(model.convention()) {
+      : format_(format),
+        tokens_(with_special_placeholders(model.tokenizer(), format)),
+        prompt_(model.convention()) {
     for (const Media* each : media) waiting_[each->kind].push_back(each);
   }
 

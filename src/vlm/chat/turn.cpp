@@ -55,11 +55,13 @@ Turn turn_of_answer(std::span<const TokenId> ids, const Model& model) {
                                 (id == architecture.image_token || id == architecture.video_token);
     return !is_placeholder && tokenizer.added_token(tokenizer.bytes_of(id)) == id;
   };
+  DecodeStream stream(tokenizer);
   jinja::Text text;
   for (auto first = ids.begin(), end = first; first != ids.end(); first = end) {
     const bool trusted = is_markup(*first);
     end = trusted ? first + 1 : std::find_if(first, ids.end(), is_markup);
-    text += jinja::from_utf8(tokenizer.decode({first, end}), trusted ? 0 : jinja::kUntrusted);
+    const std::string piece = stream.push({first, end});
+    text += jinja::from_utf8(piece + stream.finish(), trusted ? 0 : jinja::kUntrusted);
   }
   return {.role = "assistant", .content = {std::move(text)}};
 }

@@ -68,7 +68,7 @@ TEST(Tokenizer, RefusesARunOfMarksThatWouldTakeLongToSort) {
 TEST(Tokenizer, RefusesWhatItDoesNotImplement) {
   const std::pair<const char*, const char*> cases[] = {
       {R"({"model": {"type": "Unigram"}})", "Unigram"},
-      {R"({"model": {"byte_fallback": true}})", "byte_fallback"},
+      {R"({"model": {"byte_fallback": true}})", "byte fallback"},
       {R"({"model": {"merges": ["no such"]}})", "not in the vocabulary"},
       {R"({"model": {"vocab": {"huge": 2000000000}}})", "2000000000"},
       {R"({"model": {"vocab": {"wraps": 4294967297}}})", "4294967297"},
@@ -77,7 +77,7 @@ TEST(Tokenizer, RefusesWhatItDoesNotImplement) {
        "\\C is disabled"},
       {R"({"model": {"vocab": null}})", "vocab"},
       {R"({"normalizer": {"type": "Lowercase"}})", "Lowercase"},
-      {R"({"pre_tokenizer": {"type": "Metaspace"}})", "Metaspace"},
+      {R"({"pre_tokenizer": {"type": "Whitespace"}})", "Whitespace"},
       {R"({"pre_tokenizer": null})", "no ByteLevel"},
       {R"({"pre_tokenizer": {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "("}}})",
        "offset 1"},
