@@ -64,7 +64,7 @@ TEST(Model, TakesSamplingAmongOneTokenAsGreedy) {
   copy.write(
       "generation_config.json",
       R"({"do_sample": true, "temperature": 0.1, "top_k": 1, "top_p": 0.001, "repetition_penalty": 1.05})");
-  EXPECT_THAT(copy.load().sampling(), ::testing::FieldsAre(0, 0, 1, 1.05, 0));
+  EXPECT_THAT(copy.load().sampling(), ::testing::FieldsAre(0, 0, 1, 1.05, 0, 0, 0, 0));
 }
 
 TEST(Model, HoldsImagesToAPixelBudget) {

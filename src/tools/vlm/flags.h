@@ -16,7 +16,10 @@ struct SamplingFlags {
   std::optional<double> temperature;
   std::optional<Index> top_k;
   std::optional<double> top_p;
+  std::optional<double> min_p;
   std::optional<double> repetition_penalty;
+  std::optional<double> presence_penalty;
+  std::optional<double> frequency_penalty;
   std::optional<std::uint64_t> seed;
 
   void add_to(CLI::App& command);

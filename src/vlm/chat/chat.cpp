@@ -5,7 +5,6 @@
 
 #include "base/require.h"
 #include "polyrope/set_of_marks.h"
-#include "polyrope/utf8_stream.h"
 #include "vlm/chat/mentions.h"
 #include "vlm/chat/prompt_writer.h"
 #include "vlm/model_parts.h"
@@ -20,7 +19,12 @@ double seconds_since(Clock::time_point start) {
 }
 
 std::vector<TokenId> stop_tokens_of(const Model& model, const ChatTemplate& format) {
-  std::vector<TokenId> stops = Model::Parts::of(model).architecture.stop_tokens;
+  const Model::Parts& parts = Model::Parts::of(model);
+  std::vector<TokenId> stops = parts.architecture.stop_tokens;
+  const auto& names = parts.template_files.special_tokens;
+  if (const auto name = names.find("eos_token"); name != names.end()) {
+    if (const std::optional<TokenId> end = model.tokenizer().added_token(name->second)) stops.push_back(*end);
+  }
   if (const std::optional<TokenId> end_of_turn = format.end_of_turn()) stops.push_back(*end_of_turn);
   return stops;
 }
@@ -37,18 +41,18 @@ std::string length_warning(const Convention& convention, double length) {
 /// Generates from the prompt that `session` has read. The last token is chosen, but not appended.
 void complete(Session& session, const Tokenizer& tokenizer, Sampler& sampler,
               const std::vector<TokenId>& stops, const AnswerOptions& options, Answer& answer) {
-  Utf8Stream characters;
+  DecodeStream characters(tokenizer);
   const auto emit = [&](const std::string& text) {
     answer.text += text;
     if (options.on_text && !text.empty()) options.on_text(text);
   };
   while (!answer.finished && std::ssize(answer.ids) < options.max_tokens) {
     if (!answer.ids.empty()) session.append(answer.ids.back());
-    const TokenId id = sampler.choose(session.logits(), session.prompt().ids());
+    const TokenId id = sampler.choose(session.logits(), session.prompt().ids(), answer.ids);
     answer.ids.push_back(id);
     answer.logprobs.push_back(log_probability(session.logits(), id));
     answer.finished = std::ranges::contains(stops, id);
-    if (!answer.finished) emit(characters.push(tokenizer.bytes_of(id)));
+    if (!answer.finished) emit(characters.push(id));
     if (options.should_stop && options.should_stop()) break;
   }
   emit(characters.finish());

@@ -11,9 +11,16 @@ Sampling sampling_in(const Field& generation) {
   Sampling sampling{.temperature = samples ? generation["temperature"].value_or(1.0) : 0,
                     .top_k = generation["top_k"].value_or(50),
                     .top_p = generation["top_p"].value_or(1.0),
-                    .repetition_penalty = generation["repetition_penalty"].value_or(1.0)};
+                    .repetition_penalty = generation["repetition_penalty"].value_or(1.0),
+                    .presence_penalty = generation["presence_penalty"].value_or(0.0),
+                    .frequency_penalty = generation["frequency_penalty"].value_or(0.0),
+                    .min_p = generation["min_p"].value_or(0.0)};
   // Qwen2-VL asks for greedy decoding this way. Kept, the 1 would undo any temperature that a user sets.
-  if (sampling.top_k == 1) sampling = {.repetition_penalty = sampling.repetition_penalty};
+  if (sampling.top_k == 1) {
+    sampling = {.repetition_penalty = sampling.repetition_penalty,
+                .presence_penalty = sampling.presence_penalty,
+                .frequency_penalty = sampling.frequency_penalty};
+  }
   return sampling;
 }
 

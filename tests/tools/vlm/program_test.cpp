@@ -74,6 +74,15 @@ TEST(VlmProgram, FlagsChangeThePositionsAndTheChoice) {
   EXPECT_NE(logprobs({"--seed", "1"}), stock);
 }
 
+TEST(VlmProgram, PassesPenaltiesAndMinPToTheSampler) {
+  const Json result =
+      ask_json("qwen2", {"--min-p", "0.3", "--presence-penalty", "-2", "--frequency-penalty", "-0.5"});
+  const vlm::Sampling sampling{
+      .temperature = 1, .presence_penalty = -2, .frequency_penalty = -0.5, .min_p = 0.3};
+  EXPECT_EQ(result["logprobs"].get<std::vector<double>>(),
+            tiny_model("qwen2").generate({"What?"}, {.max_tokens = 8, .sampling = sampling}).logprobs);
+}
+
 TEST(VlmProgram, HoldsAConversationOnItsInput) {
   const ScratchFolder folder;
   const auto lines = folder.write("lines", "/image " + vlm_data("wide.png") + "\r\nOne?\r\n\r\nTwo?\r\n");
