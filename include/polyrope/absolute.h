@@ -19,6 +19,8 @@ struct LearnedOptions {
   std::vector<Index> extents;
   /// Asks for interpolation: along each axis, this many positions are spread over the table, ends aligned.
   std::vector<Index> interpolate_to;
+  /// As in PyTorch's interpolate(). False aligns the outer edges of the end positions, not their centres.
+  bool align_corners = true;
 };
 
 /// Looks positions up in a learned table with one row for each entry. A position past its end is refused, and

@@ -1,5 +1,7 @@
 // The cache file, whose fields docs/cache.md lists. Tokens are plain rows there, whatever the CPU's panels
 // are, and only live ones are written.
+#include "cache/file.h"
+
 #include <cstring>
 #include <limits>
 #include <string>

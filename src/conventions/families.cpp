@@ -72,18 +72,16 @@ std::vector<Family> qwen_families() {
   const EncoderFacts encoder2_5{.width = 3584};
   const EncoderFacts encoder3{.width = 1152};
   const auto family = [](std::vector<std::string_view> types, const LanguageFacts& language,
-                         const EncoderFacts& encoder, const PictureSettings& images,
-                         Network network = Network::kNone) {
+                         const EncoderFacts& encoder, const PictureSettings& images) {
     return Family{.types = std::move(types),
                   .language = language,
                   .encoder = encoder,
-                  .images = images,
-                  .network = network};
+                  .images = images};
   };
   return {
-      family({"qwen2_vl", "qwen2_vl_text"}, qwen2, {.width_key = "embed_dim"}, {}, Network::kQwen2Vl),
-      family({"qwen2_5_vl", "qwen2_5_vl_text"}, qwen2_5, encoder2_5, kWindowedImages, Network::kQwen2_5Vl),
-      family({"qwen3_vl", "qwen3_vl_text"}, qwen3, encoder3, kQwen3Images, Network::kQwen3Vl),
+      family({"qwen2_vl", "qwen2_vl_text"}, qwen2, {.width_key = "embed_dim"}, {}),
+      family({"qwen2_5_vl", "qwen2_5_vl_text"}, qwen2_5, encoder2_5, kWindowedImages),
+      family({"qwen3_vl", "qwen3_vl_text"}, qwen3, encoder3, kQwen3Images),
       family({"qwen3_vl_moe", "qwen3_vl_moe_text"}, qwen3_moe, encoder3, kQwen3Images),
       family({"qwen3_5", "qwen3_5_text"}, qwen3_5, encoder3, kQwen3Images),
       family({"qwen3_5_moe", "qwen3_5_moe_text"}, qwen3_5_moe, encoder3, kQwen3Images),
@@ -196,8 +194,7 @@ std::vector<Family> encoder_families() {
                   .tile = 364,
                   .longest_side = 1456,
                   .video_fps = 1,
-                  .video_max_frames = 64},
-       .network = Network::kIdefics3},
+                  .video_max_frames = 64}},
   };
 }
 

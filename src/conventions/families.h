@@ -84,9 +84,6 @@ struct EncoderFacts {
   bool unscaled_scores = false;
 };
 
-/// The networks that src/vlm can run. Its models/ folder says how each one's weights are laid out.
-enum class Network { kNone, kLlama, kQwen2, kQwen3, kQwen2Vl, kQwen2_5Vl, kQwen3Vl, kIdefics3 };
-
 struct Family {
   /// The values of model_type.
   std::vector<std::string_view> types;
@@ -101,7 +98,6 @@ struct Family {
   PictureSettings images = {.sizing = Sizing::kUnknown};
   /// Whether the preprocessor's pixel limits count a still image temporal_patch_size times, as GLM's do.
   bool limits_count_frames = false;
-  Network network = Network::kNone;
 
   bool has_language() const { return language || !text_type.empty(); }
 };

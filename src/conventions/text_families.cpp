@@ -7,8 +7,8 @@ namespace polyrope {
 
 namespace {
 
-Family text(std::vector<std::string_view> types, LanguageFacts facts, Network network = Network::kNone) {
-  return {.types = std::move(types), .language = std::move(facts), .network = network};
+Family text(std::vector<std::string_view> types, LanguageFacts facts) {
+  return {.types = std::move(types), .language = std::move(facts)};
 }
 
 constexpr std::string_view kIndexer = "a learned sparse indexer that keeps index_topk keys for each query";
@@ -23,13 +23,13 @@ constexpr std::string_view kApertusBlock =
 std::vector<Family> text_families() {
   constexpr Pairing kAdjacent = Pairing::kAdjacent;
   return {
-      text({"llama"}, {.length = 2048}, Network::kLlama),
+      text({"llama"}, {.length = 2048}),
       text({"mistral", "ministral"}, {.length = 131072}),
       text({"mixtral"}, {.base = 1e6, .length = 131072}),
       text({"ministral3"}, {.head_dim = 128, .length = 262144, .quirk = Quirk::kMinistral3}),
-      text({"qwen2"}, {}, Network::kQwen2),
+      text({"qwen2"}, {}),
       text({"qwen2_moe"}, {.hidden_size = 2048, .heads = 16}),
-      text({"qwen3"}, {.head_dim = 128}, Network::kQwen3),
+      text({"qwen3"}, {.head_dim = 128}),
       text({"qwen3_moe"}, {.hidden_size = 2048}),
       text({"gemma"}, {.head_dim = 256, .length = 8192}),
       text({"gemma2"}, {.head_dim = 256, .length = 8192, .quirk = Quirk::kGemma2}),
