@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "polyrope/types.h"
@@ -25,6 +26,10 @@ class SealedWriter {
   }
   void integer(std::int64_t value) { write(std::span(&value, 1)); }
   void real(double value) { write(std::span(&value, 1)); }
+  void text(std::string_view value) {
+    integer(std::ssize(value));
+    write(std::span(value));
+  }
   void seal();
 
  private:
@@ -50,6 +55,11 @@ class SealedReader {
   /// A count of things that take `bytes_each` of what is left, so that it is safe to allocate for.
   Index count(std::string_view what, Index bytes_each) { return integer(what, 0, left_ / bytes_each); }
   double real();
+  std::string text(std::string_view what) {
+    std::string value(count(what, 1), '\0');
+    read(std::span(value));
+    return value;
+  }
   Index bytes_left() const { return left_; }
 
  private:

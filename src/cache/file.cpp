@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/require.h"
-#include "base/sealed_stream.h"
 #include "cache/positions.h"
 #include "polyrope/atomic_file.h"
 
@@ -196,21 +195,10 @@ Layer read_layer(SealedReader& in, const CacheOptions& options, Index axes, Inde
   return layer;
 }
 
-void write_text(SealedWriter& out, std::string_view text) {
-  out.integer(std::ssize(text));
-  out.write(std::span(text));
-}
-
-std::string read_text(SealedReader& in, std::string_view what) {
-  std::string text(in.count(what, 1), '\0');
-  in.read(std::span(text));
-  return text;
-}
-
-void write_cache(SealedWriter& out, const KvCache::State& cache) {
+void write_state(SealedWriter& out, const KvCache::State& cache) {
   const CacheOptions& options = cache.options;
   out.integer(kFormatVersion);
-  write_text(out, cache.sequence.convention().to_json());
+  out.text(cache.sequence.convention().to_json());
   for (const Index value : {options.layers, options.heads, options.head_dim, options.value_dim,
                             static_cast<Index>(options.type), Index{options.latent}, options.token_limit}) {
     out.integer(value);
@@ -224,11 +212,11 @@ void write_cache(SealedWriter& out, const KvCache::State& cache) {
   for (const Layer& layer : cache.layers) write_layer(out, layer, options);
 }
 
-std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention* expected) {
+std::unique_ptr<KvCache::State> read_state(SealedReader& in, const Convention* expected) {
   const Index version = in.integer("the format version", 1, kAnyIndex);
   require(version <= kFormatVersion, "it has format version {}, but this release reads up to {}", version,
           kFormatVersion);
-  const Convention stored = Convention::from_json(read_text(in, "the convention's length"));
+  const Convention stored = Convention::from_json(in.text("the convention's length"));
   const Convention& convention = expected ? *expected : stored;
   require(
       stored.fingerprint() == convention.fingerprint(),
@@ -270,17 +258,23 @@ std::unique_ptr<KvCache::State> read_cache(SealedReader& in, const Convention* e
 std::unique_ptr<KvCache::State> load_cache(const std::filesystem::path& file,
                                            const Convention* expected) try {
   SealedReader in(file, kSignature, "a polyrope cache");
-  return read_cache(in, expected);
+  return read_state(in, expected);
 } catch (const Error& error) {
   fail("cannot load the cache {}: {}", file.string(), error.what());
 }
 
 }  // namespace
 
+void write_cache(SealedWriter& out, const KvCache& cache) { write_state(out, KvCache::State::of(cache)); }
+
+KvCache read_cache(SealedReader& in, const Convention& convention) {
+  return KvCache::State::wrap(read_state(in, &convention));
+}
+
 void KvCache::save(const std::filesystem::path& file) const {
   write_atomically(file, [&](std::ostream& stream) {
     SealedWriter out(stream, kSignature);
-    write_cache(out, *state_);
+    write_state(out, *state_);
     out.seal();
   });
 }

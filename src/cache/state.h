@@ -17,6 +17,8 @@ struct KvCache::State {
   State(const Convention& convention, const CacheOptions& options);
 
   static State& of(KvCache& cache) { return *cache.state_; }
+  static const State& of(const KvCache& cache) { return *cache.state_; }
+  static KvCache wrap(std::unique_ptr<State> state) { return KvCache(std::move(state)); }
 
   CacheOptions options;
   /// The coordinates that all layers share. In a forward pass, the first layer to get new tokens adds them.

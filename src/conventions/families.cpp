@@ -73,10 +73,7 @@ std::vector<Family> qwen_families() {
   const EncoderFacts encoder3{.width = 1152};
   const auto family = [](std::vector<std::string_view> types, const LanguageFacts& language,
                          const EncoderFacts& encoder, const PictureSettings& images) {
-    return Family{.types = std::move(types),
-                  .language = language,
-                  .encoder = encoder,
-                  .images = images};
+    return Family{.types = std::move(types), .language = language, .encoder = encoder, .images = images};
   };
   return {
       family({"qwen2_vl", "qwen2_vl_text"}, qwen2, {.width_key = "embed_dim"}, {}),

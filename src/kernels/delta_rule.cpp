@@ -113,7 +113,8 @@ class StateColumns {
     last_key_ = k;
     for (int v = 0; v < kVectors; ++v, value += kLanes) {
       correction_[v] = hn::Mul(hn::NegMulAdd(decay_, by_key_[v], load(d, value)), hn::Set(d, step.rate));
-      store(hn::MulAdd(hn::Set(d, step.query_dot_key), correction_[v], hn::Mul(decay_, by_query_[v])), d, value);
+      store(hn::MulAdd(hn::Set(d, step.query_dot_key), correction_[v], hn::Mul(decay_, by_query_[v])), d,
+            value);
     }
   }
 

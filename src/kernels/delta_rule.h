@@ -10,8 +10,8 @@ namespace polyrope::kernels {
 inline constexpr Index kStateStrip = 32;
 inline constexpr Index kMaxTaps = 8;
 
-/// out = SiLU of a causal convolution along the rows. The rows of `earlier`, one fewer than the filter's, come
-/// before those of x. `first` is the row of x that the first row of `out` stands for.
+/// out = SiLU of a causal convolution along the rows. The rows of `earlier`, one fewer than the filter's,
+/// come before those of x. `first` is the row of x that the first row of `out` stands for.
 void convolve_silu(ConstRows filter, ConstRows earlier, ConstRows x, Index first, Rows out);
 
 /// What one token does to a head's state S, with k and q scaled as given here:

@@ -1,5 +1,5 @@
-// A task takes one value head through all the tokens, a few at a time. The state holds each head's matrix, and
-// then the last unfiltered rows, which the convolution needs.
+// A task takes one value head through all the tokens, a few at a time. The state holds each head's matrix,
+// and then the last unfiltered rows, which the convolution needs.
 #include "polyrope/delta_net.h"
 
 #include <cmath>
@@ -71,7 +71,8 @@ void run_head(Worker& worker, const DeltaNet& layer, const DeltaNetInputs& in, k
   const Span value = moved({0, layer.value_dim}, head * layer.value_dim);
   for_each_piece({0, out.count}, kChunkTokens, [&](Span tokens) {
     const auto filtered = [&](Span channels, Buffer& memory, Index width) {
-      const kernels::Rows rows{memory.reserve<float>(tokens.size() * width), Type::kF32, tokens.size(), width};
+      const kernels::Rows rows{memory.reserve<float>(tokens.size() * width), Type::kF32, tokens.size(),
+                               width};
       if (width > channels.size()) std::fill_n(rows.row<float>(0), rows.count * width, 0.0F);
       kernels::convolve_silu(rows_of_head(layer.filter, 0).columns(channels), earlier.columns(channels),
                              rows_of_head(in.qkv, 0).columns(channels), tokens.begin,
@@ -85,8 +86,8 @@ void run_head(Worker& worker, const DeltaNet& layer, const DeltaNetInputs& in, k
     for (Index row = 0; row < tokens.size(); ++row) steps[row] = step_of(layer, in, tokens.begin + row, head);
     kernels::normalize_keys(q, k, steps);
     kernels::delta_rule(q, k, steps, v, matrix);
-    kernels::normalize(v.columns({0, layer.value_dim}), {layer.norm.weight, layer.norm.bias, layer.norm.epsilon},
-                       out.rows(tokens));
+    kernels::normalize(v.columns({0, layer.value_dim}),
+                       {layer.norm.weight, layer.norm.bias, layer.norm.epsilon}, out.rows(tokens));
     kernels::multiply_by_silu(rows_of_head(in.z, 0).rows(tokens).columns(value), out.rows(tokens));
   });
 }

@@ -45,7 +45,8 @@ double place_in_table(const LearnedOptions& options, Index axis, double position
   }
   const Index end = options.interpolate_to[axis] - 1;
   require_within("an interpolated position", position, 0, end);
-  if (!options.align_corners) return std::clamp<double>((position + 0.5) * (last + 1) / (end + 1) - 0.5, 0, last);
+  if (!options.align_corners)
+    return std::clamp<double>((position + 0.5) * (last + 1) / (end + 1) - 0.5, 0, last);
   return end == 0 ? 0 : std::min<double>(position * last / end, last);
 }
 

@@ -46,13 +46,16 @@ Operations CostModel::count(Span slots, std::span<const Picture* const> images) 
   const Architecture& architecture = Model::Parts::of(model_).architecture;
   const StackShape& decoder = architecture.decoder;
   const double layer_tokens = 1.0 * decoder.depth * slots.size();
+  // A recurrent layer's projections cost about what attention's do.
+  const double attending_tokens =
+      1.0 * (decoder.depth - std::ssize(architecture.recurrent_layers)) * slots.size();
   const double mean_keys = (slots.begin + slots.end) / 2.0;
   Operations work{.projections = layer_tokens * projection_operations(decoder),
-                  .decoder_attention = layer_tokens * mean_keys * attention_operations(decoder)};
+                  .decoder_attention = attending_tokens * mean_keys * attention_operations(decoder)};
 
   const StackShape& vision = architecture.encoder;
   const PictureSettings& settings = model_.convention().pictures;
-  const std::size_t mlp_matrices = architecture.family.encoder.block.mlp_inputs.size() + 1;
+  const std::size_t mlp_matrices = architecture.family.encoder.block.gated_mlp ? 3 : 2;
   const Index full_blocks =
       settings.window > 0 ? std::ssize(architecture.full_attention_blocks) : vision.depth;
   for (const Picture* image : images) {
@@ -70,12 +73,14 @@ Operations CostModel::count(Span slots, std::span<const Picture* const> images) 
 double CostModel::projection_speed(Context& cpu) const {
   const Model::Parts& parts = Model::Parts::of(model_);
   TokenMatrix<> hidden = sample_values(kSampleRows, parts.architecture.decoder.width);
-  const Block::Attention pass_queries = [](const Qkv& qkv, const Block::HeadNorms& /*norms*/, View out) {
-    copy(qkv.q, out);
-  };
   Workspace work;
+  const Pass projections{cpu, work,
+                         [](const Qkv& qkv, const HeadNorms& /*norms*/, View out) { copy(qkv.q, out); },
+                         [](const DeltaNet& /*layer*/, Index /*first*/, const DeltaNetInputs& in, View out) {
+                           copy(in.z, View(out.data(), out.type(), in.z.shape()));
+                         }};
   return kSampleRows * projection_operations(parts.architecture.decoder) /
-         warm_seconds([&] { parts.decoder.layers[0].apply(cpu, hidden, pass_queries, work); });
+         warm_seconds([&] { parts.decoder.layers[0].apply(projections, hidden); });
 }
 
 double CostModel::attention_speed(Context& cpu, const StackShape& shape) const {

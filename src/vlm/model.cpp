@@ -19,12 +19,14 @@ void require_markers(const Family& family, const Tokenizer& tokenizer, const std
 
 Convention encoder_convention(const std::filesystem::path& folder, const Architecture& architecture,
                               const PictureSettings& settings) {
-  if (architecture.encoder_rotates) return Convention::load(folder, {.tower = Tower::kVision});
-  const GridPlacement patches{.rule = Rule::kPatches, .merge = settings.merge};
-  return {
-      .rotary = {.head_dim = static_cast<int>(architecture.encoder.head_dim), .width = 0, .axes = {"h", "w"}},
-      .placement = {.image = patches, .video = patches},
-      .pictures = settings};
+  const Rotary none{
+      .head_dim = static_cast<int>(architecture.encoder.head_dim), .width = 0, .axes = {"h", "w"}};
+  Convention convention = architecture.encoder_rotates ? Convention::load(folder, {.tower = Tower::kVision})
+                                                       : Convention{.rotary = none, .pictures = settings};
+  // Attention does not depend on the patches' order, so each token's stay together, whatever the model's own
+  // is.
+  convention.placement.image = convention.placement.video = {.rule = Rule::kPatches, .merge = settings.merge};
+  return convention;
 }
 
 void require_fitting(const Convention& convention, const Architecture& architecture) {
@@ -32,8 +34,11 @@ void require_fitting(const Convention& convention, const Architecture& architect
   const Index head_dim = architecture.decoder.head_dim;
   require(convention.rotary.head_dim == head_dim, "the convention's head_dim is {}, but the model's is {}",
           convention.rotary.head_dim, head_dim);
-  require(convention.layer_groups.empty(),
-          "these models rotate all layers alike, so layer_groups must be empty");
+  const auto is_recurrent = [&](const LayerGroup& group) {
+    return !group.has_attention && group.layers == architecture.recurrent_layers;
+  };
+  require(std::ranges::all_of(convention.layer_groups, is_recurrent),
+          "these models rotate all layers alike, so layer_groups must be empty or name the recurrent layers");
 }
 
 /// All of a checkpoint but its weights.
@@ -56,7 +61,28 @@ Settings read_settings(const std::filesystem::path& folder, const ModelOptions& 
   return settings;
 }
 
+Model::Parts load_parts(const std::filesystem::path& folder, const Settings& settings, Weights& weights) {
+  const Architecture& architecture = settings.architecture;
+  Model::Parts parts{.folder = folder,
+                     .architecture = architecture,
+                     .tokenizer = settings.tokenizer,
+                     .decoder = load_decoder(weights, architecture)};
+  if (architecture.family.has_vision())
+    parts.encoder.emplace(weights, architecture,
+                          encoder_convention(folder, architecture, settings.convention.pictures));
+  parts.precision = weights.decoder_type();
+  parts.weight_bytes = weights.packed_bytes();
+  parts.identity = weights.finish();
+  return parts;
+}
+
 }  // namespace
+
+void check_tensors(const std::filesystem::path& folder, const std::string& name, TensorShapes shapes) {
+  Context cpu({.threads = 1});
+  Weights weights(name, cpu, std::move(shapes));
+  load_parts(folder, read_settings(folder, {.default_processor = true}), weights);
+}
 
 Model::Model(std::shared_ptr<const Parts> parts, Convention convention)
     : parts_(std::move(parts)), convention_(std::move(convention)) {
@@ -72,25 +98,13 @@ Model Model::load(const std::string& name, const ModelOptions& options) {
   hub.revision = options.revision;
   const std::filesystem::path folder =
       locate_checkpoint(name, hub, options.progress, [&](const auto& files) { check(files, options); });
-  auto [architecture, convention, tokenizer] = read_settings(folder, options);
-  const Family& family = architecture.family;
-
+  Settings settings = read_settings(folder, options);
   Context cpu(options.cpu);
   Weights weights(folder, cpu, options.precision, options.progress);
-  auto parts =
-      std::make_shared<Parts>(Parts{.folder = folder,
-                                    .architecture = architecture,
-                                    .tokenizer = tokenizer,
-                                    .template_files = read_template_files(folder, family.has_vision()),
-                                    .decoder = Decoder(weights, architecture),
-                                    .cpu = options.cpu});
-  if (family.has_vision())
-    parts->encoder.emplace(weights, architecture,
-                           encoder_convention(folder, architecture, convention.pictures));
-  parts->precision = weights.decoder_type();
-  parts->weight_bytes = weights.packed_bytes();
-  weights.finish();
-  return {std::move(parts), std::move(convention)};
+  auto parts = std::make_shared<Parts>(load_parts(folder, settings, weights));
+  parts->template_files = read_template_files(folder, settings.architecture.family.has_vision());
+  parts->cpu = options.cpu;
+  return {std::move(parts), std::move(settings.convention)};
 }
 
 Answer Model::generate(const std::vector<Part>& question, const AnswerOptions& options) const {
@@ -103,11 +117,7 @@ Type Model::precision() const { return parts_->precision; }
 
 std::size_t Model::weight_bytes() const { return parts_->weight_bytes; }
 
-std::size_t Model::decoder_bytes() const {
-  std::size_t bytes = parts_->decoder.head.bytes();
-  for (const Block& layer : parts_->decoder.layers) bytes += layer.weight_bytes();
-  return bytes;
-}
+std::size_t Model::decoder_bytes() const { return parts_->decoder.bytes; }
 
 Sampling Model::sampling() const { return parts_->architecture.sampling; }
 

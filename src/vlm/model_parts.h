@@ -22,10 +22,16 @@ struct Model::Parts {
   std::optional<VisionEncoder> encoder;
   Type precision = Type::kF32;
   std::size_t weight_bytes = 0;
+  /// Tells these weights from another checkpoint's, whatever their precision.
+  std::string identity;
   ContextOptions cpu;
 
   /// The default type of attention and of the KV cache.
   Type usual_type() const { return precision == Type::kF32 ? Type::kF32 : Type::kBf16; }
 };
+
+/// Refuses what Model::load() would refuse of the names and shapes of a checkpoint's tensors. `folder` has
+/// its settings, and `name` is for messages.
+void check_tensors(const std::filesystem::path& folder, const std::string& name, TensorShapes shapes);
 
 }  // namespace polyrope::vlm

@@ -13,7 +13,8 @@ struct DeltaNetCase {
   DeltaNetCase(DeltaNet shape, Index taps, Index tokens) : layer(shape) {
     std::mt19937 random(tokens);
     const auto noise = [&](Index rows, Index columns) -> TokenMatrix<> {
-      return TokenMatrix<>::NullaryExpr(rows, columns, [&] { return std::normal_distribution<float>()(random); });
+      return TokenMatrix<>::NullaryExpr(rows, columns,
+                                        [&] { return std::normal_distribution<float>()(random); });
     };
     filter = noise(taps, layer.channels());
     a_log = noise(1, layer.value_heads).array() - 2;
@@ -57,7 +58,9 @@ struct DeltaNetCase {
     for (Index t = 0; t < z.rows(); ++t) {
       Eigen::VectorXd x = Eigen::VectorXd::Zero(layer.channels());
       for (Index back = 0; back < filter.rows() && back <= t; ++back)
-        x += filter.row(filter.rows() - 1 - back).cast<double>().cwiseProduct(qkv.row(t - back).cast<double>());
+        x += filter.row(filter.rows() - 1 - back)
+                 .cast<double>()
+                 .cwiseProduct(qkv.row(t - back).cast<double>());
       x = x.unaryExpr(silu);
       for (Index head = 0; head < layer.value_heads; ++head) {
         const Index first = head * layer.key_heads / layer.value_heads * dk;

@@ -57,6 +57,8 @@ class Prompt {
   Index common_prefix(const Prompt& other) const;
 
  private:
+  friend struct PromptFile;
+
   Span add_segment(Segment segment);
   void add_frames(TokenId placeholder, std::span<const cv::Mat> frames, const Segment& segment,
                   const Kept& kept);

@@ -12,19 +12,24 @@
 
 namespace polyrope::vlm {
 
+inline constexpr std::size_t kDefaultStateBudget = std::size_t{256} << 20;
+
 /// Each type is f32, bf16 or int8, and by default f32 with f32 weights, else bf16.
 struct SessionOptions {
   /// The AttendOptions::precision of the vision encoder and the language model.
   std::optional<Type> attention_type;
   std::optional<Type> cache_type;
+  /// Recurrent layers, as in Qwen3.5, cannot go back to an earlier token. So the session keeps copies of
+  /// their state where conversations tend to part, in at most this many bytes.
+  std::size_t state_budget = kDefaultStateBudget;
 };
 
 struct ReadOptions {
   /// How many of the prompt's last tokens to score. The first token cannot be.
   Index scored = 0;
   Progress progress;
-  /// Receives each layer's unrotated queries, keys and values, for a run of slots at a time. With it, all of
-  /// the prompt is read anew, though no image is encoded twice.
+  /// Receives each attention layer's unrotated queries, keys and values, for a run of slots at a time. With
+  /// it, all of the prompt is read anew, though no image is encoded twice.
   std::function<void(Index layer, Span slots, const Qkv&)> observe;
   /// Receives the logits from which each scored token was predicted, with that token's slot.
   std::function<void(Index slot, std::span<const float>)> observe_logits;
@@ -63,9 +68,13 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// Runs the model over `prompt`, from the first token that differs from the last prompt. An image that
-  /// the last prompt had, or that repeats, is not encoded again.
+  /// Runs the model over `prompt`, from the first token that differs from the last prompt or, with recurrent
+  /// layers, from the last copy of their state before it. An image that the last prompt had, or that repeats,
+  /// is not encoded again.
   Reading read(const Prompt& prompt, const ReadOptions& options = {});
+  /// Encodes the images of prompts that will be read later, with small ones packed into batches. They are
+  /// kept until then, or until the next call. Returns how many were new.
+  Index encode(std::span<const Prompt> prompts, const Progress& progress = {});
   /// What read() would have to do. Before the first long prompt, it times a small sample of the work.
   Forecast forecast(const Prompt& prompt);
   /// Carries on with one more token.
@@ -75,7 +84,18 @@ class Session {
   std::span<const float> logits() const;
   /// What was read and appended.
   const Prompt& prompt() const;
+  /// It has only the layers with attention.
   const KvCache& cache() const;
+  /// The memory of the recurrent layers' state and of its copies.
+  std::size_t state_bytes() const;
+
+  /// An independent session at the same point. The two share memory until one changes it.
+  Session fork() const;
+  /// Writes all that it has read and encoded, the images' pixels too. It replaces `file` atomically.
+  void save(const std::filesystem::path& file) const;
+  /// Refuses a file that is damaged, or from other weights or another convention. The cache keeps its type.
+  static Session load(const std::filesystem::path& file, const Model& model,
+                      const SessionOptions& options = {});
 
  private:
   struct State;

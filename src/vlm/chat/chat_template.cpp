@@ -178,7 +178,7 @@ void ChatTemplate::probe_content_forms() {
   const bool strings = shows_trial_text(try_to_render({&as_string, 1}, {}, kTrialLimits));
   const bool lists = shows_trial_text(try_to_render({&as_list, 1}, {}, kTrialLimits));
   for (const Media::Kind kind : {Media::kImage, Media::kVideo}) {
-    if (!has_processor_ || !lists) break;
+    if (placeholders_[kind].name.empty() || !lists) break;
     Turn with_media = as_list;
     with_media.content.insert(with_media.content.begin(), std::make_shared<const Media>(Media{.kind = kind}));
     const Text rendered = render_trial({&with_media, 1});

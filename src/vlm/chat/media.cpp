@@ -149,6 +149,7 @@ void MediaWriter::write_tiles(const cv::Mat& image, const Layout* layout) {
 }
 
 void MediaWriter::write(const Video& video) {
+  require(markup_.takes_video, "this {} model reads images, but not video", architecture_.family.model_type);
   const VideoClip clip(video.source, settings_, video.options);
   std::vector<cv::Mat> frames;
   const auto report = [&] {
@@ -215,8 +216,8 @@ Media prepare_media(const Model& model, const Part& part, const AnswerOptions& o
 }
 
 Placeholder placeholder_of(Media::Kind kind, const Architecture& architecture, const Tokenizer& tokenizer) {
-  if (!architecture.family.has_vision()) return {};
   const VisualMarkup& markup = architecture.family.markup;
+  if (!architecture.family.has_vision() || (kind == Media::kVideo && !markup.takes_video)) return {};
   const std::string name(
       tokenizer.bytes_of(kind == Media::kVideo ? architecture.video_token : architecture.image_token));
   if (!markup.tiled()) return {name, markup.open + name + markup.close};

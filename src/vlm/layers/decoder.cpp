@@ -3,29 +3,40 @@
 #include <fmt/core.h>
 
 namespace polyrope::vlm {
+namespace {
 
-Decoder::Decoder(Weights& weights, const Architecture& architecture) {
+Block load_layer(Weights& weights, const Architecture& architecture, const std::string& prefix, Index layer) {
+  StackShape shape = architecture.decoder;
+  BlockNames names = architecture.family.block;
+  const Type type = weights.decoder_type();
+  if (!architecture.is_recurrent(layer))
+    return {weights, prefix, names, shape, type, attention_mixer(weights, prefix, names, shape, type)};
+  names.mixer_output = "linear_attn.out_proj";
+  shape.output_bias = false;
+  return {weights, prefix,
+          names,   shape,
+          type,    delta_net_mixer(weights, prefix + "linear_attn.", shape, architecture.delta_net, type)};
+}
+
+}  // namespace
+
+Decoder load_decoder(Weights& weights, const Architecture& architecture) {
   const StackShape& shape = architecture.decoder;
   const std::string prefix = weights.prefix_of("embed_tokens.weight", architecture.family.prefixes);
 
-  embeddings = weights.vocabulary({prefix + "embed_tokens", architecture.vocabulary}, shape.width);
-  if (architecture.tied_embeddings && !weights.contains("lm_head.weight")) {
-    head = embeddings;
-  } else {
-    head = weights.vocabulary({"lm_head", architecture.vocabulary}, shape.width);
-  }
-
-  const BlockNames names{.attention_norm = "input_layernorm",
-                         .qkv = {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"},
-                         .attention_output = "self_attn.o_proj",
-                         .mlp_norm = "post_attention_layernorm",
-                         .mlp_inputs = {"mlp.gate_proj", "mlp.up_proj"},
-                         .mlp_output = "mlp.down_proj"};
-  for (Index layer = 0; layer < shape.depth; ++layer) {
-    layers.emplace_back(weights, fmt::format("{}layers.{}.", prefix, layer), names, shape,
-                        weights.decoder_type());
-  }
-  final_norm = NormWeights(weights, prefix + "norm", shape.width, shape);
+  const Linear embeddings =
+      weights.vocabulary({prefix + "embed_tokens", architecture.vocabulary}, shape.width);
+  const bool tied = architecture.tied_embeddings && !weights.contains("lm_head.weight");
+  Decoder decoder{
+      .embeddings = embeddings,
+      .head = tied ? embeddings : weights.vocabulary({"lm_head", architecture.vocabulary}, shape.width),
+      .final_norm = {weights, prefix + "norm", shape.width, shape.norms}};
+  const std::size_t before_layers = weights.packed_bytes();
+  for (Index layer = 0; layer < shape.depth; ++layer)
+    decoder.layers.push_back(
+        load_layer(weights, architecture, fmt::format("{}layers.{}.", prefix, layer), layer));
+  decoder.bytes = decoder.head.bytes() + weights.packed_bytes() - before_layers;
+  return decoder;
 }
 
 }  // namespace polyrope::vlm

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "polyrope/tower.h"
-#include "vlm/layers/block.h"
+#include "vlm/layers/rows.h"
 
 namespace polyrope::vlm {
 

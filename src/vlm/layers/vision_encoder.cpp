@@ -4,136 +4,119 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "base/require.h"
 #include "polyrope/absolute.h"
-#include "polyrope/tower.h"
+#include "polyrope/patches.h"
 #include "vlm/layers/merged_rows.h"
+#include "vlm/layers/packed_images.h"
 
 namespace polyrope::vlm {
-namespace {
-
-constexpr Index kColours = 3;
-
-/// `rows`, which has the same number of rows for each token, with the tokens taken in `order`.
-template <class Matrix>
-Matrix gather_tokens(const Matrix& rows, const std::vector<Index>& order) {
-  const Index each = rows.rows() / std::ssize(order);
-  Matrix gathered(rows.rows(), rows.cols());
-  for (Index at = 0; at < std::ssize(order); ++at) {
-    gathered.middleRows(at * each, each) = rows.middleRows(order[at] * each, each);
-  }
-  return gathered;
-}
-
-std::vector<Index> inverse_of(const std::vector<Index>& order) {
-  std::vector<Index> inverse(order.size());
-  for (Index at = 0; at < std::ssize(order); ++at) inverse[order[at]] = at;
-  return inverse;
-}
-
-TokenMatrix<> project(Context& cpu, const Linear& linear, const TokenMatrix<>& x,
-                      const Linear* then = nullptr) {
-  TokenMatrix<> y(x.rows(), (then != nullptr ? *then : linear).outputs());
-  linear.apply(cpu, {x, 1}, {y, 1}, {.then = then});
-  return y;
-}
-
-}  // namespace
-
-Merger::Merger(Weights& weights, const std::string& prefix, const MergerNames& names,
-               const Architecture& architecture, Index joined_width, Index norm_width)
-    : norm_(weights, prefix + names.norm, norm_width, architecture.encoder) {
-  // A merger that is a whole MLP has biases; a lone projection has none.
-  const bool mlp = !names.hidden.empty();
-  if (mlp)
-    hidden_ = weights.linear({{prefix + names.hidden, joined_width}}, joined_width, true,
-                             {.activation = Activation::kGelu});
-  output_ = weights.linear({{prefix + names.output, architecture.decoder.width}}, joined_width, mlp);
-}
-
-TokenMatrix<> Merger::apply(Context& cpu, TokenMatrix<> patches) const {
-  // A token's patches are neighbours, so joining them only changes where the rows end.
-  TokenMatrix<> joined = std::move(patches);
-  joined.resize(joined.size() / output_.inputs(), output_.inputs());  // at one size, Eigen keeps the values
-  norm_.apply(cpu, joined);
-  return hidden_ ? project(cpu, *hidden_, joined, &output_) : project(cpu, output_, joined);
-}
 
 VisionEncoder::VisionEncoder(Weights& weights, const Architecture& architecture, Convention convention)
     : convention_(std::move(convention)),
-      shape_(architecture.encoder),
+      width_(architecture.encoder.width),
+      align_corners_(architecture.family.encoder.align_corners),
       full_attention_blocks_(architecture.full_attention_blocks),
       deepstack_blocks_(architecture.deepstack_blocks) {
+  constexpr Index kColours = 3;
   const EncoderLayout& layout = architecture.family.encoder;
+  const StackShape& shape = architecture.encoder;
   const PictureSettings& settings = convention_.pictures;
   const std::string prefix = weights.prefix_of(layout.patch_projection + ".weight", layout.prefixes);
 
   patch_projection_ =
-      weights.linear({{prefix + layout.patch_projection, shape_.width}},
+      weights.linear({{prefix + layout.patch_projection, width_}},
                      kColours * settings.temporal_patch * settings.patch * settings.patch, layout.patch_bias);
   if (!layout.position_table.empty()) {
-    const Index tile_side = settings.tile / settings.patch;
-    const Index rows = settings.sizing == Sizing::kTiles ? tile_side * tile_side : architecture.position_rows;
-    positions_ = weights.matrix(prefix + layout.position_table + ".weight", rows, shape_.width);
+    const Index side =
+        (settings.sizing == Sizing::kTiles ? settings.tile : architecture.image_size) / settings.patch;
+    const Index rows = side > 0 ? side * side : architecture.position_rows;
+    positions_ = weights.matrix(prefix + layout.position_table + ".weight", rows, width_);
     positions_side_ = std::lround(std::sqrt(rows));
     require(positions_side_ * positions_side_ == rows,
             "the vision encoder has {} learned positions, which is not a square", rows);
   }
-  for (Index block = 0; block < shape_.depth; ++block) {
-    blocks_.emplace_back(weights, fmt::format("{}{}{}.", prefix, layout.blocks, block), layout.block, shape_,
-                         weights.type());
+  for (Index index = 0; index < shape.depth; ++index) {
+    const std::string block = fmt::format("{}{}{}.", prefix, layout.blocks, index);
+    blocks_.emplace_back(weights, block, layout.block, shape, weights.type(),
+                         attention_mixer(weights, block, layout.block, shape, weights.type()));
   }
+  final_norm_ = optional_norm(weights, prefix, layout.final_norm, width_, shape.norms);
 
-  const Index joined = shape_.width * settings.merge * settings.merge;
-  mergers_.emplace_back(weights, prefix, layout.merger, architecture, joined, shape_.width);
+  const Index joined = Index{settings.merge} * settings.merge;
+  const std::string merger_prefix =
+      layout.merger_prefixes.empty()
+          ? prefix
+          : weights.prefix_of(layout.merger[0].modules[0] + ".weight", layout.merger_prefixes);
+  mergers_.emplace_back(weights, merger_prefix, layout.merger, architecture, joined);
   for (std::size_t level = 0; level < deepstack_blocks_.size(); ++level) {
     mergers_.emplace_back(weights, fmt::format("{}deepstack_merger_list.{}.", prefix, level),
-                          MergerNames{"norm", "linear_fc1", "linear_fc2"}, architecture, joined, joined);
+                          layout.deepstack_merger, architecture, joined);
   }
 }
 
-Features VisionEncoder::encode(Context& cpu, const TokenMatrix<>& patches, const Grid& grid,
-                               std::span<const Index> groups, Type precision,
-                               const std::function<void()>& after_block) const {
-  // Patches go through the blocks window by window, which makes each window a run of slots.
-  const Windows windows = tower_windows(convention_.pictures, grid);
-  const std::vector<Index> reading_order = inverse_of(windows.order);
-  const Coordinates coordinates = gather_tokens(patch_coordinates(convention_, grid), windows.order);
-  MergedRows rows(groups, windows);
-  const Angles angles = convention_.angles(rows.mean_coordinates(coordinates));
-  const AttendOptions whole{.precision = precision, .key_bias = rows.key_bias()};
-  AttendOptions windowed = whole;
-  windowed.mask = Mask::none().with_segments(rows.boundaries());
+void VisionEncoder::embed(Context& cpu, const Picture& image, std::span<const Index> order,
+                          const Eigen::Ref<const Coordinates>& coordinates, Rows hidden) const {
+  Patches patches = cut_patches(image.frames, convention_.pictures);
+  if (!std::ranges::is_sorted(order)) patches.values = gather_tokens(patches.values, order);
+  patch_projection_.apply(cpu, {patches.values, 1}, {hidden, 1});
+  if (positions_side_ == 0) return;
+  const Index merge = convention_.pictures.merge;
+  const LearnedOptions resized{.extents = {positions_side_, positions_side_},
+                               .interpolate_to = {patches.grid.rows * merge, patches.grid.columns * merge},
+                               .align_corners = align_corners_};
+  for_each_row(cpu, hidden.rows(), [&](Index patch) {
+    hidden.row(patch) += learned_embeddings(positions_, coordinates.middleRows(patch, 1), resized);
+  });
+}
 
-  TokenMatrix<> hidden = project(cpu, patch_projection_, gather_tokens(patches, windows.order));
-  if (positions_side_ > 0) {
-    const Index merge = convention_.pictures.merge;
-    add_rows(cpu, hidden,
-             learned_embeddings(positions_, coordinates,
-                                {.extents = {positions_side_, positions_side_},
-                                 .interpolate_to = {grid.rows * merge, grid.columns * merge}}));
+std::vector<Features> VisionEncoder::encode(Context& cpu, std::span<const Picture* const> images,
+                                            Type precision, const std::function<void()>& after_block) const {
+  const PackedImages batch(images, convention_);
+  MergedRows rows(batch.groups, batch.windows);
+  TokenMatrix<> hidden(batch.coordinates.rows(), width_);
+  std::vector<Index> image_boundaries{0};
+  for (const auto& [image, part] : std::views::zip(images, batch.parts)) {
+    embed(cpu, *image, part.order, batch.coordinates.middleRows(part.patches.begin, part.patches.size()),
+          hidden.middleRows(part.patches.begin, part.patches.size()));
+    image_boundaries.push_back(rows.boundaries()[part.last_boundary]);
   }
   hidden = rows.merge(cpu, std::move(hidden));
 
-  Features features(mergers_.size());
+  std::vector<Features> features(images.size(), Features(mergers_.size()));
   const auto merge_into = [&](std::size_t level) {
-    features[level] = gather_tokens(mergers_[level].apply(cpu, rows.unmerge(cpu, hidden)), reading_order);
+    TokenMatrix<> patches = rows.unmerge(cpu, hidden);
+    if (level == 0 && final_norm_) final_norm_->apply(cpu, patches);
+    const TokenMatrix<> tokens = mergers_[level].apply(cpu, std::move(patches));
+    for (const auto& [own, part] : std::views::zip(features, batch.parts)) {
+      own[level].resize(part.tokens.size(), tokens.cols());
+      own[level](part.order, Eigen::all) = tokens.middleRows(part.tokens.begin, part.tokens.size());
+    }
   };
+
+  const Angles angles = convention_.angles(rows.mean_coordinates(batch.coordinates));
+  const Mask whole = Mask::none().with_segments(image_boundaries),
+             windowed = Mask::none().with_segments(rows.boundaries());
+  int block = 0;
   Workspace work;
-  for (int block = 0; block < depth(); ++block) {
-    const bool sees_all = std::ranges::contains(full_attention_blocks_, block);
-    blocks_[block].apply(
-        cpu, hidden,
-        [&](const Qkv& qkv, const Block::HeadNorms& /*none*/, View out) {
-          attend(cpu, qkv, angles, out, sees_all ? whole : windowed);
-        },
-        work);
+  const Pass pass{cpu, work, [&](const Qkv& qkv, const HeadNorms& norms, View out) {
+                    attend(cpu, qkv, angles, out,
+                           {.mask = std::ranges::contains(full_attention_blocks_, block) ? whole : windowed,
+                            .precision = precision,
+                            .key_bias = rows.key_bias(),
+                            .query_norm = norms.query,
+                            .key_norm = norms.key});
+                  }};
+  for (; block < depth(); ++block) {
+    blocks_[block].apply(pass, hidden);
     for (std::size_t level = 0; level < deepstack_blocks_.size(); ++level) {
       if (deepstack_blocks_[level] == block) merge_into(level + 1);
     }
     after_block();
   }
+  work = {};
   merge_into(0);
   return features;
 }

@@ -37,6 +37,9 @@ Weights::Weights(const std::filesystem::path& folder, Context& cpu, std::optiona
   }
 }
 
+Weights::Weights(std::filesystem::path source, Context& cpu, TensorShapes shapes)
+    : folder_(std::move(source)), cpu_(cpu), shapes_(std::move(shapes)) {}
+
 std::string Weights::prefix_of(const std::string& name, const std::vector<std::string>& prefixes) const {
   for (const std::string& prefix : prefixes) {
     if (contains(prefix + name)) return prefix;
@@ -44,25 +47,31 @@ std::string Weights::prefix_of(const std::string& name, const std::vector<std::s
   fail("{}: there is no tensor {} under any of {}", folder_.string(), name, prefixes);
 }
 
-const Safetensors& Weights::shard_with(const std::string& name, Index rows, Index columns) {
+const Safetensors* Weights::shard_with(const std::string& name, Index rows, Index columns) {
   require(contains(name), "{}: there is no tensor {}", folder_.string(), name);
-  const Safetensors& shard = shard_of_.at(name);
-  const Shape shape = shard.matrix_shape(name);
+  const Safetensors* shard = shard_of_.empty() ? nullptr : &shard_of_.at(name);
+  const Shape shape = shard ? shard->matrix_shape(name) : shapes_.at(name);
   require(shape.tokens == rows && shape.channels == columns,
-          "{}: tensor {} has the shape {} x {}, but config.json implies {} x {}", shard.file().string(), name,
-          shape.tokens, shape.channels, rows, columns);
+          "{}: tensor {} has the shape {} x {}, but config.json implies {} x {}",
+          (shard ? shard->file() : folder_).string(), name, shape.tokens, shape.channels, rows, columns);
+  if (!shard) return nullptr;
   if (progress_) progress_("loading weights", tensors_read_++, std::ssize(shard_of_));
+  TokenMatrix<> first_row(1, columns);
+  shard->read_rows(name, 0, {first_row, 1});
+  identity_.add({reinterpret_cast<const char*>(first_row.data()), columns * sizeof(float)});
   return shard;
 }
 
-void Weights::finish() const {
+std::string Weights::finish() {
   if (progress_) progress_("loading weights", std::ssize(shard_of_), std::ssize(shard_of_));
+  return identity_.finish();
 }
 
 TokenMatrix<> Weights::matrix(const std::string& name, Index rows, Index columns) {
-  const Safetensors& shard = shard_with(name, rows, columns);  // checks the shape before it is allocated
+  const Safetensors* shard = shard_with(name, rows, columns);  // checks the shape before it is allocated
+  if (!shard) return TokenMatrix<>::Zero(1, 1);
   TokenMatrix<> values(rows, columns);
-  shard.read_rows(name, 0, {values, 1});
+  shard->read_rows(name, 0, {values, 1});
   return values;
 }
 
@@ -76,20 +85,20 @@ Linear Weights::linear(const std::vector<LinearPart>& parts, Index inputs, bool 
   Index outputs = 0;
   for (const LinearPart& part : parts) {
     const std::string name = part.module + ".weight";
-    sources.push_back({&shard_with(name, part.outputs, inputs), name, {outputs, outputs + part.outputs}});
+    sources.push_back({shard_with(name, part.outputs, inputs), name, {outputs, outputs + part.outputs}});
     outputs += part.outputs;
   }
+  TokenMatrix<> biases(1, bias && !shard_of_.empty() ? outputs : 0);
+  for (std::size_t i = 0; bias && i < parts.size(); ++i) {
+    const TokenMatrix<> own = matrix(parts[i].module + ".bias", 1, parts[i].outputs);
+    if (!shard_of_.empty()) biases.middleCols(sources[i].outputs.begin, parts[i].outputs) = own;
+  }
+  if (shard_of_.empty()) return {};
+
   const Type stored = sources.back().shard->type_of(sources.back().name);
   if (!type_) type_ = stored == Type::kBf16 ? Type::kBf16 : Type::kF32;
-
   if (!options.type) options.type = type();
-  TokenMatrix<> biases(1, outputs);
-  for (std::size_t i = 0; bias && i < parts.size(); ++i) {
-    biases.middleCols(sources[i].outputs.begin, parts[i].outputs) =
-        matrix(parts[i].module + ".bias", 1, parts[i].outputs);
-    options.bias = {biases, 1};
-  }
-
+  if (bias) options.bias = {biases, 1};
   const auto read = [&](Span wanted, View rows) {
     for (const auto& [shard, name, own] : sources) {
       const Span shared = clamp(own, wanted);

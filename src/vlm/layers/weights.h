@@ -11,6 +11,7 @@
 #include "polyrope/linear.h"
 #include "polyrope/safetensors.h"
 #include "polyrope/vlm/progress.h"
+#include "vlm/hub/digest.h"
 
 namespace polyrope::vlm {
 
@@ -22,6 +23,9 @@ bool is_plain_name(std::string_view name);
 
 /// The files that hold a checkpoint's tensors, whether or not they are there.
 std::set<std::string> shard_names(const std::filesystem::path& folder);
+
+/// Each tensor's Safetensors::matrix_shape().
+using TensorShapes = std::map<std::string, Shape>;
 
 /// A module whose weights make up some outputs of a projection.
 struct LinearPart {
@@ -35,8 +39,10 @@ class Weights {
  public:
   /// Projections are kept as `type`, or else in bf16 if they come as bf16, and in f32 if not.
   Weights(const std::filesystem::path& folder, Context& cpu, std::optional<Type> type, Progress progress);
+  /// For a dry run, which checks names and shapes and makes empty projections. `source` is for messages.
+  Weights(std::filesystem::path source, Context& cpu, TensorShapes shapes);
 
-  bool contains(const std::string& name) const { return shard_of_.contains(name); }
+  bool contains(const std::string& name) const { return shard_of_.contains(name) || shapes_.contains(name); }
   /// The one of `prefixes` under which the tensor `name` is stored.
   std::string prefix_of(const std::string& name, const std::vector<std::string>& prefixes) const;
 
@@ -53,18 +59,20 @@ class Weights {
   Type decoder_type() const { return type_.value_or(Type::kF32); }
   Type type() const { return type_ == Type::kInt4 ? Type::kInt8 : decoder_type(); }
   std::size_t packed_bytes() const { return packed_bytes_; }
-  /// Ends the progress report.
-  void finish() const;
+  /// Ends the progress report. Returns a digest of each tensor's first row, which tells checkpoints apart.
+  std::string finish();
 
  private:
-  /// The file that holds a tensor, which must have this shape. It also reports progress.
-  const Safetensors& shard_with(const std::string& name, Index rows, Index columns);
+  /// The file that holds a tensor, which must have this shape; null in a dry run. It also reports progress.
+  const Safetensors* shard_with(const std::string& name, Index rows, Index columns);
 
   std::filesystem::path folder_;
   Context& cpu_;
   std::optional<Type> type_;
   Progress progress_;
+  TensorShapes shapes_;  // of a dry run
   std::map<std::string, Safetensors> shard_of_;
+  Digest identity_;
   Index tensors_read_ = 0;
   std::size_t packed_bytes_ = 0;
 };

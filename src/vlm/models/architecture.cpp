@@ -4,7 +4,7 @@
 
 #include "base/bounds.h"
 #include "base/json_file.h"
-#include "conventions/model_config.h"
+#include "conventions/checkpoint.h"
 #include "vlm/models/generation.h"
 
 namespace polyrope::vlm {
@@ -56,22 +56,40 @@ bool any_layer_slides(const Field& text, const Family& family, Index layers) {
 
 StackShape decoder_shape(const ModelConfig& config, const Family& family) {
   const Field& text = config.text;
-  const Network inner = config.language_family().network;
-  text["model_type"].expect(config.family.language || inner == Network::kLlama,
+  text["model_type"].expect(config.family.language || config.language_family().types.front() == "llama",
                             "llama, the only decoder of this model_type that is supported");
-  const bool attention_bias = text["attention_bias"].value_or(false);
+  for (const char* key : {"num_experts", "num_local_experts", "n_routed_experts"})
+    text[key].expect(text[key].value_or(0) <= 1, "absent: a mixture of experts is not supported");
+  const bool attention_bias = (text["attention_bias"] | text["use_bias"]).value_or(false);
   StackShape shape = shape_of(decoder_sizes(text, *config.language_family().language));
   text["use_sliding_window"].expect(!any_layer_slides(text, family, shape.depth),
                                     "false: sliding layers are not supported");
   shape.key_heads = size_in(text["num_key_value_heads"], shape.heads);
   shape.mlp_width = size_in(text["intermediate_size"]);
   shape.activation = activation_in(text["hidden_act"], "silu");
-  shape.epsilon = text["rms_norm_eps"].value_or(family.epsilon);
-  shape.head_norms = family.head_norms;
+  shape.norms = {family.norms.kind, text["rms_norm_eps"].value_or(family.norms.epsilon)};
+  shape.gated_attention = family.gated_attention;
   shape.qkv_bias = family.qkv_bias || attention_bias;
   shape.output_bias = !family.qkv_bias && attention_bias;
-  shape.mlp_bias = text["mlp_bias"].value_or(false);
+  shape.mlp_bias = (text["mlp_bias"] | text["use_bias"]).value_or(false);
   return shape;
+}
+
+/// The convention knows which layers have no attention.
+void read_recurrent_layers(const Field& config, const Field& text, Architecture& model) {
+  for (const LayerGroup& group : read_config(config, Tower::kLanguage).layer_groups) {
+    if (!group.has_attention) model.recurrent_layers = group.layers;
+  }
+  if (model.recurrent_layers.empty()) return;
+  require(std::ssize(model.recurrent_layers) < model.decoder.depth,
+          "layer_types needs a full_attention layer");
+  model.delta_net = {.key_heads = size_in(text["linear_num_key_heads"], 16),
+                     .value_heads = size_in(text["linear_num_value_heads"], 32),
+                     .key_dim = size_in(text["linear_key_head_dim"], 128),
+                     .value_dim = size_in(text["linear_value_head_dim"], 128),
+                     .taps = size_in(text["linear_conv_kernel_dim"], 4)};
+  text["linear_num_value_heads"].expect(model.delta_net.value_heads % model.delta_net.key_heads == 0,
+                                        "a multiple of linear_num_key_heads");
 }
 
 StackShape encoder_shape(const ModelConfig& config, const EncoderLayout& layout) {
@@ -86,8 +104,9 @@ StackShape encoder_shape(const ModelConfig& config, const EncoderLayout& layout)
   shape.mlp_width = usual.mlp_width == 0 ? shape.width * size_in(vision["mlp_ratio"], 4)
                                          : size_in(vision["intermediate_size"], usual.mlp_width);
   shape.activation = activation_in(vision["hidden_act"], usual.activation);
-  shape.rms_norms = layout.rms_norms;
-  shape.epsilon = vision["layer_norm_eps"].value_or(1e-6F);
+  shape.norms = {layout.norms.kind,
+                 (vision["layer_norm_eps"] | vision["rms_norm_eps"]).value_or(layout.norms.epsilon)};
+  shape.qkv_bias = shape.output_bias = shape.mlp_bias = vision["attention_bias"].value_or(true);
   return shape;
 }
 
@@ -97,8 +116,10 @@ void read_vision(const ModelConfig& config, Architecture& model) {
   model.encoder = encoder_shape(config, model.family.encoder);
   model.encoder_rotates = config.family.encoder->rotates;
   if (usual.positions > 0) model.position_rows = size_in(vision["num_position_embeddings"], usual.positions);
+  if (usual.image_size > 0) model.image_size = size_in(vision["image_size"], usual.image_size);
   model.full_attention_blocks = list_in(vision["fullatt_block_indexes"], usual.full_attention_blocks);
-  model.deepstack_blocks = list_in(vision["deepstack_visual_indexes"], usual.deepstack_blocks);
+  if (!model.family.encoder.deepstack_merger.empty())
+    model.deepstack_blocks = list_in(vision["deepstack_visual_indexes"], usual.deepstack_blocks);
   for (const int block : model.deepstack_blocks) {
     require(block >= 0 && block < model.encoder.depth, "deepstack_visual_indexes names block {} of {}", block,
             model.encoder.depth);
@@ -108,7 +129,8 @@ void read_vision(const ModelConfig& config, Architecture& model) {
     return (config.model[key] | config.text[key] | config.model[key]).as<TokenId>();
   };
   model.image_token = token("image_token_id");
-  model.video_token = model.family.markup.tiled() ? model.image_token : token("video_token_id");
+  const VisualMarkup& markup = model.family.markup;
+  model.video_token = markup.tiled() || !markup.takes_video ? model.image_token : token("video_token_id");
 }
 
 Architecture architecture_in(const nlohmann::json& document) {
@@ -119,10 +141,16 @@ Architecture architecture_in(const nlohmann::json& document) {
   const ModelConfig parts(config);
   const Field& text = parts.text;
   model.decoder = decoder_shape(parts, model.family);
+  read_recurrent_layers(config, text, model);
   model.vocabulary = size_in(text["vocab_size"]);
   model.tied_embeddings =
       config["tie_word_embeddings"].value_or(false) || text["tie_word_embeddings"].value_or(false);
   model.stop_tokens = list_in(text["eos_token_id"] | config["eos_token_id"], {});
+  // The language model of a vision checkpoint may be published on its own.
+  if (model.family.model_type.ends_with("_text") && !parts.vision) {
+    model.family.encoder = {};
+    model.family.markup = {};
+  }
   if (model.family.has_vision()) read_vision(parts, model);
   return model;
 }

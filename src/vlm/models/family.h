@@ -4,27 +4,54 @@
 #include <string>
 #include <vector>
 
-#include "conventions/families.h"
 #include "polyrope/vlm/marks.h"
 
 namespace polyrope::vlm {
 
-/// What a checkpoint calls the modules of a transformer block. Where several are listed, they become one
-/// projection. Two MLP inputs are a gate and the values that it gates.
-struct BlockNames {
-  std::string attention_norm;
-  std::vector<std::string> qkv;
-  std::string attention_output;
-  std::string mlp_norm;
-  std::vector<std::string> mlp_inputs;
-  std::string mlp_output;
+struct NormStyle {
+  enum Kind { kRms, kRmsPlusOne, kLayer };  ///< kRmsPlusOne multiplies by 1 + its weights
+
+  Kind kind = kRms;
+  /// In a Family, the default of the config's key.
+  float epsilon = 1e-6F;
 };
 
-/// A norm, the joining of a token's patches, and one or two projections.
-struct MergerNames {
-  std::string norm;
-  std::string hidden;  ///< empty: there is none
-  std::string output;
+/// What a checkpoint calls the modules of a transformer block. Where several are listed, they become one
+/// projection. An empty name is a module that the block lacks. The defaults are Llama's.
+struct BlockNames {
+  std::string mixer_norm = "input_layernorm";
+  std::vector<std::string> qkv = {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"};
+  std::string mixer_output = "self_attn.o_proj";
+  std::string mlp_norm = "post_attention_layernorm";
+  /// If gated, the gate and then the values that it gates.
+  std::vector<std::string> mlp_inputs = {"mlp.gate_proj", "mlp.up_proj"};
+  std::string mlp_output = "mlp.down_proj";
+  bool gated_mlp = true;
+  /// QK norm, of each head.
+  std::string query_norm;
+  std::string key_norm;
+  /// Of each branch's result, before it is added back.
+  std::string mixer_post_norm;
+  std::string mlp_post_norm;
+};
+
+/// A step from the vision encoder's patches to the decoder's tokens. Each projection and MLP gives the
+/// decoder's width.
+struct MergerStep {
+  enum Kind {
+    kNorm,               ///< as in the encoder's blocks
+    kLayerNorm,          ///< PyTorch's, with its own epsilon
+    kJoin,               ///< puts a token's patches side by side
+    kJoinChannelsFirst,  ///< the same in the order of a convolution's weights
+    kGelu,
+    kProjection,
+    kMlp,       ///< two modules, with the exact GELU between them
+    kGatedMlp,  ///< gate, up and down, three times as wide inside
+  };
+
+  Kind kind;
+  std::vector<std::string> modules;
+  bool bias = true;
 };
 
 /// The values of the vision_config keys that a published file may leave out. The width and the heads are in
@@ -32,7 +59,9 @@ struct MergerNames {
 struct EncoderDefaults {
   int depth = 0;
   int mlp_width = 0;  ///< 0: mlp_ratio times the width
-  int positions = 0;  ///< rows of the learned table; 0 if there is none
+  /// The learned table's rows, or else the side in pixels of the image whose patches it covers.
+  int positions = 0;
+  int image_size = 0;
   std::string activation;
   std::vector<int> full_attention_blocks;
   std::vector<int> deepstack_blocks;
@@ -44,10 +73,17 @@ struct EncoderLayout {
   std::string patch_projection;
   bool patch_bias = false;
   std::string position_table;
+  /// How that table is resized: see LearnedOptions.
+  bool align_corners = true;
   std::string blocks;
   BlockNames block;
-  bool rms_norms = false;
-  MergerNames merger;
+  NormStyle norms = {NormStyle::kLayer};
+  std::string final_norm;
+  /// Empty: the merger is stored with the encoder.
+  std::vector<std::string> merger_prefixes;
+  std::vector<MergerStep> merger;
+  /// Empty: the family has no DeepStack.
+  std::vector<MergerStep> deepstack_merger;
   EncoderDefaults defaults;
 };
 
@@ -61,26 +97,30 @@ struct VisualMarkup {
   /// Text before each step of a video, formatted with its seconds. Empty: the steps share one pair of
   /// markers.
   std::string timestamp;
+  bool takes_video = true;
 
   /// If so, a video's frames are tiles too, and there is no video token.
   bool tiled() const { return !tile_label.empty(); }
 };
 
-/// All that sets one Network apart. The layers know only this, never a model's name. The defaults are
-/// Llama's.
+/// All that sets one family of models apart. The layers know only this, never a model's name. The defaults
+/// are Llama's. Each family has a file in this folder: see docs/architecture.md.
 struct Family {
   std::string model_type;
   /// The prefixes under which the decoder's tensors may be stored.
   std::vector<std::string> prefixes = {"model."};
+  BlockNames block;
+  NormStyle norms;
   bool qkv_bias = false;
-  bool head_norms = false;
+  /// Whether q_proj also gives a sigmoid gate for each channel of attention's output.
+  bool gated_attention = false;
   /// The default of the config's key: the layers from this one on may slide. Unset: the network has no
   /// window.
   std::optional<int> max_window_layers;
-  /// The default of rms_norm_eps.
-  float epsilon = 1e-6F;
   /// Stands in for a chat template that the checkpoint lacks. Empty: nothing can be assumed.
   std::string usual_template;
+  /// The token that opens each turn, before a line with its role. Only recurrent layers need it.
+  std::string turn_marker;
   /// In a text model, it has no prefixes.
   EncoderLayout encoder;
   VisualMarkup markup;
@@ -89,14 +129,10 @@ struct Family {
   bool has_vision() const { return !encoder.prefixes.empty(); }
 };
 
-/// Each family has a file of its name. A new one also needs a Network, in conventions/families.h.
-Family llama_family();
-Family qwen2_family();
-Family qwen3_family();
-Family qwen2_vl_family();
-Family qwen2_5_vl_family();
-Family qwen3_vl_family();
-Family idefics3_family();
+/// Declares NAME_family() for each NAME.cpp in this folder. The build writes the list.
+#define POLYROPE_FAMILY(name) Family name##_family();
+#include "family_list.inc"
+#undef POLYROPE_FAMILY
 
 /// Refuses a model_type whose network cannot be run here.
 Family family_of(const std::string& model_type);

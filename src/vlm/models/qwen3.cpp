@@ -4,6 +4,10 @@
 
 namespace polyrope::vlm {
 
-Family qwen3_family() { return {.head_norms = true, .max_window_layers = 28, .usual_template = kChatMl}; }
+Family qwen3_family() {
+  return {.block = {.query_norm = "self_attn.q_norm", .key_norm = "self_attn.k_norm"},
+          .max_window_layers = 28,
+          .usual_template = kChatMl};
+}
 
 }  // namespace polyrope::vlm

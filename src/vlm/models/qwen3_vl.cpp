@@ -7,15 +7,19 @@ namespace polyrope::vlm {
 Family qwen3_vl_family() {
   Family family = qwen2_vl_family();
   family.qkv_bias = false;
-  family.head_norms = true;
+  family.block = qwen3_family().block;
   family.max_window_layers.reset();
-  family.epsilon = 1e-6F;
+  family.norms.epsilon = 1e-6F;
   family.usual_template = kChatMl;
   family.encoder.patch_bias = true;
   family.encoder.position_table = "pos_embed";
   family.encoder.block.mlp_inputs = {"mlp.linear_fc1"};
   family.encoder.block.mlp_output = "mlp.linear_fc2";
-  family.encoder.merger = {"merger.norm", "merger.linear_fc1", "merger.linear_fc2"};
+  family.encoder.merger = {{MergerStep::kNorm, {"merger.norm"}},
+                           {MergerStep::kJoin},
+                           {MergerStep::kMlp, {"merger.linear_fc1", "merger.linear_fc2"}}};
+  family.encoder.deepstack_merger = {
+      {MergerStep::kJoin}, {MergerStep::kNorm, {"norm"}}, {MergerStep::kMlp, {"linear_fc1", "linear_fc2"}}};
   family.encoder.defaults = {.depth = 27,
                              .mlp_width = 4304,
                              .positions = 2304,
