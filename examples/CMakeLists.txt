@@ -35,6 +35,7 @@ polyrope_example(ocr_page polyrope::modalities)
 polyrope_example(vlm/ask_about_image polyrope::vlm)
 polyrope_example(vlm/ask_about_video polyrope::vlm)
 polyrope_example(vlm/screenshot_to_click polyrope::vlm)
+polyrope_example(vlm/read_regions polyrope::vlm)
 polyrope_example(vlm/change_axis_split polyrope::vlm)
 
 # Builds NAME.c as strict C11, on the C API alone.

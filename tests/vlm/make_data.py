@@ -30,6 +30,13 @@ SPECIAL_TOKENS = (
     "<row_1_col_1> <row_1_col_2> <row_2_col_1> <row_2_col_2>"
 )
 TOKENIZER = train("qwen", SPECIAL_TOKENS.split())
+# The OCR models' markers take the place of Qwen's, so that the ids stay.
+MARKERS = {
+    "paddleocr_vl": ["<|IMAGE_START|>", "<|IMAGE_END|>", "<|IMAGE_PLACEHOLDER|>"],
+    "glm_ocr": ["<|begin_of_image|>", "<|end_of_image|>", "<|image|>"],
+}
+IMAGE_PROCESSORS = {"paddleocr_vl": transformers.PaddleOCRVLImageProcessorPil, "glm_ocr": transformers.Glm46VImageProcessorPil}
+QWEN_MARKERS = ["<|vision_start|>", "<|vision_end|>", "<|image_pad|>"]
 QUESTION = "What is the cat saying?"
 NEW_TOKENS = 5
 
@@ -89,6 +96,40 @@ CONFIGS: dict[str, Json] = {
         "image_token_id": TOKENIZER.token_to_id("<image>"),
         "pad_token_id": None,
     },
+    "qwen3_5": QWEN_IDS
+    | {
+        "text_config": MROPE_TEXT
+        | {
+            "head_dim": 24,
+            "rope_scaling": {"rope_type": "default", "mrope_section": [2, 2, 2], "partial_rotary_factor": 0.5},
+            "layer_types": ["linear_attention", "full_attention", "linear_attention"],
+            "linear_num_key_heads": 2,
+            "linear_num_value_heads": 4,
+            "linear_key_head_dim": 6,
+            "linear_value_head_dim": 10,
+        },
+        "vision_config": SIZED_ENCODER | {"num_position_embeddings": 25},
+        "tie_word_embeddings": True,
+    },
+    "paddleocr_vl": MROPE_TEXT
+    | QWEN_IDS
+    | {
+        "head_dim": 16,
+        "tie_word_embeddings": False,
+        "vision_config": {
+            "hidden_size": 16,
+            "intermediate_size": 22,
+            "num_hidden_layers": 2,
+            "num_attention_heads": 2,
+            "patch_size": 4,
+            "image_size": 22,
+        },
+    },
+    "glm_ocr": {
+        "text_config": MROPE_TEXT | {"head_dim": 16},
+        "vision_config": SIZED_ENCODER,
+        "image_token_id": QWEN_IDS["image_token_id"],
+    },
 }
 COLOURS = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.25, 0.3]}
 QWEN_IMAGES = COLOURS | {"patch_size": 4, "merge_size": 2, "size": {"shortest_edge": 64, "longest_edge": 4000}}
@@ -97,6 +138,23 @@ LLAMA_TEMPLATE = (
     "<|begin_of_text|>{% for m in messages %}<|start_header_id|>{{ m.role }}<|end_header_id|>\n\n"
     "{{ m.content | trim }}<|eot_id|>{% endfor %}{{ '<|start_header_id|>assistant<|end_header_id|>\\n\\n' }}"
 )
+OCR_TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{% for part in m.content %}"
+    "{{ part.text if part.type == 'text' else '<|vision_start|><|image_pad|><|vision_end|>' }}"
+    "{% endfor %}<|im_end|>\n{% endfor %}{{ '<|im_start|>assistant\\n' }}"
+)
+
+
+def with_markers_of(family: str, text: str) -> str:
+    for qwens, own in zip(QWEN_MARKERS, MARKERS[family], strict=True):
+        text = text.replace(qwens, own)
+    return text
+
+
+def image_settings(family: str) -> Json:
+    if family == "idefics3":
+        return TILED_IMAGES
+    return QWEN_IMAGES | ({"temporal_patch_size": 1} if family == "paddleocr_vl" else {})
 
 
 def write_json(file: Path, value: object) -> None:
@@ -112,7 +170,7 @@ def write_noise(name: str, width: int, height: int) -> Image.Image:
 
 
 def write_checkpoint(family: str) -> Any:
-    """Returns the model, in f32. Llama's is sharded and in f16; Qwen2-VL's has the older tensor names."""
+    """Returns the model, in f32. Llama's is sharded and in f16; Qwen2-VL's and PaddleOCR-VL's have the older tensor names."""
     folder = DATA / family
     folder.mkdir(exist_ok=True)
     write_json(folder / "config.json", {"model_type": family} | CONFIGS[family])
@@ -127,8 +185,11 @@ def write_checkpoint(family: str) -> Any:
     for name, tensor in model.named_parameters():
         values = torch.randn_like(tensor) * (tensor[0].numel() ** -0.5 if tensor.dim() > 1 else 0.2)
         values += tensor.dim() == 1 and name.endswith("weight")
-        if family == "qwen2_vl":
+        if name.endswith("A_log"):
+            values -= 2  # so that the state lasts for many tokens
+        if family in ["qwen2_vl", "paddleocr_vl"]:
             name = name.replace("model.visual.", "visual.").replace("language_model.", "")
+            name = name.replace("model.projector.", "mlp_AR.")
         tensors[name] = values.to(torch.float16 if family == "llama" else torch.bfloat16)
         tensor.data.copy_(tensors[name])
 
@@ -142,11 +203,15 @@ def write_checkpoint(family: str) -> Any:
         write_json(folder / "model.safetensors.index.json", {"weight_map": shard_of})
         write_json(folder / "tokenizer_config.json", {"chat_template": LLAMA_TEMPLATE})
     if sees:
-        write_json(folder / "preprocessor_config.json", TILED_IMAGES if family == "idefics3" else QWEN_IMAGES)
-    if family == "qwen3_vl":
+        write_json(folder / "preprocessor_config.json", image_settings(family))
+    if family in ["qwen3_vl", "qwen3_5"]:
         write_json(folder / "video_preprocessor_config.json", {"size": {"shortest_edge": 64, "longest_edge": 40000}})
     (folder / "tokenizer.json").unlink(missing_ok=True)
-    (folder / "tokenizer.json").symlink_to("../tokenizer.json")
+    if family in MARKERS:
+        (folder / "tokenizer.json").write_text(with_markers_of(family, TOKENIZER.to_str()), encoding="utf-8")
+        (folder / "chat_template.jinja").write_text(with_markers_of(family, OCR_TEMPLATE), encoding="utf-8")
+    else:
+        (folder / "tokenizer.json").symlink_to("../tokenizer.json")
     return model.eval()
 
 
@@ -156,8 +221,9 @@ def chat(family: str, media: str) -> str:
         return f"<|begin_of_text|>{user}{QUESTION}<|eot_id|>{assistant}"
     if family == "idefics3":
         return f"<|im_start|>User:{media or ' '}{QUESTION}<end_of_utterance>\nAssistant:"
-    system = "" if family.startswith("qwen3") else "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n"
-    return f"{system}<|im_start|>user\n{media}{QUESTION}<|im_end|>\n<|im_start|>assistant\n"
+    system = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n" if family.startswith("qwen2") else ""
+    thinking = "<think>\n\n</think>\n\n" if family == "qwen3_5" else ""
+    return f"{system}<|im_start|>user\n{media}{QUESTION}<|im_end|>\n<|im_start|>assistant\n{thinking}"
 
 
 def block(pad: str, patches: Any) -> str:
@@ -166,7 +232,8 @@ def block(pad: str, patches: Any) -> str:
 
 def image_inputs(family: str, images: list[Image.Image]) -> tuple[str, Json]:
     if family != "idefics3":
-        inputs = Qwen2VLImageProcessorPil(**QWEN_IMAGES)(images, return_tensors="pt")
+        kind = IMAGE_PROCESSORS.get(family, Qwen2VLImageProcessorPil)
+        inputs = kind(**image_settings(family))(images, return_tensors="pt")
         return "".join(block("<|image_pad|>", grid.prod()) for grid in inputs["image_grid_thw"]), dict(inputs)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(DATA / "tokenizer.json"))
     processor = transformers.Idefics3Processor(Idefics3ImageProcessorPil(**TILED_IMAGES), tokenizer, image_seq_len=4)
@@ -179,7 +246,7 @@ def video_inputs(family: str, frames: list[Image.Image]) -> tuple[str, Json]:
     processor = transformers.Qwen2VLVideoProcessor(**QWEN_IMAGES, do_resize=False, do_sample_frames=False)
     inputs = dict(processor(videos=[np.stack(frames)], return_tensors="pt"))
     patches = inputs["video_grid_thw"].prod()
-    if family == "qwen3_vl":
+    if family.startswith("qwen3"):
         return "".join(f"<{time:.1f} seconds>" + block("<|video_pad|>", patches // 2) for time in [0.25, 1.25]), inputs
     if family == "qwen2_5_vl":
         inputs["second_per_grid_ts"] = torch.tensor([1.0])
@@ -213,7 +280,7 @@ def main() -> None:
         media: dict[str, tuple[str, Json]] = {"none": ("", {})}
         if "vision_config" in config:
             media["images"] = image_inputs(family, images)
-        if family.endswith("_vl"):
+        if family.startswith("qwen") and "vision_config" in config:
             media["video"] = video_inputs(family, frames)
         for kind, (markup, inputs) in media.items():
             cases.append({"family": family, "media": kind} | answer(model, chat(family, markup), inputs))

@@ -12,7 +12,7 @@ std::vector<vlm::Part> question_of(const Json& each) {
 
 TEST(Model, AnswersAsTransformersDoes) {
   const Json cases = expected_answers()["cases"];
-  ASSERT_EQ(cases.size(), 14);
+  ASSERT_EQ(cases.size(), 21);
   for (const Json& each : cases) {
     SCOPED_TRACE(each["family"].dump() + each["media"].dump());
     const vlm::Answer answer = tiny_model(each["family"]).generate(question_of(each), {.max_tokens = 5});

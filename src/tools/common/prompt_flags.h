@@ -74,6 +74,7 @@ struct PromptFlags {
     if (keep) answer.select.emplace(SelectOptions{.keep = keep}).validate();
     chat.attention_type = types.attention_type;
     chat.cache_type = types.cache_type;
+    chat.state_budget = types.state_budget;
   }
 };
 

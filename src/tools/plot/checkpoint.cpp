@@ -80,6 +80,7 @@ Eigen::RowVectorXf observed_weights(vlm::Session& session, const vlm::Prompt& pr
     keys.erase(layer);
   };
   session.read(prompt, {.progress = progress, .observe = observe});
+  require(layers > 0, "layer {} has no attention to draw: it is recurrent", request.model.layer.value_or(0));
   return total / layers;
 }
 
@@ -103,7 +104,8 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   const vlm::Model model = stock.with_convention(design.convention);
 
   vlm::Chat chat(model);
-  require_within("--layer", request.model.layer.value_or(0), 0, chat.session().cache().options().layers - 1);
+  const Index layers = std::max<Index>(stock.convention().layer_count, chat.session().cache().options().layers);
+  require_within("--layer", request.model.layer.value_or(0), 0, layers - 1);
   const vlm::Part medium =
       request.video ? vlm::Part(vlm::Video{*request.video, request.sampling}) : vlm::Part(request.image);
   const auto announce_work = [&](const vlm::Prompt& whole, std::string_view warning) {

@@ -104,7 +104,7 @@ struct VisualMarkup {
 };
 
 /// All that sets one family of models apart. The layers know only this, never a model's name. The defaults
-/// are Llama's. Each family has a file in this folder: see docs/architecture.md.
+/// are Llama's. Each family has a file in this folder: see docs/families.md.
 struct Family {
   std::string model_type;
   /// The prefixes under which the decoder's tensors may be stored.
