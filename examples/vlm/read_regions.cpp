@@ -30,7 +30,8 @@ int main(int argc, char** argv) try {
   std::vector<std::vector<vlm::Part>> questions;
   for (std::size_t i = 0; i < is_region.size(); ++i) {
     const pr::Box& box = layout.elements[i].box;
-    const cv::Rect pixels(cv::Point(cvFloor(box.left), cvFloor(box.top)), cv::Point(cvCeil(box.right), cvCeil(box.bottom)));
+    const cv::Rect pixels(cv::Point(cvFloor(box.left), cvFloor(box.top)),
+                          cv::Point(cvCeil(box.right), cvCeil(box.bottom)));
     if (!is_region[i]) continue;
     regions.push_back(pixels & cv::Rect({}, page.size()));
     questions.push_back({page(regions.back()), argv[4]});
@@ -38,7 +39,8 @@ int main(int argc, char** argv) try {
 
   vlm::Chat chat(vlm::Model::load(argv[1]));
   const std::vector<vlm::Answer> answers = chat.ask_each(questions, {.max_tokens = 1024});
-  for (std::size_t i = 0; i < answers.size(); ++i) std::cout << regions[i] << '\n' << answers[i].text << "\n\n";
+  for (std::size_t i = 0; i < answers.size(); ++i)
+    std::cout << regions[i] << '\n' << answers[i].text << "\n\n";
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -55,10 +55,12 @@ TEST(Pipelines, APointOnAScreenshotBecomesAClickOnItsElement) {
 
 TEST(Pipelines, APageIsReadRegionByRegion) {
   const CheckpointCopy copy("glm_ocr");
-  const std::string text = tiny_model("glm_ocr").generate({wide_image()(cv::Rect(2, 3, 20, 9)), "OCR:"}, {.max_tokens = 1}).text;
+  const std::string text =
+      tiny_model("glm_ocr").generate({wide_image()(cv::Rect(2, 3, 20, 9)), "OCR:"}, {.max_tokens = 1}).text;
   copy.write("page.json", R"([{"box": [0, 0, 43, 25]}, {"box": [2, 3, 22, 12], "parent": 0},
                               {"box": [2, 3, 9, 12], "parent": 1, "role": "word", "text": "a"}, {"box": [5.5, 14, 60, 24]}])");
-  const Outcome outcome = run_pipeline("read_regions", {copy.path(), vlm_data("wide.png"), copy / "page.json", "OCR:"});
+  const Outcome outcome =
+      run_pipeline("read_regions", {copy.path(), vlm_data("wide.png"), copy / "page.json", "OCR:"});
   EXPECT_THAT(outcome.out, ::testing::StartsWith("[20 x 9 from (2, 3)]\n" + text)) << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("\n\n[38 x 10 from (5, 14)]\n"));
 }

@@ -23,7 +23,8 @@ class EachFamily : public ::testing::TestWithParam<const char*> {
   const vlm::Model model_ = tiny_model(GetParam());
 };
 
-INSTANTIATE_TEST_SUITE_P(Tiny, EachFamily, ::testing::Values("qwen2_5_vl", "qwen3_5", "paddleocr_vl", "glm_ocr"),
+INSTANTIATE_TEST_SUITE_P(Tiny, EachFamily,
+                         ::testing::Values("qwen2_5_vl", "qwen3_5", "paddleocr_vl", "glm_ocr"),
                          [](const auto& each) { return each.param; });
 
 TEST_P(EachFamily, ReadsInChunksWhatItReadsInOnePass) {
@@ -49,7 +50,8 @@ TEST_P(EachFamily, AnswersASecondQuestionAboutAnImageWithoutReadingItAgain) {
   const vlm::Answer second = chat.ask({wide_image(), "Where is it?"}, {.max_tokens = 3});
   EXPECT_GE(second.reused_tokens, image_end);
   EXPECT_EQ(second.encoded_pictures, 0);
-  EXPECT_THAT(second.logprobs, AllNear(model_.generate({wide_image(), "Where is it?"}, {.max_tokens = 3}).logprobs, 1e-4));
+  EXPECT_THAT(second.logprobs,
+              AllNear(model_.generate({wide_image(), "Where is it?"}, {.max_tokens = 3}).logprobs, 1e-4));
 }
 
 TEST_P(EachFamily, GoesOnFromAForkAndFromAFile) {
@@ -98,17 +100,23 @@ TEST_P(EachFamily, AnswersAboutPackedCropsAsAboutEachAlone) {
 TEST_P(EachFamily, RunsInEveryPrecision) {
   const vlm::Prompt prompt = long_prompt();
   const std::vector<float> exact = in_one_pass(prompt);
-  const auto all = [](std::span<const float> logits) { return Eigen::VectorXf::Map(logits.data(), std::ssize(logits)); };
-  for (const auto& [weights, attention, error] :
-       {std::tuple(Type::kBf16, Type::kBf16, 0.03), {Type::kInt8, Type::kInt8, 0.15}, {Type::kInt4, Type::kInt8, 0.6}}) {
-    vlm::Session session(tiny_model(GetParam(), weights), {.attention_type = attention, .cache_type = attention});
+  const auto all = [](std::span<const float> logits) {
+    return Eigen::VectorXf::Map(logits.data(), std::ssize(logits));
+  };
+  for (const auto& [weights, attention, error] : {std::tuple(Type::kBf16, Type::kBf16, 0.03),
+                                                  {Type::kInt8, Type::kInt8, 0.15},
+                                                  {Type::kInt4, Type::kInt8, 0.6}}) {
+    vlm::Session session(tiny_model(GetParam(), weights),
+                         {.attention_type = attention, .cache_type = attention});
     session.read(prompt);
     EXPECT_LT((all(session.logits()) - all(exact)).norm(), error * all(exact).norm()) << name_of(weights);
   }
 }
 
-/// Rewrites a checkpoint's tensors. `change` may rename one or give it other values, and an empty name drops it.
-void change_tensors(const CheckpointCopy& copy, const std::function<void(std::string&, StoredTensor&)>& change) {
+/// Rewrites a checkpoint's tensors. `change` may rename one or give it other values, and an empty name drops
+/// it.
+void change_tensors(const CheckpointCopy& copy,
+                    const std::function<void(std::string&, StoredTensor&)>& change) {
   const Safetensors file(copy / "model.safetensors");
   std::map<std::string, StoredTensor> tensors;
   for (std::string name : file.names()) {
@@ -132,7 +140,8 @@ TEST(Families, PaddleOcrLoadsUnderTransformersNamesToo) {
 
 TEST(Families, RefuseWhatTheyCannotRun) {
   for (const char* family : {"paddleocr_vl", "glm_ocr"})
-    EXPECT_THAT([&] { tiny_model(family).generate({vlm::Video{vlm_data("frames")}, "?"}); }, Refuses("but not video"));
+    EXPECT_THAT([&] { tiny_model(family).generate({vlm::Video{vlm_data("frames")}, "?"}); },
+                Refuses("but not video"));
   const auto with_config = [](const char* change) {
     return [change] {
       const CheckpointCopy copy("qwen3_5");
@@ -142,8 +151,10 @@ TEST(Families, RefuseWhatTheyCannotRun) {
   };
   EXPECT_THAT(with_config(R"({"model_type": "qwen3_5_moe"})"), Refuses("a mixture of experts"));
   EXPECT_THAT(with_config(R"({"text_config": {"num_experts": 8}})"), Refuses("a mixture of experts"));
-  EXPECT_THAT(with_config(R"({"text_config": {"linear_key_head_dim": 8}})"), Refuses("conv1d.weight has the shape"));
-  EXPECT_THAT(with_config(R"({"text_config": {"linear_num_key_heads": 3}})"), Refuses("a multiple of linear_num_key_heads"));
+  EXPECT_THAT(with_config(R"({"text_config": {"linear_key_head_dim": 8}})"),
+              Refuses("conv1d.weight has the shape"));
+  EXPECT_THAT(with_config(R"({"text_config": {"linear_num_key_heads": 3}})"),
+              Refuses("a multiple of linear_num_key_heads"));
 }
 
 TEST(Families, TheLanguageModelOfQwen3_5RunsOnItsOwn) {
@@ -168,12 +179,14 @@ TEST(SessionFile, IsRefusedIfDamagedOrFromAnotherModel) {
 
   std::vector<std::byte> zeros(1 << 16);
   change_tensors(tuned, [&](const std::string& name, StoredTensor& tensor) {
-    if (name.ends_with("layers.1.self_attn.v_proj.weight")) tensor.bytes = std::span(zeros).first(tensor.bytes.size());
+    if (name.ends_with("layers.1.self_attn.v_proj.weight"))
+      tensor.bytes = std::span(zeros).first(tensor.bytes.size());
   });
   EXPECT_THAT([&] { vlm::Session::load(tuned / "saved", tuned.load()); }, Refuses("another model's weights"));
   Convention other = model.convention();
   other.set_sections({4, 1, 1});
-  EXPECT_THAT([&] { vlm::Session::load(tuned / "saved", model.with_convention(other)); }, Refuses("another convention"));
+  EXPECT_THAT([&] { vlm::Session::load(tuned / "saved", model.with_convention(other)); },
+              Refuses("another convention"));
   std::string bytes = contents_of(tuned / "saved");
   bytes[bytes.size() / 2] ^= 1;
   tuned.write("saved", bytes);

@@ -16,7 +16,8 @@ TEST(RecurrentState, ASecondTurnGoesOnFromTheFirstAnswersHeader) {
   const vlm::Answer first = chat.ask({wide_image(), "What is it?"}, {.max_tokens = 4});
   const vlm::Answer second = chat.ask({"Why?"}, {.max_tokens = 2});
   // The template leaves the thinking block out of the history.
-  EXPECT_EQ(model.tokenizer().decode(std::span(first.prompt_ids).subspan(second.reused_tokens)), "<think>\n\n</think>\n\n");
+  EXPECT_EQ(model.tokenizer().decode(std::span(first.prompt_ids).subspan(second.reused_tokens)),
+            "<think>\n\n</think>\n\n");
   EXPECT_EQ(second.encoded_pictures, 0);
   expect_logits_of_one_pass(model, chat.session());
 }

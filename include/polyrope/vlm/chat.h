@@ -21,6 +21,8 @@ struct ChatOptions {
   std::optional<Type> cache_type;
   /// In place of the checkpoint's.
   std::optional<TemplateSource> chat_template;
+  /// As in SessionOptions.
+  std::size_t state_budget = kDefaultStateBudget;
 };
 
 /// A conversation. Each turn renders all of its messages with the chat template, and the KV cache keeps the
@@ -35,7 +37,11 @@ class Chat {
 
   /// Adds the user's turn and the model's answer. A failed call leaves the conversation as it was.
   Answer ask(const std::vector<Part>& question, const AnswerOptions& options = {});
-  /// The same with no new question: it answers the messages that restart() was given.
+  /// Answers each question as the next turn, and adds none of them to the conversation. Their images are
+  /// encoded first, in packed batches, so Answer::encoded_pictures and its timings leave that out.
+  std::vector<Answer> ask_each(const std::vector<std::vector<Part>>& questions,
+                               const AnswerOptions& options = {});
+  /// As ask(), with no new question: it answers the messages that restart() was given.
   Answer reply(const AnswerOptions& options = {});
   /// Starts a new conversation, from these messages. What it has in common with the last one is still reused.
   void restart(std::vector<Message> messages = {});
@@ -46,8 +52,11 @@ class Chat {
 
  private:
   struct Conversation;
+  struct Question;
 
-  Answer answer(const std::vector<Part>& question, const AnswerOptions& options);
+  Question write(const std::vector<Part>& question, const AnswerOptions& options) const;
+  Answer answer(const Question& question, const AnswerOptions& options);
+  Answer take_turn(Question question, const AnswerOptions& options);
 
   std::unique_ptr<Conversation> conversation_;
   Session session_;

@@ -50,9 +50,11 @@ struct LoadFlags {
                "The type of attention's products. Default: f32 with f32 weights, else bf16");
     add_choice(command, "--cache", session.cache_type, cli::kCacheTypes,
                "The KV cache's type. Default: f32 with f32 weights, else bf16");
-    command.add_option("--state-budget", session.state_budget,
-                       "The most memory for copies of a recurrent state, as in Qwen3.5: 512MiB. Default: 256MiB")
-        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))->type_name("SIZE");
+    command
+        .add_option("--state-budget", session.state_budget,
+                    "The most memory for copies of a recurrent state, as in Qwen3.5: 512MiB. Default: 256MiB")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+        ->type_name("SIZE");
     command.add_flag("--default-processor", options.default_processor,
                      "If the checkpoint has no preprocessor_config.json, use its family's image settings");
     add_threads_option(command, options.cpu);

@@ -104,7 +104,8 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   const vlm::Model model = stock.with_convention(design.convention);
 
   vlm::Chat chat(model);
-  const Index layers = std::max<Index>(stock.convention().layer_count, chat.session().cache().options().layers);
+  const Index layers =
+      std::max<Index>(stock.convention().layer_count, chat.session().cache().options().layers);
   require_within("--layer", request.model.layer.value_or(0), 0, layers - 1);
   const vlm::Part medium =
       request.video ? vlm::Part(vlm::Video{*request.video, request.sampling}) : vlm::Part(request.image);

@@ -68,7 +68,8 @@ void print_json(const vlm::Answer& answer, const vlm::Model& model, const vlm::S
                               {"precision", name_of(model.precision())},
                               {"weight_bytes", model.weight_bytes()},
                               {"decoder_bytes", model.decoder_bytes()},
-                              {"cache_bytes", session.cache().bytes()}, {"state_bytes", session.state_bytes()}}));
+                              {"cache_bytes", session.cache().bytes()},
+                              {"state_bytes", session.state_bytes()}}));
   flush_output();
 }
 

@@ -116,7 +116,20 @@ void ground_on_latest_image(Answer& answer, const std::string& text, std::span<c
   if (image.layout) answer.element = element_meant(answer, without_reasoning(text), image);
 }
 
+/// An answer's tokens without the one that stopped it.
+std::span<const TokenId> spoken(const Answer& answer) {
+  return std::span(answer.ids).first(answer.ids.size() - (answer.finished ? 1 : 0));
+}
+
 }  // namespace
+
+/// All the turns up to a question, ready for the model.
+struct Chat::Question {
+  std::vector<Turn> turns;
+  Prompt prompt;
+  Sampler sampler;
+  double seconds = 0;  ///< that preparing it took
+};
 
 struct Chat::Conversation {
   Model model;
@@ -140,7 +153,9 @@ struct Chat::Conversation {
 };
 
 Chat::Chat(const Model& model, ChatOptions options)
-    : session_(model, {.attention_type = options.attention_type, .cache_type = options.cache_type}) {
+    : session_(model, {.attention_type = options.attention_type,
+                       .cache_type = options.cache_type,
+                       .state_budget = options.state_budget}) {
   ChatTemplate format(Model::Parts::of(model).template_files, Model::Parts::of(model).architecture,
                       model.tokenizer(), options);
   conversation_ = std::make_unique<Conversation>(Conversation{model, std::move(options), std::move(format)});
@@ -162,27 +177,57 @@ void Chat::restart(std::vector<Message> messages) {
 
 Answer Chat::ask(const std::vector<Part>& question, const AnswerOptions& options) {
   require(!question.empty(), "the question is empty: give it text, an image or a video");
-  return answer(question, options);
+  return take_turn(write(question, options), options);
 }
 
 Answer Chat::reply(const AnswerOptions& options) {
   require(!conversation_->waiting.empty(), "there are no new messages to reply to: give them to restart()");
-  return answer({}, options);
+  return take_turn(write({}, options), options);
 }
 
-Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& options) {
+std::vector<Answer> Chat::ask_each(const std::vector<std::vector<Part>>& questions,
+                                   const AnswerOptions& options) {
+  std::vector<Question> written;
+  std::vector<Prompt> prompts;
+  for (const std::vector<Part>& question : questions) {
+    require(!question.empty(), "question {} is empty: give it text, an image or a video", written.size() + 1);
+    prompts.push_back(written.emplace_back(write(question, options)).prompt);
+  }
+  session_.encode(prompts, options.progress);
+  std::vector<Answer> answers;
+  answers.reserve(written.size());
+  for (const Question& question : written) answers.push_back(answer(question, options));
+  return answers;
+}
+
+Chat::Question Chat::write(const std::vector<Part>& question, const AnswerOptions& options) const {
   const Clock::time_point asked = Clock::now();
   require(options.max_tokens > 0, "max_tokens is {}, but must be at least 1", options.max_tokens);
   require(options.max_pixels.value_or(1) > 0, "max_pixels is {}, but must be above 0",
           options.max_pixels.value_or(1));
   Sampler sampler(options.sampling);
+  const ChatTemplate& format = conversation_->format;
+  std::vector<Turn> turns = conversation_->turns_with(question, options);
+  Prompt prompt = write_prompt(format.render(turns, options.template_variables), media_in(turns), format,
+                               conversation_->model);
+  return {std::move(turns), std::move(prompt), std::move(sampler), seconds_since(asked)};
+}
+
+Answer Chat::take_turn(Question question, const AnswerOptions& options) {
+  Answer said = answer(question, options);
+  question.turns.push_back(turn_of_answer(spoken(said), conversation_->model));
+  conversation_->turns = std::move(question.turns);
+  conversation_->waiting.clear();
+  return said;
+}
+
+Answer Chat::answer(const Question& question, const AnswerOptions& options) {
+  const Clock::time_point resumed = Clock::now();
   const Model& model = conversation_->model;
   const ChatTemplate& format = conversation_->format;
-
-  std::vector<Turn> turns = conversation_->turns_with(question, options);
-  const std::vector<const Media*> media = media_in(turns);
-  const jinja::Text rendered = format.render(turns, options.template_variables);
-  const Prompt prompt = write_prompt(rendered, media, format, model);
+  const std::vector<Turn>& turns = question.turns;
+  const Prompt& prompt = question.prompt;
+  Sampler sampler = question.sampler;
 
   Answer answer{.warning = lost_text_warning(turns, format, options.template_variables),
                 .prompt_ids = prompt.ids()};
@@ -200,7 +245,7 @@ Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& opti
   const Reading reading = session_.read(prompt, {.progress = options.progress});
   answer.reused_tokens = reading.reused_tokens;
   answer.encoded_pictures = reading.encoded_pictures;
-  answer.seconds_to_first_token = seconds_since(asked);
+  answer.seconds_to_first_token = question.seconds + seconds_since(resumed);
   if (reading.encoded_pictures > 0) {
     answer.seconds_saved =
         reading.decoder_seconds * answer.dropped_tokens / (prompt.tokens() - reading.reused_tokens);
@@ -209,14 +254,10 @@ Answer Chat::answer(const std::vector<Part>& question, const AnswerOptions& opti
   const Clock::time_point began = Clock::now();
   complete(session_, model.tokenizer(), sampler, stop_tokens_of(model, format), options, answer);
   answer.tokens_per_second = static_cast<double>(answer.ids.size() - 1) / seconds_since(began);
-  ground_on_latest_image(answer, opened_reasoning(prompt, model) + answer.text, media, model);
-  const auto said = std::span(answer.ids).first(answer.ids.size() - (answer.finished ? 1 : 0));
+  ground_on_latest_image(answer, opened_reasoning(prompt, model) + answer.text, media_in(turns), model);
   if (too_long.empty())
-    add_warning(answer, length_warning(model.convention(), prompt.sequence().cursor() + std::ssize(said)));
-
-  turns.push_back(turn_of_answer(said, model));
-  conversation_->turns = std::move(turns);
-  conversation_->waiting.clear();
+    add_warning(answer,
+                length_warning(model.convention(), prompt.sequence().cursor() + std::ssize(spoken(answer))));
   return answer;
 }
 
