@@ -56,10 +56,15 @@ bool read_strips_space(const nlohmann::json& file) {
   return steps.size() == usual.size();
 }
 
-/// transformers' LlamaTokenizer takes only the model from the file, and puts its own Metaspace step before
-/// it. This is that step's prepend_scheme, if `config` names that class.
-std::optional<std::string> llama_prepend_scheme(const std::filesystem::path& config) {
-  if (!exists(config)) return std::nullopt;
+/// transformers' LlamaTokenizer takes only the model from the file, and puts its own Metaspace before it.
+/// This is that step's prepend_scheme, if transformers would use that class for the folder.
+std::optional<std::string> llama_prepend_scheme(const std::filesystem::path& folder) {
+  const std::filesystem::path config = folder / "tokenizer_config.json", model = folder / "config.json";
+  // Mistral's checkpoints name the class too, but transformers reads their files as they are.
+  const auto is_mistral = [](const nlohmann::json& document) {
+    return Field(document)["model_type"].value_or(std::string()) == "mistral";
+  };
+  if (!exists(config) || (exists(model) && read_json(model, is_mistral))) return std::nullopt;
   const auto scheme_in = [](const nlohmann::json& document) -> std::optional<std::string> {
     const Field settings(document);
     if (!settings["tokenizer_class"].value_or(std::string()).starts_with("LlamaTokenizer"))
@@ -110,14 +115,14 @@ void read_tokens(const nlohmann::json& file, TokenizerFile& tokenizer) {
   tokenizer.normalized = AddedTokens(std::move(normalized));
 }
 
-TokenizerFile tokenizer_in(const nlohmann::json& file, const std::filesystem::path& config) {
+TokenizerFile tokenizer_in(const nlohmann::json& file, const std::filesystem::path& folder) {
   BytePairs model(file.at("model"));
   const bool fallback = model.byte_fallback();
   auto normalizers = steps_of(file, "normalizer", "normalizers");
   auto pre_tokenizers = steps_of(file, "pre_tokenizer", "pretokenizers");
   bool strips_space = fallback && read_strips_space(file);
   if (fallback && (begins_with(normalizers, "Prepend") || begins_with(pre_tokenizers, "Metaspace"))) {
-    if (const std::optional<std::string> scheme = llama_prepend_scheme(config)) {
+    if (const std::optional<std::string> scheme = llama_prepend_scheme(folder)) {
       normalizers.clear();
       pre_tokenizers.assign(1, {{"type", "Metaspace"}, {"prepend_scheme", *scheme}, {"split", false}});
       strips_space = scheme != "never";
@@ -142,9 +147,9 @@ TokenizerFile tokenizer_in(const nlohmann::json& file, const std::filesystem::pa
 }  // namespace
 
 TokenizerFile read_tokenizer_file(const std::filesystem::path& file) {
-  const std::filesystem::path config = file.parent_path() / "tokenizer_config.json";
   return read_json(
-      file, [&](const nlohmann::json& json) { return tokenizer_in(json, config); }, kMaxTokenizerBytes);
+      file, [&](const nlohmann::json& json) { return tokenizer_in(json, file.parent_path()); },
+      kMaxTokenizerBytes);
 }
 
 }  // namespace polyrope

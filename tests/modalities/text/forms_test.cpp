@@ -9,9 +9,10 @@ namespace {
 using Ids = std::vector<TokenId>;
 using Json = nlohmann::json;
 
-Tokenizer tokenizer_of(const Json& file, const std::string& config = "{}") {
+Tokenizer tokenizer_of(const Json& file, const std::string& config = "{}", const char* model_type = "llama") {
   const ScratchFolder folder;
   folder.write("tokenizer_config.json", config);
+  folder.write("config.json", Json{{"model_type", model_type}}.dump());
   return Tokenizer::load(folder.write("tokenizer.json", file.dump()));
 }
 
@@ -50,10 +51,15 @@ TEST(TokenizerForms, Llama2FollowsItsConfigAsInTransformers) {
   EXPECT_EQ(decoded(R"({"tokenizer_class": "LlamaTokenizer", "add_prefix_space": false})"), "a<s>a<s> a");
 }
 
-TEST(TokenizerForms, MetaspaceFollowsThatConfigToo) {
-  const Tokenizer legacy = tokenizer_of(tokenizer_form("mistral first"),
-                                        R"({"tokenizer_class": "LlamaTokenizer", "legacy": true})");
-  EXPECT_EQ(legacy.decode(markup_ids(legacy, "<s>a")), "<s> a");
+TEST(TokenizerForms, MetaspaceFollowsThatConfigExceptInMistral) {
+  const auto decoded = [](const char* model_type) {
+    const Tokenizer tokenizer =
+        tokenizer_of(tokenizer_form("mistral first"),
+                     R"({"tokenizer_class": "LlamaTokenizer", "legacy": true})", model_type);
+    return tokenizer.decode(markup_ids(tokenizer, "<s>a"));
+  };
+  EXPECT_EQ(decoded("llama"), "<s> a");
+  EXPECT_EQ(decoded("mistral"), "<s>a");
 }
 
 TEST(TokenizerForms, OnlyTheStartOfAPromptIsFirst) {
