@@ -12,7 +12,7 @@ namespace {
 
 bool keeps_keys(const Block& layer) { return layer.mixer().state_floats() == 0; }
 
-std::span<float> floats_of(Eigen::VectorXf& state) { return {state.begin(), state.end()}; }
+std::span<float> floats_of(Eigen::VectorXf& state) { return {state.data(), state.data() + state.size()}; }
 
 }  // namespace
 
