@@ -35,7 +35,10 @@ MARKERS = {
     "paddleocr_vl": ["<|IMAGE_START|>", "<|IMAGE_END|>", "<|IMAGE_PLACEHOLDER|>"],
     "glm_ocr": ["<|begin_of_image|>", "<|end_of_image|>", "<|image|>"],
 }
-IMAGE_PROCESSORS = {"paddleocr_vl": transformers.PaddleOCRVLImageProcessorPil, "glm_ocr": transformers.Glm46VImageProcessorPil}
+IMAGE_PROCESSORS = {
+    "paddleocr_vl": transformers.PaddleOCRVLImageProcessorPil,
+    "glm_ocr": transformers.Glm46VImageProcessorPil,
+}
 QWEN_MARKERS = ["<|vision_start|>", "<|vision_end|>", "<|image_pad|>"]
 QUESTION = "What is the cat saying?"
 NEW_TOKENS = 5
@@ -70,7 +73,9 @@ CONFIGS: dict[str, Json] = {
     "llama": TEXT | {"attention_bias": True, "mlp_bias": True},
     "qwen2": TEXT | {"tie_word_embeddings": True},
     "qwen3": TEXT | {"head_dim": 12},
-    "qwen2_vl": MROPE_TEXT | QWEN_IDS | {"vision_config": ENCODER | {"embed_dim": 16, "hidden_size": 32, "mlp_ratio": 2}},
+    "qwen2_vl": MROPE_TEXT
+    | QWEN_IDS
+    | {"vision_config": ENCODER | {"embed_dim": 16, "hidden_size": 32, "mlp_ratio": 2}},
     "qwen2_5_vl": QWEN_IDS
     | {
         "text_config": MROPE_TEXT,
@@ -175,6 +180,8 @@ def write_checkpoint(family: str) -> Any:
     folder.mkdir(exist_ok=True)
     write_json(folder / "config.json", {"model_type": family} | CONFIGS[family])
     config = transformers.AutoConfig.from_pretrained(folder)
+    # A flat config gives this key to the language model alone.
+    config.tie_word_embeddings = CONFIGS[family].get("tie_word_embeddings", False)
     sees = "vision_config" in CONFIGS[family]
     model = (transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM).from_config(
         config
