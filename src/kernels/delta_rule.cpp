@@ -79,7 +79,7 @@ class StateColumns {
   /// With two, four sums are under way, which hides the latency of a multiply-add.
   static constexpr int kVectors = kLanes < 8 ? 4 : 2;
 
-  StateColumns(float* top, Index rows) : top_(top), rows_(rows) {}
+  HWY_INLINE StateColumns(float* top, Index rows) : top_(top), rows_(rows) {}
 
   template <bool kUpdates, bool kReads>
   HWY_INLINE void sweep(const float* q, const float* k) {
@@ -119,7 +119,8 @@ class StateColumns {
   }
 
  private:
-  Vector decay_{}, correction_[kVectors]{}, by_key_[kVectors]{}, by_query_[kVectors]{};
+  Vector decay_ = hn::Zero(Floats());
+  Vector correction_[kVectors]{}, by_key_[kVectors]{}, by_query_[kVectors]{};
   float* top_;
   Index rows_;
   const float* last_key_ = nullptr;

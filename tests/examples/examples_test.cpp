@@ -75,8 +75,8 @@ TEST(Demo, AttendsToTheAnswerUnlessHAndWAreSwapped) {
 TEST(Demo, TakesAnotherQuestionAndScene) {
   const ScratchFolder folder;
   const auto ask = [&](const std::string& question) {
-    return run_program({POLYROPE_DEMO, POLYROPE_TEST_DATA "/../../examples/scenes/held_out/3x3.png", "--ask",
-                        question, "--out", folder / "map.png"});
+    const std::string scene = POLYROPE_TEST_DATA "/../../examples/scenes/held_out/3x3.png";
+    return run_program({POLYROPE_DEMO, scene, "--ask", question, "--out", folder / "map.png"});
   };
   EXPECT_THAT(ask("What is below the blue square?").out, ContainsRegex("As trained +red circle "));
   expect_spelled_out(ask(kTerminalCodes));

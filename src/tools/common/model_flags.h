@@ -67,7 +67,7 @@ struct TableFlags {
   Tower tower = Tower::kLanguage;
   std::optional<int> layer;
 
-  void add_to(CLI::App& command) {
+  void add_table_flags_to(CLI::App& command) {
     add_choice(command, "--tower", tower, {{"language", Tower::kLanguage}, {"vision", Tower::kVision}},
                "The language model (default) or the vision encoder");
     command.add_option("--layer", layer, "That layer's table, where layers differ");
@@ -90,7 +90,7 @@ struct ModelFlags : TableFlags {
 
   void add_to(CLI::App& command) {
     command.add_option("--model", model, kModelForms)->required();
-    TableFlags::add_to(command);
+    add_table_flags_to(command);
     changes.add_to(command);
   }
 

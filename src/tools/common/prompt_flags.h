@@ -43,7 +43,7 @@ struct PromptFlags {
   /// Each is NAME=VALUE.
   std::vector<std::string> template_variables;
 
-  void add_to(CLI::App& program) {
+  void add_prompt_flags_to(CLI::App& program) {
     program.add_option("--system", chat.system, "Replace the checkpoint's system turn");
     program.add_option("--chat-template", chat_template,
                        "A Jinja file in place of the checkpoint's template");

@@ -131,7 +131,7 @@ void QuestionFlags::add_to(CLI::App& program) {
   add_choice(program, "--match", match, {{"contains", Match::kContains}, {"exact", Match::kExact}},
              "A right reply contains an accepted answer's words (default), or has exactly those");
   answer.max_tokens = kUsualAnswerTokens;
-  PromptFlags::add_to(program);
+  add_prompt_flags_to(program);
 }
 
 void measure_questions(const ComparisonFlags& compared, const QuestionFlags& flags) {

@@ -56,7 +56,7 @@ std::vector<std::string> legend_entries(const std::vector<std::string>& names,
 
 void DesignFlags::add_to(CLI::App& command) {
   add_repeated(command, "--model", models, kModelForms)->required();
-  TableFlags::add_to(command);
+  add_table_flags_to(command);
   variants.add_to(command);
   add_label_flag(command, labels);
 }

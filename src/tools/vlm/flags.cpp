@@ -49,7 +49,7 @@ void AskFlags::add_to(CLI::App& program) {
   program.add_option("--prompt", prompt, "The question");
   program.add_flag("--chat", interactive, "Read further questions from standard input, one a line");
   program.add_option("--messages", messages, "The conversation so far: a JSON list in OpenAI's form");
-  PromptFlags::add_to(program);
+  add_prompt_flags_to(program);
   program.add_option("--draw", drawing, "Write the last image here, with the answer's boxes and points");
   sampling.add_to(program);
   program.add_option("--convention", convention, kConventionHelp);
