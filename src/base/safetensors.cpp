@@ -16,6 +16,7 @@
 #include "base/mapped_file.h"
 #include "base/naming_file.h"
 #include "base/require.h"
+#include "base/safetensors_header.h"
 #include "polyrope/atomic_file.h"
 
 namespace polyrope {
@@ -33,6 +34,20 @@ constexpr std::string_view kMetadataKey = "__metadata__";
 /// In the order of Type.
 constexpr std::string_view kViewDtypes[] = {"F32", "BF16", "F16"};
 
+/// A tensor as the header describes it. `begin` counts bytes from the header's end.
+struct HeaderEntry {
+  std::string dtype;
+  std::vector<Index> shape;
+  Index begin = 0;
+  Index bytes = 0;
+};
+
+struct Header {
+  std::map<std::string, HeaderEntry> entries;
+  Metadata metadata;
+  Index data_bytes = 0;
+};
+
 /// 0 for a type that is unknown here, such as one of 4 bits.
 Index element_bytes(const std::string& dtype) {
   constexpr std::pair<std::string_view, Index> kSizes[] = {
@@ -45,7 +60,7 @@ Index element_bytes(const std::string& dtype) {
   return 0;
 }
 
-void require_consistent(const std::string& name, const StoredTensor& tensor) {
+void require_consistent(const std::string& name, const HeaderEntry& tensor) {
   Index extent = element_bytes(tensor.dtype);  // the size if no dimension were 0
   require(extent > 0, "the dtype '{}' is not supported", tensor.dtype);
   for (const Index size : tensor.shape) {
@@ -53,8 +68,8 @@ void require_consistent(const std::string& name, const StoredTensor& tensor) {
             "tensor '{}' has the impossible shape {}", name, tensor.shape);
   }
   const Index needed = std::ranges::contains(tensor.shape, 0) ? 0 : extent;
-  require(needed == std::ssize(tensor.bytes), "tensor '{}' has {} bytes, but {} of shape {} needs {}", name,
-          tensor.bytes.size(), tensor.dtype, tensor.shape, needed);
+  require(needed == tensor.bytes, "tensor '{}' has {} bytes, but {} of shape {} needs {}", name, tensor.bytes,
+          tensor.dtype, tensor.shape, needed);
 }
 
 std::vector<Index> read_counts(const std::string& name, const Json& entry, const char* field) {
@@ -67,27 +82,26 @@ std::vector<Index> read_counts(const std::string& name, const Json& entry, const
   return list->get<std::vector<Index>>();
 }
 
-StoredTensor read_entry(const std::string& name, const Json& entry, std::span<const std::byte> data) {
+HeaderEntry read_entry(const std::string& name, const Json& entry, Index data_bytes) {
   require(entry.contains("dtype") && entry["dtype"].is_string(), "tensor '{}' has no dtype", name);
   const std::vector<Index> offsets = read_counts(name, entry, "data_offsets");
   require(offsets.size() == 2 && offsets[0] <= offsets[1],
           "the data_offsets of tensor '{}' are {}, but must be [begin, end]", name, offsets);
-  require(offsets[1] <= std::ssize(data), "the file is cut short: tensor '{}' ends at byte {} of {}", name,
-          offsets[1], data.size());
-  StoredTensor tensor{.dtype = entry["dtype"],
-                      .shape = read_counts(name, entry, "shape"),
-                      .bytes = data.subspan(offsets[0], offsets[1] - offsets[0])};
+  require(offsets[1] <= data_bytes, "the file is cut short: tensor '{}' ends at byte {} of {}", name,
+          offsets[1], data_bytes);
+  HeaderEntry tensor{.dtype = entry["dtype"],
+                     .shape = read_counts(name, entry, "shape"),
+                     .begin = offsets[0],
+                     .bytes = offsets[1] - offsets[0]};
   // A tensor of an unknown type is refused only when its values are asked for.
   if (element_bytes(tensor.dtype) > 0) require_consistent(name, tensor);
   return tensor;
 }
 
 /// The format allows no overlap, gap or trailing byte.
-void require_tiling(const Tensors& tensors, std::span<const std::byte> data) {
+void require_tiling(const Header& header) {
   std::vector<std::pair<Index, Index>> runs;
-  for (const auto& [name, tensor] : tensors) {
-    runs.emplace_back(tensor.bytes.data() - data.data(), tensor.bytes.size());
-  }
+  for (const auto& [name, tensor] : header.entries) runs.emplace_back(tensor.begin, tensor.bytes);
   std::ranges::sort(runs);
   Index end = 0;
   for (const auto& [begin, size] : runs) {
@@ -95,10 +109,29 @@ void require_tiling(const Tensors& tensors, std::span<const std::byte> data) {
             begin);
     end += size;
   }
-  require(end == std::ssize(data), "{} bytes follow the last tensor", std::ssize(data) - end);
+  require(end == header.data_bytes, "{} bytes follow the last tensor", header.data_bytes - end);
 }
 
-void read_header(const MappedFile& mapped, Tensors& tensors, Metadata& metadata) {
+Header parse_header(std::string_view text, Index data_bytes) {
+  const Json json = parse_json(text, kMaxHeaderBytes);
+  require(json.is_object(), "the header must be a JSON object, not {}", json.type_name());
+
+  Header header{.data_bytes = data_bytes};
+  for (const auto& [name, entry] : json.items()) {
+    if (name != kMetadataKey) {
+      header.entries.emplace(name, read_entry(name, entry, data_bytes));
+    } else if (!entry.is_null()) {
+      const auto is_text = [](const Json& value) { return value.is_string(); };
+      require(entry.is_object() && std::all_of(entry.begin(), entry.end(), is_text),
+              "{} must map strings to strings", name);
+      entry.get_to(header.metadata);
+    }
+  }
+  require_tiling(header);
+  return header;
+}
+
+Header read_header(const MappedFile& mapped) {
   std::span<const std::byte> file = mapped.bytes();
   std::uint64_t length = 0;
   require(file.size() >= sizeof length, "the file is cut short: it has {} bytes", file.size());
@@ -112,21 +145,31 @@ void read_header(const MappedFile& mapped, Tensors& tensors, Metadata& metadata)
 
   std::string text(length, ' ');
   mapped.read(sizeof length, std::as_writable_bytes(std::span(text)));
-  const Json header = parse_json(text, kMaxHeaderBytes);
-  require(header.is_object(), "the header must be a JSON object, not {}", header.type_name());
+  return parse_header(text, static_cast<Index>(file.size() - length));
+}
 
-  const auto data = file.subspan(length);
-  for (const auto& [name, entry] : header.items()) {
-    if (name != kMetadataKey) {
-      tensors.emplace(name, read_entry(name, entry, data));
-    } else if (!entry.is_null()) {
-      const auto is_text = [](const Json& value) { return value.is_string(); };
-      require(entry.is_object() && std::all_of(entry.begin(), entry.end(), is_text),
-              "{} must map strings to strings", name);
-      entry.get_to(metadata);
+Type view_type(const std::string& name, const std::string& dtype) {
+  const auto* found = std::ranges::find(kViewDtypes, dtype);
+  require(found != std::end(kViewDtypes), "tensor '{}' is {}, but must be F32, BF16 or F16", name, dtype);
+  return static_cast<Type>(found - kViewDtypes);
+}
+
+Shape as_matrix(const std::string& name, const std::string& dtype, std::vector<Index> shape) {
+  view_type(name, dtype);  // only a known type's shape has been checked
+  if (shape.size() < 2) shape.insert(shape.begin(), 1);
+  return {shape[0], 1, std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies<>())};
+}
+
+TensorShapes shapes_in(const Header& header) {
+  TensorShapes shapes;
+  for (const auto& [name, entry] : header.entries) {
+    try {
+      shapes.emplace(name, as_matrix(name, entry.dtype, entry.shape));
+    } catch (const Error& error) {
+      shapes.emplace(name, std::unexpected(error.what()));
     }
   }
-  require_tiling(tensors, data);
+  return shapes;
 }
 
 template <class Number>
@@ -136,6 +179,15 @@ std::vector<double> to_doubles(std::span<const std::byte> bytes) {
 }
 
 }  // namespace
+
+TensorShapes parse_tensor_shapes(std::string_view header, Index data_bytes) {
+  return shapes_in(parse_header(header, data_bytes));
+}
+
+TensorShapes read_tensor_shapes(const std::filesystem::path& file) {
+  const MappedFile mapped(file);
+  return naming_file(file, [&] { return shapes_in(read_header(mapped)); });
+}
 
 struct Safetensors::Mapping {
   explicit Mapping(const std::filesystem::path& path) : file(path), mapped(path) {}
@@ -157,7 +209,11 @@ struct Safetensors::Mapping {
 };
 
 Safetensors::Safetensors(const std::filesystem::path& file) : mapping_(std::make_shared<Mapping>(file)) {
-  naming_file(file, [&] { read_header(mapping_->mapped, mapping_->tensors, mapping_->metadata); });
+  Header header = naming_file(file, [&] { return read_header(mapping_->mapped); });
+  const auto data = mapping_->mapped.bytes().last(header.data_bytes);
+  for (const auto& [name, entry] : header.entries)
+    mapping_->tensors[name] = {entry.dtype, entry.shape, data.subspan(entry.begin, entry.bytes)};
+  mapping_->metadata = std::move(header.metadata);
 }
 
 const std::filesystem::path& Safetensors::file() const { return mapping_->file; }
@@ -198,18 +254,13 @@ ConstView Safetensors::matrix(const std::string& name) const {
 }
 
 Type Safetensors::type_of(const std::string& name) const {
-  const std::string& dtype = mapping_->find(name).dtype;
-  const auto* found = std::ranges::find(kViewDtypes, dtype);
-  require(found != std::end(kViewDtypes), "{}: tensor '{}' is {}, but must be F32, BF16 or F16",
-          file().string(), name, dtype);
-  return static_cast<Type>(found - kViewDtypes);
+  const StoredTensor& tensor = mapping_->find(name);
+  return naming_file(file(), [&] { return view_type(name, tensor.dtype); });
 }
 
 Shape Safetensors::matrix_shape(const std::string& name) const {
-  type_of(name);  // only a known type's shape has been checked
-  std::vector<Index> shape = mapping_->find(name).shape;
-  if (shape.size() < 2) shape.insert(shape.begin(), 1);
-  return {shape[0], 1, std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies<>())};
+  const StoredTensor& tensor = mapping_->find(name);
+  return naming_file(file(), [&] { return as_matrix(name, tensor.dtype, tensor.shape); });
 }
 
 void Safetensors::read_rows(const std::string& name, Index first, View to) const {
@@ -263,7 +314,8 @@ void write_safetensors(const std::filesystem::path& file, const Tensors& tensors
   std::vector<const Tensors::value_type*> order;
   for (const auto& entry : tensors) {
     require(entry.first != kMetadataKey, "a tensor cannot be named {}", kMetadataKey);
-    require_consistent(entry.first, entry.second);
+    const auto& [dtype, shape, bytes] = entry.second;
+    require_consistent(entry.first, {.dtype = dtype, .shape = shape, .bytes = std::ssize(bytes)});
     order.push_back(&entry);
   }
   // With the widest elements first and the header padded, every tensor is aligned.

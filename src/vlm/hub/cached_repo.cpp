@@ -76,7 +76,7 @@ void CachedRepo::note_absent(const std::string& commit, const std::string& name)
 
 void CachedRepo::add(const std::string& commit, const std::string& name, const std::string& etag,
                      const std::function<void(const fs::path&)>& download) const {
-  const fs::path blob = folder_ / "blobs" / etag;
+  const fs::path blob = this->blob(etag);
   const fs::path entry = snapshot(commit) / name;
   const FileLock lock(hub_.cache / ".locks" / folder_.filename() / (etag + ".lock"), [&] {
     if (hub_.on_warning) hub_.on_warning(fmt::format("waiting for another program that downloads {}", name));

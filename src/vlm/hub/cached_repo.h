@@ -22,6 +22,7 @@ class CachedRepo {
   CachedRepo(const Hub& hub, const std::string& id);
 
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
+  std::filesystem::path blob(const std::string& etag) const { return folder_ / "blobs" / etag; }
   /// The commit that `revision` stood for when it was last fetched, or "".
   std::string commit_of(const std::string& revision) const;
   /// The folder with an empty file for each one that the commit is known to lack.

@@ -3,14 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
+#include <vector>
 
 #include "base/json_file.h"
 #include "base/require.h"
 #include "vlm/hub/cached_repo.h"
 #include "vlm/hub/digest.h"
+#include "vlm/hub/model_check.h"
 #include "vlm/hub/remote_repo.h"
 #include "vlm/layers/weights.h"
+#include "vlm/model_parts.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -35,13 +39,15 @@ class CheckpointDownload {
 
   std::filesystem::path run(const CheckpointCheck& check) {
     choose_commit();
-    fetch_required(kConfigFile);
-    for (const char* name : kOptionalFiles) fetch_optional(name);
-    fetch_required(kTokenizerFile);
+    store(find_required(kConfigFile));
+    for (const char* name : kOptionalFiles) store(find_optional(name));
+    store(find_required(kTokenizerFile));
     report_unknown_files();
     if (!has_weights(folder())) {
-      check(folder());
-      fetch_weights();
+      const bool is_model = checks_as_model(check, folder());
+      const std::vector<RemoteFile> shards = find_shards();
+      if (is_model) check_headers(shards);
+      for (const RemoteFile& shard : shards) store(shard);
     }
     // Only now, so that an update that fails leaves the last whole copy in use offline.
     cache_.note_revision(hub_.revision, commit_);
@@ -136,16 +142,15 @@ class CheckpointDownload {
   }
 
   void store(const RemoteFile& file) {
-    if (holds(file.name)) return;
+    if (file.state != RemoteFile::kPresent || holds(file.name)) return;
     cache_.add(commit_, file.name, file.etag,
                [&](const std::filesystem::path& partial) { remote_.download(file, partial, progress_); });
   }
 
-  RemoteFile fetch(const std::string& name) {
+  RemoteFile find(const std::string& name) {
     RemoteFile file = remote_.look_up(commit_, name, /*retries=*/!is_whole());
     if (file.state == RemoteFile::kNotFound) file = remote_.look_up(commit_, name, /*retries=*/!is_whole());
     hub_answered_ |= file.state != RemoteFile::kUnknown;
-    if (file.state == RemoteFile::kPresent) store(file);
     if (file.state == RemoteFile::kAbsent) {
       absent_.insert(name);
       if (file.commit == commit_) cache_.note_absent(commit_, name);
@@ -153,32 +158,61 @@ class CheckpointDownload {
     return file;
   }
 
-  /// Returns whether the snapshot holds the file now. A failed request must not pass for a missing file: a
-  /// model would then run without its chat template. A cached copy with gaps is used only if the hub never
-  /// answered.
-  bool fetch_optional(const std::string& name) {
-    if (holds(name) || cache_only_ || is_absent(name)) return holds(name);
-    if (const RemoteFile file = fetch(name); file.state == RemoteFile::kUnknown) {
+  /// A failed request must not pass for a missing file: a model would then run without its chat template. A
+  /// cached copy with gaps is used only if the hub never answered.
+  RemoteFile find_optional(const std::string& name) {
+    if (holds(name) || cache_only_ || is_absent(name)) return {.name = name};
+    RemoteFile file = find(name);
+    if (file.state == RemoteFile::kUnknown) {
       require(hub_answered_ ? is_whole() : can_run(), "cannot get {} of {}: {}", name, id_, file.problem);
       do_without_hub(file.problem);
     }
-    return holds(name);
+    return file;
   }
 
   /// It ignores .no_exist, so one wrong answer from a server does not bar the model for good.
-  void fetch_required(const std::string& name, std::string_view advice = "") {
-    if (holds(name)) return;
-    const RemoteFile file = fetch(name);
+  RemoteFile find_required(const std::string& name, std::string_view advice = "") {
+    if (holds(name)) return {.name = name};
+    RemoteFile file = find(name);
     require(file.state == RemoteFile::kPresent, "cannot get {} of {}: {}{}", name, id_, file.problem,
             file.state == RemoteFile::kUnknown ? "" : advice);
+    return file;
   }
 
-  void fetch_weights() {
+  /// All the files of weights. Those that the snapshot holds have only their names.
+  std::vector<RemoteFile> find_shards() {
     // As in transformers, a single file comes before an index of shards.
-    if (fetch_optional(kSingleShard)) return;
-    if (!fetch_optional(kShardIndex))
-      fetch_required(kSingleShard, "; only safetensors weights are supported");
-    for (const std::string& shard : shard_names(folder())) fetch_required(shard);
+    const RemoteFile single = find_optional(kSingleShard);
+    if (single.state == RemoteFile::kPresent || holds(kSingleShard)) return {single};
+    store(find_optional(kShardIndex));
+    const std::string_view advice = holds(kShardIndex) ? "" : "; only safetensors weights are supported";
+    std::vector<RemoteFile> shards;
+    for (const std::string& name : shard_names(folder())) shards.push_back(find_required(name, advice));
+    return shards;
+  }
+
+  /// Nothing if the header cannot be had or parsed. A proxy may be at fault, which only a download's digest
+  /// shows.
+  std::optional<TensorShapes> shapes_of(const RemoteFile& shard) {
+    // The blob is there if another commit has the same file.
+    const std::filesystem::path local = holds(shard.name) ? folder() / shard.name : cache_.blob(shard.etag);
+    const auto header = exists(local) ? std::nullopt : remote_.read_header(shard);
+    try {
+      return header ? parse_tensor_shapes(header->json, header->data_bytes) : read_tensor_shapes(local);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  /// Without one of the headers, no tensor can be called missing, so the check is left to Model::load().
+  void check_headers(const std::vector<RemoteFile>& shards) {
+    TensorShapes shapes;
+    for (const RemoteFile& shard : shards) {
+      std::optional<TensorShapes> own = shapes_of(shard);
+      if (!own) return;
+      shapes.merge(*own);
+    }
+    check_tensors(folder(), id_, std::move(shapes));
   }
 
   const std::string& id_;

@@ -51,6 +51,8 @@ Index HttpResponse::number(const std::string& name) const {
 struct HttpClient::Transfer {
   const IsFinal* is_final = nullptr;
   const Sink* sink = nullptr;
+  std::string range;  // such as "0-7", or empty
+  Index resume_from = 0;
   CURL* curl = nullptr;
   HttpResponse response;
   bool stopped_at_redirect = false;
@@ -70,8 +72,7 @@ struct HttpClient::Transfer {
   }
 
   bool take_body(std::string_view bytes) {
-    if (response.status / 100 == 2) (*sink)(response, bytes);  // an error page is no part of the file
-    return true;
+    return response.status / 100 != 2 || (*sink)(response, bytes);  // an error page is no part of the file
   }
 
   template <bool (Transfer::*take)(std::string_view)>
@@ -106,22 +107,26 @@ HttpClient::HttpClient(const std::string& token, const std::filesystem::path& ce
 }
 
 HttpResponse HttpClient::head(const std::string& url, std::chrono::seconds timeout, const IsFinal& is_final) {
-  curl_easy_setopt(curl_.get(), CURLOPT_NOBODY, 1L);
-  curl_easy_setopt(curl_.get(), CURLOPT_RESUME_FROM_LARGE, curl_off_t{0});
   return perform(url, timeout, {.is_final = &is_final});
 }
 
 HttpResponse HttpClient::get(const std::string& url, std::chrono::seconds timeout, Index offset,
                              const Sink& sink) {
-  curl_easy_setopt(curl_.get(), CURLOPT_HTTPGET, 1L);
-  curl_easy_setopt(curl_.get(), CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(offset));
-  return perform(url, timeout, {.sink = &sink});
+  return perform(url, timeout, {.sink = &sink, .resume_from = offset});
+}
+
+HttpResponse HttpClient::get_first(const std::string& url, std::chrono::seconds timeout, Index count,
+                                   const Sink& sink) {
+  return perform(url, timeout, {.sink = &sink, .range = fmt::format("0-{}", count - 1)});
 }
 
 HttpResponse HttpClient::perform(const std::string& url, std::chrono::seconds timeout, Transfer transfer) {
   CURL* curl = transfer.curl = curl_.get();
   const long seconds = std::min(timeout, kLongestTimeout).count();
   curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, transfer.sink ? CURLOPT_HTTPGET : CURLOPT_NOBODY, 1L);
+  curl_easy_setopt(curl, CURLOPT_RANGE, transfer.range.empty() ? nullptr : transfer.range.c_str());
+  curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, static_cast<curl_off_t>(transfer.resume_from));
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, seconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, seconds);
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);

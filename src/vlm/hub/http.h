@@ -40,7 +40,8 @@ struct HttpResponse {
 class HttpClient {
  public:
   using IsFinal = std::function<bool(const HttpResponse&)>;
-  using Sink = std::function<void(const HttpResponse&, std::string_view bytes)>;
+  /// Returns whether to go on.
+  using Sink = std::function<bool(const HttpResponse&, std::string_view bytes)>;
 
   HttpClient(const std::string& token, const std::filesystem::path& certificates);
 
@@ -49,6 +50,8 @@ class HttpClient {
   /// Hands the body, from byte `offset` on, to `sink`. An exception from `sink` ends the transfer.
   /// `timeout` bounds a silence, not the whole transfer.
   HttpResponse get(const std::string& url, std::chrono::seconds timeout, Index offset, const Sink& sink);
+  /// The same for the first `count` bytes. A server that ignores Range sends more, until `sink` stops it.
+  HttpResponse get_first(const std::string& url, std::chrono::seconds timeout, Index count, const Sink& sink);
 
   /// `text` as one part of a URL's path.
   std::string escape(const std::string& text) const;

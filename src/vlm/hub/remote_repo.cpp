@@ -1,6 +1,8 @@
 #include "vlm/hub/remote_repo.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
 
 #include "base/descriptor.h"
 #include "base/require.h"
@@ -13,6 +15,19 @@ namespace {
 
 /// With no cached copy to fall back on, a slow hub gets at least this long to answer.
 constexpr std::chrono::seconds kPatientTimeout{60};
+
+/// A safetensors file starts with its header's length.
+constexpr Index kLengthBytes = sizeof(std::uint64_t);
+/// Room for 100,000 tensors in one shard.
+constexpr Index kMaxRemoteHeaderBytes = Index{16} << 20;
+
+/// Where the header ends in a file of `size` bytes that begins with `start`, or 0 if its length is absurd.
+Index header_end(std::string_view start, Index size) {
+  Index length = 0;
+  std::memcpy(&length, start.data(), kLengthBytes);
+  return length > 0 && length <= std::min(kMaxRemoteHeaderBytes, size - kLengthBytes) ? kLengthBytes + length
+                                                                                      : 0;
+}
 
 /// Without the quotes, and the W/ of a weak tag.
 std::string etag_of(const HttpResponse& response) {
@@ -107,6 +122,26 @@ std::string RemoteRepo::explain(const HttpResponse& response, const std::string&
   return fmt::format("{} is out of reach: {}", hub, response.failure());
 }
 
+std::optional<RemoteHeader> RemoteRepo::read_header(const RemoteFile& file) {
+  std::string start;
+  Index wanted = kLengthBytes;  // until those bytes tell where the header ends
+  // If the server ignores Range, the first response has the whole header, and is dropped after it.
+  const auto append = [&](const HttpResponse&, std::string_view bytes) {
+    start += bytes;
+    if (wanted == kLengthBytes && std::ssize(start) >= wanted) wanted = header_end(start, file.size);
+    return std::ssize(start) <= wanted;
+  };
+  for (Backoff backoff(hub_); std::ssize(start) < wanted;) {
+    start.clear();
+    const Index asked = wanted;
+    const HttpResponse response =
+        http_.get_first(url_of(file.commit, file.name), hub_.download_timeout, asked, append);
+    if (std::ssize(start) < asked && !backoff.wait_after(response, file.name)) return std::nullopt;
+  }
+  if (wanted == 0) return std::nullopt;
+  return RemoteHeader{start.substr(kLengthBytes, wanted - kLengthBytes), file.size - wanted};
+}
+
 void RemoteRepo::download(const RemoteFile& file, const std::filesystem::path& partial,
                           const Progress& progress) {
   // What an earlier run left may be the damaged part, so a resumed download gets a second try from the start.
@@ -142,6 +177,7 @@ void RemoteRepo::append_rest(const RemoteFile& file, const std::filesystem::path
     }
     const Index total = file.size >= 0 ? file.size : offset + response.number("content-length");
     if (progress && hub_.reports_progress && total >= done) progress(step, done, total);
+    return true;
   };
 
   Index furthest = done;

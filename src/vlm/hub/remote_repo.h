@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "polyrope/vlm/hub.h"
@@ -29,6 +30,12 @@ struct RemoteFile {
   std::string problem;
 };
 
+/// The JSON at the start of a safetensors file, and the number of bytes after it.
+struct RemoteHeader {
+  std::string json;
+  Index data_bytes = 0;
+};
+
 /// One model's repository on the hub.
 class RemoteRepo {
  public:
@@ -36,6 +43,8 @@ class RemoteRepo {
 
   /// Without `retries`, one failed request decides, so that a cached copy can be used at once.
   RemoteFile look_up(const std::string& revision, const std::string& name, bool retries);
+  /// Asks for no byte past the header. Nothing if the request fails or the header's length is absurd.
+  std::optional<RemoteHeader> read_header(const RemoteFile& file);
   /// Completes the file `partial`, which may hold the start of `file`, then checks it and syncs it to disk.
   void download(const RemoteFile& file, const std::filesystem::path& partial, const Progress& progress);
 

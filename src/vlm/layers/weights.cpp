@@ -50,7 +50,8 @@ std::string Weights::prefix_of(const std::string& name, const std::vector<std::s
 const Safetensors* Weights::shard_with(const std::string& name, Index rows, Index columns) {
   require(contains(name), "{}: there is no tensor {}", folder_.string(), name);
   const Safetensors* shard = shard_of_.empty() ? nullptr : &shard_of_.at(name);
-  const Shape shape = shard ? shard->matrix_shape(name) : shapes_.at(name);
+  if (!shard && !shapes_.at(name)) fail("{}: {}", folder_.string(), shapes_.at(name).error());
+  const Shape shape = shard ? shard->matrix_shape(name) : *shapes_.at(name);
   require(shape.tokens == rows && shape.channels == columns,
           "{}: tensor {} has the shape {} x {}, but config.json implies {} x {}",
           (shard ? shard->file() : folder_).string(), name, shape.tokens, shape.channels, rows, columns);

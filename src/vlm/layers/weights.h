@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/safetensors_header.h"
 #include "polyrope/linear.h"
 #include "polyrope/safetensors.h"
 #include "polyrope/vlm/progress.h"
@@ -23,9 +24,6 @@ bool is_plain_name(std::string_view name);
 
 /// The files that hold a checkpoint's tensors, whether or not they are there.
 std::set<std::string> shard_names(const std::filesystem::path& folder);
-
-/// Each tensor's Safetensors::matrix_shape().
-using TensorShapes = std::map<std::string, Shape>;
 
 /// A module whose weights make up some outputs of a projection.
 struct LinearPart {

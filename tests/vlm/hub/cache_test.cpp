@@ -136,7 +136,7 @@ TEST_F(HubTest, WaitsForTheLockThatThePythonClientHolds) {
   ASSERT_EQ(flock(lock->number(), LOCK_EX), 0);
   options.on_warning = [&](std::string_view warning) {
     EXPECT_THAT(warning, HasSubstr("another program that downloads part-1.safetensors"));
-    EXPECT_THAT(storage.take_requests(), IsEmpty());
+    EXPECT_THAT(take_downloads(), IsEmpty());
     lock.reset();
   };
   expect_whole(locate());
@@ -150,7 +150,7 @@ TEST_F(HubTest, ServesSeveralFirstRunsAtOnceWithOneDownload) {
     std::array<std::future<void>, 3> runs;
     for (auto& run : runs) run = std::async(std::launch::async, [&] { expect_whole(locate()); });
     for (auto& run : runs) run.get();
-    EXPECT_EQ(storage.take_requests().size(), 2);
+    EXPECT_EQ(take_downloads().size(), 2);
   }
 }
 

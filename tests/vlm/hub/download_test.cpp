@@ -6,8 +6,9 @@ namespace {
 TEST_F(HubTest, DownloadsOnceAndKeepsTheTokenFromOtherServers) {
   expect_whole(locate());
   EXPECT_THAT(hub.take_requests(), Each(HasSubstr("Bearer made-up")));
+  // For each shard: the header's length, the header, and the file.
   EXPECT_THAT(storage.take_requests(),
-              AllOf(::testing::SizeIs(2), Each(StartsWith("GET")), Each(Not(HasSubstr("made-up")))));
+              AllOf(::testing::SizeIs(6), Each(StartsWith("GET")), Each(Not(HasSubstr("made-up")))));
   expect_whole(locate());
   EXPECT_THAT(hub.take_requests(), ElementsAre(StartsWith("HEAD /tiny/llama/resolve/main/config.json")));
   EXPECT_THAT(warnings, IsEmpty());

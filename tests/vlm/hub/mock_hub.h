@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstring>
+#include <fstream>
 #include <mutex>
+#include <sstream>
 #include <thread>
 
 #include "polyrope/vlm/hub.h"
@@ -86,7 +89,9 @@ class HubTest : public ::testing::Test {
   }
 
   std::string served(const httplib::Request& request) const {
-    return contents_of(checkpoint.path() / std::filesystem::path(request.path).filename());
+    std::ostringstream bytes;  // contents_of() takes seconds for a large shard
+    bytes << std::ifstream(checkpoint.path() / std::filesystem::path(request.path).filename()).rdbuf();
+    return std::move(bytes).str();
   }
 
   void answer_as_hub(const httplib::Request& request, httplib::Response& response) const {
@@ -115,11 +120,26 @@ class HubTest : public ::testing::Test {
     if (grows) bytes += bytes;
     response.set_header("ETag", "\"the storage's own\"");
     const std::size_t limit = std::min<std::size_t>(drops_at, bytes.size());
-    response.set_content_provider(bytes.size(), "application/octet-stream",
-                                  [bytes, limit](std::size_t offset, std::size_t, httplib::DataSink& sink) {
-                                    return offset < limit &&
-                                           sink.write(bytes.data() + offset, limit - offset);
+    std::uint64_t length = 0;
+    std::memcpy(&length, bytes.data(), sizeof length);
+    const std::size_t header_end = sizeof length + std::min<std::size_t>(length, bytes.size());
+    const std::size_t size = bytes.size();
+    response.set_content_provider(size, "application/octet-stream",
+                                  [this, bytes = std::move(bytes), limit, header_end](
+                                      std::size_t offset, std::size_t count, httplib::DataSink& sink) {
+                                    const std::size_t end =
+                                        std::min({offset + count, offset + 65'536, limit});
+                                    if (end <= offset) return false;
+                                    weights_bytes_served += end - std::clamp(header_end, offset, end);
+                                    return sink.write(bytes.data() + offset, end - offset);
                                   });
+  }
+
+  /// The storage's requests, without those for a header alone.
+  std::vector<std::string> take_downloads() {
+    std::vector<std::string> requests = storage.take_requests();
+    std::erase_if(requests, [](const std::string& request) { return request.contains(" bytes=0-"); });
+    return requests;
   }
 
   std::string commit() const { return std::string(40, commit_digit); }
@@ -156,6 +176,8 @@ class HubTest : public ::testing::Test {
   std::atomic<bool> damages = false;
   std::atomic<bool> grows = false;
   std::atomic<std::size_t> drops_at = SIZE_MAX;
+  /// Those after a file's header.
+  mutable std::atomic<std::size_t> weights_bytes_served = 0;
   ScratchFolder cache;
   vlm::Hub options;
   std::vector<std::string> warnings;
