@@ -4,7 +4,7 @@
 #include "conventions/checkpoint.h"
 #include "polyrope/vlm/chat.h"
 #include "polyrope/vlm/hub.h"
-#include "vlm/hub/model_check.h"
+#include "vlm/check_tensors.h"
 #include "vlm/model_parts.h"
 
 namespace polyrope::vlm {
@@ -92,7 +92,6 @@ Model::Model(std::shared_ptr<const Parts> parts, Convention convention)
 
 void Model::check(const std::filesystem::path& folder, const ModelOptions& options) {
   read_settings(folder, options);
-  note_model_check(folder);
 }
 
 Model Model::load(const std::string& name, const ModelOptions& options) {

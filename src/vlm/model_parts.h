@@ -30,8 +30,4 @@ struct Model::Parts {
   Type usual_type() const { return precision == Type::kF32 ? Type::kF32 : Type::kBf16; }
 };
 
-/// Refuses what Model::load() would refuse of the names and shapes of a checkpoint's tensors. `folder` has
-/// its settings, and `name` is for messages.
-void check_tensors(const std::filesystem::path& folder, const std::string& name, TensorShapes shapes);
-
 }  // namespace polyrope::vlm

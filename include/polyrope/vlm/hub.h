@@ -31,6 +31,8 @@ struct Hub {
   /// False puts files into the snapshots themselves, and not links to blobs.
   bool symlinks = true;
   bool reports_progress = true;
+  /// Before it downloads weights, it reads their headers and refuses what Model::load() would refuse of them.
+  bool checks_tensors = true;
   /// Told why a download waits, and when a cached copy stands in for a hub that fails. If it is empty, only
   /// the warning that a file of the model may be missing is shown, on standard error.
   std::function<void(std::string_view)> on_warning;

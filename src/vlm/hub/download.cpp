@@ -9,12 +9,11 @@
 
 #include "base/json_file.h"
 #include "base/require.h"
+#include "vlm/check_tensors.h"
 #include "vlm/hub/cached_repo.h"
 #include "vlm/hub/digest.h"
-#include "vlm/hub/model_check.h"
 #include "vlm/hub/remote_repo.h"
 #include "vlm/layers/weights.h"
-#include "vlm/model_parts.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -44,9 +43,9 @@ class CheckpointDownload {
     store(find_required(kTokenizerFile));
     report_unknown_files();
     if (!has_weights(folder())) {
-      const bool is_model = checks_as_model(check, folder());
+      check(folder());
       const std::vector<RemoteFile> shards = find_shards();
-      if (is_model) check_headers(shards);
+      if (hub_.checks_tensors) check_headers(shards);
       for (const RemoteFile& shard : shards) store(shard);
     }
     // Only now, so that an update that fails leaves the last whole copy in use offline.

@@ -1,11 +1,7 @@
 #include "polyrope/safetensors.h"
+#include "vlm/check_tensors.h"
 #include "vlm/hub/mock_hub.h"
 #include "vlm/layers/weights.h"
-
-namespace polyrope::vlm {
-// From vlm/model_parts.h, which needs a header that is generated for the library alone.
-void check_tensors(const std::filesystem::path& folder, const std::string& name, TensorShapes shapes);
-}  // namespace polyrope::vlm
 
 namespace polyrope::testing {
 namespace {
@@ -110,7 +106,7 @@ TEST_F(TensorCheck, NamesATypeThatCannotBeLoaded) {
   expect_refused_early("tiny/llama: tensor 'model.norm.weight' is I8");
 }
 
-TEST_F(TensorCheck, IsForCallersWhoCheckAModel) {
+TEST_F(TensorCheck, RunsUnlessItIsTurnedOff) {
   remove_tensor(checkpoint.path(), kNorm);
   EXPECT_THAT(run_program(command()).err, HasSubstr(kNoNorm));
   const auto check_model = [](const auto& folder) { vlm::Model::check(folder); };
@@ -119,6 +115,7 @@ TEST_F(TensorCheck, IsForCallersWhoCheckAModel) {
 
   storage.take_requests();
   int checks = 0;
+  options.checks_tensors = false;
   expect_whole(vlm::locate_checkpoint("tiny/llama", options, {}, [&](const auto&) { ++checks; }));
   EXPECT_EQ(checks, 1);
   EXPECT_EQ(storage.take_requests().size(), 2);
