@@ -32,7 +32,9 @@ int main(int argc, char** argv) try {
     const pr::Box& box = layout.elements[i].box;
     const cv::Rect pixels(cv::Point(cvFloor(box.left), cvFloor(box.top)),
                           cv::Point(cvCeil(box.right), cvCeil(box.bottom)));
-    if (!is_region[i]) continue;
+    const bool is_ruled_line =
+        std::max(pixels.width, pixels.height) > 150 * std::min(pixels.width, pixels.height);
+    if (!is_region[i] || is_ruled_line) continue;
     regions.push_back(pixels & cv::Rect({}, page.size()));
     questions.push_back({page(regions.back()), argv[4]});
   }

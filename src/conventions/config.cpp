@@ -9,7 +9,9 @@ namespace {
 
 void read_patching(const Field& model, const Field& vision, PictureSettings& settings) {
   settings.patch = vision["patch_size"].value_or(settings.patch);
-  settings.temporal_patch = vision["temporal_patch_size"].value_or(settings.temporal_patch);
+  // PaddleOCR-VL's config states 2, though its patches have one frame.
+  if (settings.temporal_patch > 1)
+    settings.temporal_patch = vision["temporal_patch_size"].value_or(settings.temporal_patch);
   const Field merge = vision["spatial_merge_size"] | vision["pooling_kernel_size"] |
                       model["spatial_merge_size"] | model["scale_factor"];
   settings.merge = merge.value_or(settings.merge);

@@ -67,15 +67,17 @@ void DecoderState::plan_copies(std::span<const Index> wanted) {
   decltype(copies_) kept;
   for (const Index slot : wanted) {
     if (kept.size() == most_copies_) break;
-    if (slot > tokens_) kept.try_emplace(slot);
     kept.insert(copies_.extract(slot));
+    if (slot >= tokens_) kept.try_emplace(slot);
   }
   for (const auto& copy : copies_ | std::views::reverse) {
     if (kept.size() < most_copies_) kept.insert(copy);
   }
   copies_ = std::move(kept);
   for (auto& [slot, copy] : copies_) {
-    if (!copy) copy = std::make_shared<Eigen::VectorXf>(recurrent_.size());
+    if (copy) continue;
+    copy = std::make_shared<Eigen::VectorXf>(recurrent_.size());
+    if (slot == tokens_) *copy = recurrent_;
   }
 }
 

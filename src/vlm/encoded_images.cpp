@@ -10,21 +10,27 @@ void EncodedImages::keep_for(const Prompt& prompt) {
   std::set<std::string_view> used;
   for (const Picture& image : prompt.pictures()) {
     used.insert(image.digest);
-    waiting.erase(image.digest);
+    waiting.extract(image.digest);
   }
   std::erase_if(features, [&](const auto& entry) {
     return !used.contains(entry.first) && !waiting.contains(entry.first);
   });
 }
 
-std::vector<const Picture*> EncodedImages::missing(std::span<const Prompt> prompts) const {
+std::vector<const Picture*> distinct_images(std::span<const Prompt> prompts) {
   std::set<std::string_view> seen;
   std::vector<const Picture*> images;
   for (const Prompt& prompt : prompts) {
     for (const Picture& image : prompt.pictures()) {
-      if (!features.contains(image.digest) && seen.insert(image.digest).second) images.push_back(&image);
+      if (seen.insert(image.digest).second) images.push_back(&image);
     }
   }
+  return images;
+}
+
+std::vector<const Picture*> EncodedImages::missing(std::span<const Prompt> prompts) const {
+  std::vector<const Picture*> images = distinct_images(prompts);
+  std::erase_if(images, [&](const Picture* image) { return features.contains(image->digest); });
   return images;
 }
 

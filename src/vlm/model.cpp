@@ -35,11 +35,9 @@ void require_fitting(const Convention& convention, const Architecture& architect
   const Index head_dim = architecture.decoder.head_dim;
   require(convention.rotary.head_dim == head_dim, "the convention's head_dim is {}, but the model's is {}",
           convention.rotary.head_dim, head_dim);
-  const auto is_recurrent = [&](const LayerGroup& group) {
-    return !group.has_attention && group.layers == architecture.recurrent_layers;
-  };
-  require(std::ranges::all_of(convention.layer_groups, is_recurrent),
-          "these models rotate all layers alike, so layer_groups must be empty or name the recurrent layers");
+  require(std::ranges::none_of(convention.layer_groups, &LayerGroup::has_attention),
+          "these models rotate all layers alike, so layer_groups must be empty, but for layers without "
+          "attention");
 }
 
 /// All of a checkpoint but its weights.

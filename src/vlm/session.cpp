@@ -17,12 +17,12 @@ constexpr Index kMaxPassTokens = 4096;
 /// Rows of logits held at once while a text is scored.
 constexpr Index kScoredRows = 64;
 
-/// `x` itself without a norm, and otherwise a normalized copy in `memory`.
-ConstView normalized(Context& cpu, ConstView x, const std::optional<Norm>& norm, TokenMatrix<>& memory) {
+/// `x` itself without a norm, and otherwise a normalized copy in `scratch`.
+ConstView normalized(Context& cpu, ConstView x, const std::optional<Norm>& norm, TokenMatrix<>& scratch) {
   if (!norm) return x;
-  memory.resize(x.tokens(), x.heads() * x.channels());
-  normalize(cpu, *norm, x, {memory, x.heads()});
-  return {memory, x.heads()};
+  scratch.resize(x.tokens(), x.heads() * x.channels());
+  normalize(cpu, *norm, x, {scratch, x.heads()});
+  return {scratch, x.heads()};
 }
 
 }  // namespace
@@ -34,8 +34,8 @@ Session::State::State(const Model& source, const SessionOptions& options)
       attention_type(options.attention_type.value_or(parts.usual_type())),
       cpu(parts.cpu),
       prompt(model.convention()),
-      memory(parts.decoder, parts.architecture.decoder, model.convention(),
-             options.cache_type.value_or(parts.usual_type()), options.state_budget) {
+      history(parts.decoder, parts.architecture.decoder, model.convention(),
+              options.cache_type.value_or(parts.usual_type()), options.state_budget) {
   require(attention_type != Type::kF16 && attention_type != Type::kInt4,
           "attention_type is {}, but must be f32, bf16 or int8", name_of(attention_type));
 }
@@ -54,14 +54,17 @@ void Session::State::require_readable(const Prompt& next) const {
 }
 
 void Session::State::require_complete() const {
-  require(memory.tokens() > 0 && memory.tokens() == prompt.tokens(),
-          "the session has no prompt yet: read() one first");
+  require(complete, "the session has no prompt yet: read() one first");
 }
 
 Index Session::State::reusable(const Prompt& next, Index scored) const {
-  const Index common = memory.resumable(std::min(prompt.common_prefix(next), next.tokens() - 1 - scored));
-  // Where frequencies depend on the length, a longer prompt has left other hidden states than this one's.
-  return model.convention().depends_on_length() && common < memory.tokens() ? 0 : common;
+  const Index common = history.resumable(std::min(prompt.common_prefix(next), next.tokens() - 1 - scored));
+  const Convention& convention = model.convention();
+  if (common == history.tokens() || !convention.depends_on_length()) return common;
+  // Once frequencies have changed with the length, one prompt's hidden states are not another's.
+  const double length =
+      std::max(prompt.sequence().coordinates().maxCoeff(), next.sequence().coordinates().maxCoeff()) + 1;
+  return convention.table({.length = length}) == convention.table() ? common : 0;
 }
 
 /// Adds one level of the images' Features to the hidden states of `slots`. Level 0 replaces the placeholders.
@@ -99,24 +102,24 @@ Rows Session::State::forward(Span slots, Index first_wanted, const ReadOptions& 
       options.observe(layer, slots,
                       {normalized(cpu, qkv.q, norms.query, q), normalized(cpu, qkv.k, norms.key, k), qkv.v});
     }
-    attend(cpu, qkv, angles_, memory.cache_of(layer), out,
+    attend(cpu, qkv, angles_, history.cache_of(layer), out,
            {.mask = Mask::causal(),
             .precision = attention_type,
             .query_norm = norms.query,
             .key_norm = norms.key});
   };
   const auto recur = [&](const DeltaNet& weights, Index first, const DeltaNetInputs& in, View out) {
-    memory.recur(cpu, layer, weights, slots.begin + first, in, out);
+    history.recur(cpu, layer, weights, slots.begin + first, in, out);
   };
   const Pass pass{cpu, work_, std::ref(attend_in_cache), std::ref(recur)};
   const Index unwanted = std::clamp<Index>(first_wanted - slots.begin, 0, slots.size());
-  memory.begin_pass();
+  history.begin_pass();
   for (; layer < shape.depth; ++layer) {
     decoder.layers[layer].apply(pass, hidden_, layer + 1 == shape.depth ? unwanted : 0);
     inject(slots, layer + 1);
     after_layer();
   }
-  memory.end_pass(slots.end);
+  history.end_pass(slots.end);
 
   Rows wanted = hidden_.bottomRows(slots.size() - unwanted);
   decoder.final_norm.apply(cpu, wanted);
@@ -130,7 +133,7 @@ void Session::State::predict(Rows states, const ReadOptions& options, std::vecto
     logits.resize(std::min(kScoredRows, states.rows() - first), parts.architecture.vocabulary);
     parts.decoder.head.apply(cpu, {states.middleRows(first, logits.rows()), 1}, {logits, 1});
     for (Index row = 0; row < logits.rows(); ++row) {
-      const Index next = memory.tokens() - states.rows() + first + row + 1;
+      const Index next = history.tokens() - states.rows() + first + row + 1;
       if (next == prompt.tokens()) break;
       const std::span<const float> all(&logits(row, 0), logits.cols());
       if (options.observe_logits) options.observe_logits(next, all);
@@ -145,7 +148,7 @@ void Session::State::predict(Rows states, const ReadOptions& options, std::vecto
 }
 
 std::vector<TokenScore> Session::State::catch_up(const ReadOptions& options) {
-  const Index fresh = prompt.tokens() - memory.tokens();
+  const Index fresh = prompt.tokens() - history.tokens();
   // Frequencies that depend on the length must be the same for all of a prompt.
   const Index passes = model.convention().depends_on_length() ? 1 : divide_up(fresh, kMaxPassTokens);
   Index layers_done = 0;
@@ -154,9 +157,10 @@ std::vector<TokenScore> Session::State::catch_up(const ReadOptions& options) {
       options.progress("reading the prompt", ++layers_done, passes * parts.architecture.decoder.depth);
   };
   std::vector<TokenScore> scores;
-  for_each_piece({memory.tokens(), prompt.tokens()}, divide_up(fresh, passes), [&](Span slots) {
+  for_each_piece({history.tokens(), prompt.tokens()}, divide_up(fresh, passes), [&](Span slots) {
     predict(forward(slots, prompt.tokens() - 1 - options.scored, options, std::ref(report)), options, scores);
   });
+  complete = true;
   return scores;
 }
 
@@ -173,9 +177,14 @@ Reading Session::read(const Prompt& prompt, const ReadOptions& options) {
           options.scored, prompt.tokens() - 1);
 
   Reading reading{.reused_tokens = options.observe ? 0 : state.reusable(prompt, options.scored)};
-  state.memory.rewind(reading.reused_tokens);
-  if (state.memory.is_recurrent())
-    state.memory.plan_copies(parting_slots(prompt, state.model, state.prompt.common_prefix(prompt)));
+  state.complete = false;
+  state.history.rewind(reading.reused_tokens);
+  if (state.history.is_recurrent()) {
+    // Other tokens may be scored after the same ones.
+    const Index parted =
+        options.scored > 0 ? prompt.tokens() - 1 - options.scored : state.prompt.common_prefix(prompt);
+    state.history.plan_copies(parting_slots(prompt, state.model, parted));
+  }
   state.prompt = prompt;
 
   state.images.keep_for(prompt);
@@ -211,15 +220,17 @@ void Session::append(TokenId id) {
   state_->require_complete();
   state_->require_known(id);
   state_->prompt.add_tokens({&id, 1});
+  state_->complete = false;
   state_->catch_up({});
 }
 
 Session Session::fork() const {
   Session other(state_->model, state_->settings);
   other.state_->prompt = state_->prompt;
-  other.state_->memory = state_->memory.fork();
+  other.state_->history = state_->history.fork();
   other.state_->images = state_->images;
   other.state_->logits = state_->logits;
+  other.state_->complete = state_->complete;
   return other;
 }
 
@@ -231,8 +242,8 @@ std::span<const float> Session::logits() const {
 
 const Prompt& Session::prompt() const { return state_->prompt; }
 
-const KvCache& Session::cache() const { return state_->memory.cache(); }
+const KvCache& Session::cache() const { return state_->history.cache(); }
 
-std::size_t Session::state_bytes() const { return state_->memory.recurrent_bytes(); }
+std::size_t Session::state_bytes() const { return state_->history.recurrent_bytes(); }
 
 }  // namespace polyrope::vlm

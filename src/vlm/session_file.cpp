@@ -116,11 +116,11 @@ void Session::save(const std::filesystem::path& file) const {
     out.text(state.parts.identity);
     out.integer(static_cast<Index>(state.prompt.sequence().fingerprint()));
     PromptFile::write(out, state.prompt);
-    for (const Picture* image : EncodedImages().missing({&state.prompt, 1})) {
+    for (const Picture* image : distinct_images({&state.prompt, 1})) {
       for (const TokenMatrix<>& level : *state.images.features.at(image->digest)) out.write(values_of(level));
     }
     out.write(next);
-    state.memory.write(out);
+    state.history.write(out);
     out.seal();
   });
 }
@@ -142,7 +142,7 @@ Session Session::load(const std::filesystem::path& file, const Model& model, con
             "it was saved under another convention");
     PromptFile::read(in, state.prompt);
     state.require_readable(state.prompt);
-    for (const Picture* image : state.images.missing({&state.prompt, 1})) {
+    for (const Picture* image : distinct_images({&state.prompt, 1})) {
       const Index tokens = grid_of(image->frames[0].size(), model.convention().pictures).tokens();
       Features levels(1 + architecture.deepstack_blocks.size(),
                       TokenMatrix<>(tokens, architecture.decoder.width));
@@ -155,13 +155,14 @@ Session Session::load(const std::filesystem::path& file, const Model& model, con
     }
     state.logits.resize(1, architecture.vocabulary);
     in.read(std::span(state.logits.data(), state.logits.size()));
-    state.memory.read(in);
-    require(state.memory.tokens() == state.prompt.tokens() &&
+    state.history.read(in);
+    require(state.history.tokens() == state.prompt.tokens() &&
                 state.prompt.sequence().tokens() == state.prompt.tokens(),
             "it is damaged: its prompt and its cache differ in length");
   } catch (const Error& error) {
     fail("cannot load the session {}: {}", file.string(), error.what());
   }
+  state.complete = true;
   return session;
 }
 

@@ -28,10 +28,12 @@ struct Session::State {
   CostModel costs{model, attention_type};
   Prompt prompt;
   /// It holds fewer tokens than the prompt only after a failed call.
-  DecoderState memory;
+  DecoderState history;
   EncodedImages images;
   /// The last row is that of the token after the prompt.
   TokenMatrix<> logits;
+  /// Whether the last read or append went through.
+  bool complete = false;
 
  private:
   void inject(Span slots, std::size_t level);

@@ -81,13 +81,18 @@ TEST_P(EachFamily, GoesOnFromAForkAndFromAFile) {
 TEST_P(EachFamily, AnswersAboutPackedCropsAsAboutEachAlone) {
   const cv::Mat flat(24, 32, CV_8UC3, cv::Scalar(200, 100, 50));  // whose patches are merged
   const std::vector<std::vector<vlm::Part>> questions{
-      {wide_image(), "A"}, {flat, "B"}, {"C"}, {tall_image(), wide_image()(cv::Rect(3, 2, 20, 17)), "D"}};
+      {wide_image(), "A"},
+      {flat, "B"},
+      {"C"},
+      {tall_image(), wide_image()(cv::Rect(3, 2, 20, 17)), "D"},
+      {wide_image(), "E"}};
   int encoder_steps = 0;
   const vlm::AnswerOptions options{.max_tokens = 2, .merge_patches = true};
   vlm::AnswerOptions counted = options;
   counted.progress = [&](std::string_view step, Index, Index) { encoder_steps += step == "encoding images"; };
   const std::vector<vlm::Answer> answers = vlm::Chat(model_).ask_each(questions, counted);
   EXPECT_LE(encoder_steps, 3);  // the blocks of one pass
+  EXPECT_THAT([&] { vlm::Chat(model_).ask_each({{"A"}, {}}); }, Refuses("question 2: it is empty"));
   ASSERT_EQ(answers.size(), questions.size());
   for (std::size_t i = 0; i < answers.size(); ++i) {
     const vlm::Answer alone = model_.generate(questions[i], options);
@@ -149,6 +154,10 @@ TEST(Families, RefuseWhatTheyCannotRun) {
       copy.load();
     };
   };
+  EXPECT_THAT(
+      with_config(
+          R"({"text_config": {"layer_types": ["sliding_attention", "full_attention", "full_attention"]}})"),
+      Refuses("sliding_attention"));
   EXPECT_THAT(with_config(R"({"model_type": "qwen3_5_moe"})"), Refuses("a mixture of experts"));
   EXPECT_THAT(with_config(R"({"text_config": {"num_experts": 8}})"), Refuses("a mixture of experts"));
   EXPECT_THAT(with_config(R"({"text_config": {"linear_key_head_dim": 8}})"),

@@ -128,6 +128,7 @@ CONFIGS: dict[str, Json] = {
             "num_attention_heads": 2,
             "patch_size": 4,
             "image_size": 22,
+            "temporal_patch_size": 2,  # as in the released file, and unused
         },
     },
     "glm_ocr": {

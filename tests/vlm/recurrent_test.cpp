@@ -37,6 +37,36 @@ TEST(RecurrentState, ANewConversationKeepsTheSystemTurnAndLearnsWhereItParts) {
   EXPECT_THAT(reused_for("3"), ::testing::EndsWith("assistant\n"));
 }
 
+TEST(RecurrentState, GoesOnFromATextThatWasReadOrScoredAfter) {
+  const vlm::Model model = tiny_model("qwen3_5");
+  vlm::Session session(model);
+  const auto reused_for = [&](const Ids& ending, Index scored) {
+    vlm::Prompt prompt(model.convention());
+    prompt.add_tokens(Ids(20, 5));
+    prompt.add_tokens(ending);
+    const Index reused = session.read(prompt, {.scored = scored}).reused_tokens;
+    expect_logits_of_one_pass(model, session);
+    return reused;
+  };
+  reused_for({}, 0);
+  EXPECT_EQ(reused_for({1, 2, 3}, 0), 20);
+  EXPECT_EQ(reused_for({4, 2, 3}, 0), 20);
+  EXPECT_EQ(reused_for({4, 6, 7, 8}, 2), 20);
+  EXPECT_EQ(reused_for({4, 6, 9, 9}, 2), 21);
+}
+
+TEST(RecurrentState, IsReusedUnderThePresetAndUnderADynamicScalingThatHasNotSetIn) {
+  const vlm::Model stock = tiny_model("qwen3_5");
+  Convention preset = Convention::load("qwen3.5");  // of 32 layers
+  preset.set_head_dim(stock.convention().rotary.head_dim);
+  preset.scaling = {.type = Scaling::kDynamicNtk, .factor = 2};
+  const vlm::Model model = stock.with_convention(preset);
+  vlm::Chat chat(model);
+  chat.ask({"What is it?"}, {.max_tokens = 2});
+  EXPECT_GT(chat.ask({"Why?"}, {.max_tokens = 2}).reused_tokens, 0);
+  expect_logits_of_one_pass(model, chat.session());
+}
+
 TEST(RecurrentState, CopiesStayWithinTheBudget) {
   const vlm::Model model = tiny_model("qwen3_5");
   const std::size_t one = vlm::Session(model).state_bytes();
@@ -63,8 +93,8 @@ TEST(RecurrentState, SurvivesAReadThatIsInterruptedBetweenLayers) {
   prompt.add_tokens(Ids(1200, 6));  // in several calls of each layer
   const auto interrupt = [](std::string_view, Index, Index) { throw Error("interrupted"); };
   EXPECT_THAT([&] { session.read(prompt, {.progress = interrupt}); }, Refuses("interrupted"));
-  EXPECT_EQ(session.fork().read(prompt).reused_tokens, 19);
-  EXPECT_EQ(session.read(prompt).reused_tokens, 19);
+  EXPECT_EQ(session.fork().read(prompt).reused_tokens, 20);
+  EXPECT_EQ(session.read(prompt).reused_tokens, 20);
   expect_logits_of_one_pass(model, session);
 }
 

@@ -167,6 +167,11 @@ TEST(Session, RecoversFromAnInterruptedRead) {
   EXPECT_EQ(session.read(counting(model, 9)).reused_tokens, 5);
   EXPECT_THAT([&] { session.append(408); }, Refuses("408 is outside"));
   expect_as_if_fresh(model, session);
+
+  const auto stop_scoring = [](Index, std::span<const float>) { throw Error("interrupted"); };
+  EXPECT_THAT([&] { session.read(counting(model, 90), {.scored = 80, .observe_logits = stop_scoring}); },
+              Refuses("interrupted"));
+  EXPECT_THAT([&] { session.logits(); }, Refuses("read() one first"));
 }
 
 }  // namespace

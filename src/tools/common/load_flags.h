@@ -51,10 +51,10 @@ struct LoadFlags {
     add_choice(command, "--cache", session.cache_type, cli::kCacheTypes,
                "The KV cache's type. Default: f32 with f32 weights, else bf16");
     command
-        .add_option("--state-budget", session.state_budget,
-                    "The most memory for copies of a recurrent state, as in Qwen3.5: 512MiB. Default: 256MiB")
-        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-        ->type_name("SIZE");
+        .add_option_function<int>(
+            "--state-budget", [this](int mebibytes) { session.state_budget = std::size_t(mebibytes) << 20; },
+            "The most MiB for copies of a recurrent state, as in Qwen3.5. Default: 256")
+        ->check(CLI::Range(0, 1 << 24));
     command.add_flag("--default-processor", options.default_processor,
                      "If the checkpoint has no preprocessor_config.json, use its family's image settings");
     add_threads_option(command, options.cpu);

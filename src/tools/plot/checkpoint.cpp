@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/bounds.h"
 #include "polyrope/attention_weights.h"
@@ -80,7 +80,6 @@ Eigen::RowVectorXf observed_weights(vlm::Session& session, const vlm::Prompt& pr
     keys.erase(layer);
   };
   session.read(prompt, {.progress = progress, .observe = observe});
-  require(layers > 0, "layer {} has no attention to draw: it is recurrent", request.model.layer.value_or(0));
   return total / layers;
 }
 
@@ -107,6 +106,10 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   const Index layers =
       std::max<Index>(stock.convention().layer_count, chat.session().cache().options().layers);
   require_within("--layer", request.model.layer.value_or(0), 0, layers - 1);
+  if (const std::optional<Index> group = stock.convention().group_of(request.model.layer)) {
+    fail("the layers {} are recurrent, and have no attention to draw: give another --layer",
+         fmt::join(stock.convention().layer_groups[*group].layers, ", "));
+  }
   const vlm::Part medium =
       request.video ? vlm::Part(vlm::Video{*request.video, request.sampling}) : vlm::Part(request.image);
   const auto announce_work = [&](const vlm::Prompt& whole, std::string_view warning) {

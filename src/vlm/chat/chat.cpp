@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/naming_file.h"
 #include "base/require.h"
 #include "polyrope/set_of_marks.h"
 #include "vlm/chat/mentions.h"
@@ -190,8 +191,10 @@ std::vector<Answer> Chat::ask_each(const std::vector<std::vector<Part>>& questio
   std::vector<Question> written;
   std::vector<Prompt> prompts;
   for (const std::vector<Part>& question : questions) {
-    require(!question.empty(), "question {} is empty: give it text, an image or a video", written.size() + 1);
-    prompts.push_back(written.emplace_back(write(question, options)).prompt);
+    naming_file(fmt::format("question {}", written.size() + 1), [&] {
+      require(!question.empty(), "it is empty: give it text, an image or a video");
+      prompts.push_back(written.emplace_back(write(question, options)).prompt);
+    });
   }
   session_.encode(prompts, options.progress);
   std::vector<Answer> answers;

@@ -39,6 +39,9 @@ struct Pass {
 /// The part of a block through which tokens meet, up to its output projection.
 class Mixer {
  public:
+  Mixer() = default;
+  Mixer(const Mixer&) = delete;
+  Mixer& operator=(const Mixer&) = delete;
   virtual ~Mixer() = default;
 
   /// The width of what it gives.

@@ -81,6 +81,10 @@ void read_recurrent_layers(const Field& config, const Field& text, Architecture&
     if (!group.has_attention) model.recurrent_layers = group.layers;
   }
   if (model.recurrent_layers.empty()) return;
+  for (const std::string& type :
+       text["layer_types"] ? text["layer_types"].list<std::string>() : std::vector<std::string>())
+    require(type == "linear_attention" || type == "full_attention",
+            "layer_types has {}, which is not supported", type);
   require(std::ssize(model.recurrent_layers) < model.decoder.depth,
           "layer_types needs a full_attention layer");
   model.delta_net = {.key_heads = size_in(text["linear_num_key_heads"], 16),
