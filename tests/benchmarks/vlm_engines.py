@@ -1,11 +1,18 @@
 """Times one answer in polyrope-vlm or in a peer, from a decoded image, with loading left out."""
 
+import base64
+import http.client
+import io
 import json
 import os
 import resource
+import socket
 import subprocess
+import sys
 import time
 import timeit
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -36,7 +43,7 @@ class Timing:
     seconds_to_first_token: float
     tokens_per_second: float
     peak_bytes: int
-    # Only polyrope-vlm tells these: what a decode step reads, and the weights and the cache.
+    # Only polyrope-vlm tells these: what a decode step reads, and the weights, the cache and the states.
     step_bytes: int | None = None
     held_bytes: int | None = None
 
@@ -51,6 +58,7 @@ def time_polyrope(program: Path, checkpoint: Path, mode: str, task: Task) -> Tim
     if status != 0:
         raise SystemExit(f"{program} failed in {mode}, with status {os.waitstatus_to_exitcode(status)}")
     answer = json.loads(output)
+    sequence_bytes = answer["cache_bytes"] + answer["state_bytes"]
     return Timing(
         engine=f"polyrope, {mode}",
         prompt_tokens=len(answer["prompt_ids"]),
@@ -58,13 +66,13 @@ def time_polyrope(program: Path, checkpoint: Path, mode: str, task: Task) -> Tim
         seconds_to_first_token=answer["seconds_to_first_token"],
         tokens_per_second=answer["tokens_per_second"],
         peak_bytes=1024 * usage.ru_maxrss,
-        step_bytes=answer["decoder_bytes"] + answer["cache_bytes"],
-        held_bytes=answer["weight_bytes"] + answer["cache_bytes"],
+        step_bytes=answer["decoder_bytes"] + sequence_bytes,
+        held_bytes=answer["weight_bytes"] + sequence_bytes,
     )
 
 
-def own_peak_bytes() -> int:
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+def peak_bytes(who: int = resource.RUSAGE_SELF) -> int:
+    return 1024 * resource.getrusage(who).ru_maxrss
 
 
 def images_of(prompt: Prompt) -> tuple[Any, Any]:
@@ -75,12 +83,12 @@ def images_of(prompt: Prompt) -> tuple[Any, Any]:
     return image.rotate(180), image
 
 
-def time_openvino_genai(export: Path, task: Task) -> Timing:
+def time_openvino_genai(export: Path, settings: dict[str, Any], task: Task) -> Timing:
     import numpy as np
     import openvino
     import openvino_genai
 
-    pipeline = openvino_genai.VLMPipeline(export, "CPU", INFERENCE_NUM_THREADS=task.threads)
+    pipeline = openvino_genai.VLMPipeline(export, "CPU", **settings)
     other, image = (openvino.Tensor(np.array(each)) for each in images_of(task.prompt))
     pipeline.generate(QUESTION, images=[other], max_new_tokens=2, ignore_eos=True)
     answer = pipeline.generate(task.prompt.text, images=[image], max_new_tokens=task.new_tokens, ignore_eos=True)
@@ -91,7 +99,7 @@ def time_openvino_genai(export: Path, task: Task) -> Timing:
         new_tokens=metrics.get_num_generated_tokens(),
         seconds_to_first_token=metrics.get_ttft().mean / 1e3,
         tokens_per_second=metrics.get_throughput().mean,
-        peak_bytes=own_peak_bytes(),
+        peak_bytes=peak_bytes(),
     )
 
 
@@ -121,7 +129,7 @@ def time_generate(engine: str, model: Any, folder: Path, task: Task) -> Timing:
             new_tokens=len(times),
             seconds_to_first_token=times[0] - start,
             tokens_per_second=(len(times) - 1) / (times[-1] - times[0]),
-            peak_bytes=own_peak_bytes(),
+            peak_bytes=peak_bytes(),
         )
 
     other, image = images_of(task.prompt)
@@ -129,19 +137,74 @@ def time_generate(engine: str, model: Any, folder: Path, task: Task) -> Timing:
     return answer(image, task.prompt.text, task.new_tokens)
 
 
-def time_optimum_intel(export: Path, task: Task) -> Timing:
+def time_optimum_intel(export: Path, settings: dict[str, Any], task: Task) -> Timing:
     import torch
     from optimum.intel import OVModelForVisualCausalLM
 
     torch.set_num_threads(1)  # it only samples, and its idle threads would spin on OpenVINO's cores
-    model = OVModelForVisualCausalLM.from_pretrained(export, ov_config={"INFERENCE_NUM_THREADS": task.threads})
+    model = OVModelForVisualCausalLM.from_pretrained(export, ov_config=settings)
     return time_generate(f"OpenVINO {version('openvino')} through optimum-intel, int8", model, export, task)
 
 
-def time_openvino(export: Path, task: Task) -> Timing:
+def time_openvino(export: Path, settings: dict[str, Any], task: Task) -> Timing:
     # VLMPipeline does not run SmolVLM's family.
     in_genai = json.loads((export / "config.json").read_bytes())["model_type"] != "idefics3"
-    return time_openvino_genai(export, task) if in_genai else time_optimum_intel(export, task)
+    run = time_openvino_genai if in_genai else time_optimum_intel
+    return run(export, settings | {"INFERENCE_NUM_THREADS": task.threads}, task)
+
+
+@contextmanager
+def llama_server(command: list[str]) -> Iterator[Callable[..., Any]]:
+    """Starts the server on a free local port, and gives a function that asks it."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        host, port = free.getsockname()
+
+    def ask(path: str, **body: object) -> Any:
+        with closing(http.client.HTTPConnection(host, port)) as connection:
+            connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
+            response = connection.getresponse()
+            if response.status != 200:
+                raise ConnectionError(f"llama-server answered {response.read().decode()}")
+            return json.load(response)
+
+    with subprocess.Popen([*command, "--host", host, "--port", str(port)], stdout=sys.stderr) as server:
+        try:
+            while server.poll() is None:
+                with suppress(ConnectionError):
+                    ask("/health")
+                    break
+                time.sleep(0.1)
+            else:
+                raise SystemExit(f"llama-server ended with status {server.returncode}")
+            yield ask
+        finally:
+            server.terminate()
+
+
+def time_llama_cpp(server: Path, gguf: Path, task: Task) -> Timing:
+    """By the server's own clock, which leaves out resizing the image. It takes more settings from the environment."""
+    files = ["--model", str(gguf / "decoder.gguf"), "--mmproj", str(gguf / "encoder.gguf")]
+    options = f"--threads {task.threads} --ctx-size 10240 --parallel 1 --cache-ram 0 --ctx-checkpoints 0 --no-warmup"
+    with llama_server([str(server), *files, *options.split(), "--log-verbosity", "1"]) as ask:
+
+        def answer(image: Any, text: str, tokens: int) -> Any:
+            image.save(file := io.BytesIO(), "PNG")
+            url = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+            content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": text}]
+            greedy = {"max_tokens": tokens, "ignore_eos": True, "temperature": 0, "top_k": 1, "cache_prompt": False}
+            return ask("/v1/chat/completions", messages=[{"role": "user", "content": content}], **greedy)["timings"]
+
+        other, image = images_of(task.prompt)
+        answer(other, QUESTION, 2)
+        timings = answer(image, task.prompt.text, task.new_tokens)
+    return Timing(
+        engine="llama.cpp, Q8_0",
+        prompt_tokens=timings["prompt_n"],
+        new_tokens=timings["predicted_n"],
+        seconds_to_first_token=timings["prompt_ms"] / 1e3,
+        tokens_per_second=1e3 * (timings["predicted_n"] - 1) / timings["predicted_ms"],
+        peak_bytes=peak_bytes(resource.RUSAGE_CHILDREN),
+    )
 
 
 def time_transformers(checkpoint: Path, task: Task) -> Timing:

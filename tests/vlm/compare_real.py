@@ -1,7 +1,10 @@
 """Checks that polyrope-vlm and transformers give the same 32 greedy f32 tokens with released weights.
 
 Needs torch, transformers, torchvision, Pillow, scikit-image, av and num2words, and downloads the models that are not in
-the cache.
+the cache. For a family whose weights are not at hand, name a folder with random weights of the released widths:
+
+    tests/benchmarks/vlm.py FOLDER --small --models glm-ocr --prompts region --peers
+    tests/vlm/compare_real.py FOLDER/glm-ocr-small
 """
 
 import argparse
@@ -25,6 +28,7 @@ MODELS = [
     "HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
 ]
 NEW_TOKENS = 32
+TOLERANCE = 5e-3  # of log-probabilities; with random weights, equal tokens alone prove little
 
 Question = tuple[list[Image.Image | Path], str]  # a path is a video
 
@@ -127,10 +131,11 @@ def compare(program: Path, name: str, scratch: Path) -> bool:
         model = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
         processor = transformers.AutoProcessor.from_pretrained(name)
         processor.image_processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
-        questions = image_questions()
-        if hasattr(processor, "video_processor"):
+        # SmolVLM2 treats images as SmolVLM does.
+        questions = [] if model.config.model_type == "smolvlm" else image_questions()
+        if hasattr(processor, "video_processor") and "video" in processor.chat_template:
             processor.video_processor.fetch_videos = fetch_with_pyav
-            questions = video_questions(scratch)
+            questions += video_questions(scratch)
     else:
         model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
         processor = transformers.AutoTokenizer.from_pretrained(name)
@@ -140,8 +145,8 @@ def compare(program: Path, name: str, scratch: Path) -> bool:
     all_equal = True
     for question in questions:
         ours, theirs = ask_polyrope(program, name, question), ask_transformers(model, processor, question)
-        equal = ours["prompt_ids"] == theirs["prompt_ids"] and ours["ids"] == theirs["ids"]
         error = max(abs(a - b) for a, b in zip(ours["logprobs"], theirs["logprobs"], strict=False))
+        equal = ours["prompt_ids"] == theirs["prompt_ids"] and ours["ids"] == theirs["ids"] and error <= TOLERANCE
         sizes = f"{len(theirs['prompt_ids'])} + {len(theirs['ids'])} tokens"
         print(
             f"  {'equal' if equal else 'DIFFERENT'}: {sizes}, log-probabilities within {error:.1e}: {ours['text']!r}",
