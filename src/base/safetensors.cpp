@@ -101,6 +101,7 @@ HeaderEntry read_entry(const std::string& name, const Json& entry, Index data_by
 /// The format allows no overlap, gap or trailing byte.
 void require_tiling(const Header& header) {
   std::vector<std::pair<Index, Index>> runs;
+  runs.reserve(header.entries.size());
   for (const auto& [name, tensor] : header.entries) runs.emplace_back(tensor.begin, tensor.bytes);
   std::ranges::sort(runs);
   Index end = 0;

@@ -105,8 +105,8 @@ TEST_F(PlotDesigns, KeepsTheUsersLabelsText) {
 }
 
 TEST_F(PlotDesigns, SaysInTheTitleThatTheSplitWasChanged) {
-  for (const Words& figure :
-       {Words{"decay"}, Words{"attention", "--grid", "2x2", "--image", POLYROPE_TEST_DATA "/vlm/wide.png"}}) {
+  const std::string image = POLYROPE_TEST_DATA "/vlm/wide.png";
+  for (const Words& figure : {Words{"decay"}, Words{"attention", "--grid", "2x2", "--image", image}}) {
     json_from(plot(figure + Words{"--model", "qwen2-vl", "--sections", "8,28,28"}));
     EXPECT_THAT(title(), HasSubstr("(split changed to 8,28,28)")) << figure[0];
   }
