@@ -1,6 +1,4 @@
-add_executable(polyrope-demo)
-polyrope_defaults(polyrope-demo)
-target_compile_options(polyrope-demo PRIVATE $<$<CONFIG:Release>:-O1>)
+polyrope_program(polyrope-demo)
 polyrope_folders(polyrope-demo .)
 target_compile_definitions(polyrope-demo PRIVATE POLYROPE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
-target_link_libraries(polyrope-demo PRIVATE polyrope_tools polyrope::vlm OpenCV::imgproc)
+target_link_libraries(polyrope-demo PRIVATE polyrope::vlm OpenCV::imgproc)
