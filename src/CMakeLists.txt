@@ -11,11 +11,20 @@ add_library(polyrope_core)
 add_library(polyrope::core ALIAS polyrope_core)
 polyrope_install(core)
 polyrope_defaults(polyrope_core)
-polyrope_folders(polyrope_core base runtime rotary coordinates conventions attention attention/modifiers
-                 cache linear)
+polyrope_folders(polyrope_core base runtime rotary coordinates attention attention/modifiers cache linear)
 
 target_compile_options(polyrope_core PRIVATE $<$<CONFIG:Release>:-O2>)  # it builds faster than -O3
 polyrope_precompile(polyrope_core <Eigen/Core> <fmt/core.h> <filesystem> <memory_resource>)
+
+# Conventions are mostly the reading of JSON, which -O1 builds in under half the time.
+add_library(polyrope_core_conventions OBJECT)
+target_sources(polyrope_core PRIVATE $<TARGET_OBJECTS:polyrope_core_conventions>)
+polyrope_defaults(polyrope_core_conventions)
+polyrope_folders(polyrope_core_conventions conventions)
+target_compile_options(polyrope_core_conventions PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_definitions(polyrope_core_conventions PRIVATE EIGEN_MAX_ALIGN_BYTES=64 EIGEN_DONT_PARALLELIZE)
+target_include_directories(polyrope_core_conventions PRIVATE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(polyrope_core_conventions PRIVATE Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 
 # The kernels are a target of their own, since they have other flags and other headers.
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.cpp)
