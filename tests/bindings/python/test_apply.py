@@ -281,6 +281,19 @@ def test_images_that_arrive_without_their_grids_are_not_placed_as_text():
             call()
 
 
+def test_tiles_that_pass_the_hook_by_are_refused_unless_they_go_where_text_would():
+    whole, decoder = load("idefics3"), load("idefics3")
+    inputs = inputs_of("idefics3", whole.config)
+    expected = decoder(**inputs).logits
+    apply(decoder.get_decoder(), pr.Convention.load(decoder.config))
+    assert_close(decoder(**inputs).logits, expected)
+    for part in (whole, decoder.get_decoder()):
+        apply(part, fast_design(whole, "videorope"))
+    for call in [lambda: whole.base_model.forward(**inputs), lambda: decoder(**inputs)]:
+        with pytest.raises(pr.Error, match="without their grids"):
+            call()
+
+
 def test_a_config_object_gives_what_its_file_gives():
     config = transformers.AutoConfig.from_pretrained(DATA / "qwen3_vl")
     for tower in [pr.Tower.LANGUAGE, pr.Tower.VISION]:

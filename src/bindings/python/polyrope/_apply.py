@@ -113,6 +113,7 @@ class _RotaryEmbedding(torch.nn.Module):
         coordinates = self._coordinates
         if coordinates is None:  # the decoder was called on its own
             require_text(position_ids)
+            self.placer.require_no_tiles()
             text = position_ids[0] if position_ids.dim() == 3 else position_ids
             coordinates = text.expand(len(self.placer.convention.axes), -1, -1)
         cos, sin = self.rotary(self.placer.text_stride * coordinates.to(x.device, torch.float64).movedim(0, -1))

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from polyrope._core import Convention, Error, Grid, Segment, Sequence, image, video
+from polyrope._core import Convention, Error, Grid, Segment, Sequence, image, text, video
 
 # As mm_token_type_ids numbers them. Text is 0.
 _KINDS = {1: "image", 2: "video"}
@@ -46,6 +46,18 @@ class Placer:
         if vision is not None and not (self.merge or self._tile_side):
             raise Error(f"polyrope knows the image grids of Qwen-VL and SmolVLM, but not of {config.model_type}")
         self._placeholders = {kind: getattr(config, f"{name}_token_id", None) for kind, name in _KINDS.items()}
+        # SmolVLM's decoder is a plain Llama, to which nothing shows where the images are.
+        self._may_hide_tiles = bool(self._tile_side) or (vision is None and model is model.get_decoder())
+
+    def require_no_tiles(self) -> None:
+        """For embeddings that reach the decoder unplaced. They may hold images, unless those go where text would."""
+        if not self._may_hide_tiles:
+            return
+        as_image, as_text = Sequence(self.convention), Sequence(self.convention)
+        as_image.add(image(Grid(rows=2, columns=3)))
+        as_text.add(text(6))
+        if as_image.cursor != as_text.cursor or (as_image.coordinates != as_text.coordinates).any():
+            raise Error(_NO_GRIDS)
 
     def place(self, inputs: Mapping[str, Any], positions: Tensor, cached: int, offset: Tensor) -> Tensor:
         """[axis, batch, token] coordinates for tokens at the text `positions`, [batch, token].
@@ -101,6 +113,8 @@ class Placer:
         grids = {kind: inputs.get(f"{name}_grid_thw") for kind, name in _KINDS.items()}
         if not has_tiles and all(each is None for each in grids.values()):
             require_text(inputs.get("position_ids"))
+            if not self._tile_side and inputs.get("inputs_embeds") is not None:
+                self.require_no_tiles()
             if isinstance(encoded, Mapping) and any(each is not None for each in encoded.values()):
                 raise Error(_NO_GRIDS)
             return {}, torch.zeros_like(positions)
