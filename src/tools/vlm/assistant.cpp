@@ -11,15 +11,6 @@
 namespace polyrope::cli {
 namespace {
 
-vlm::Model load_model(const AskFlags& flags) {
-  const auto [folder, design] = flags.load.locate_and(
-      [&](const std::filesystem::path& files) {
-        return design_for(Convention::load(files), flags.convention, flags.convention_changes);
-      },
-      [&](const std::filesystem::path& files) { vlm::check_chat(files, flags.chat); });
-  return flags.load.load(folder).with_convention(design.convention);
-}
-
 std::string_view remedy_for(const vlm::Forecast& forecast, const std::vector<vlm::Part>& parts) {
   if (forecast.visual_tokens == 0) return "give less text";
   const auto is_video = [](const vlm::Part& part) { return std::holds_alternative<vlm::Video>(part); };
@@ -30,7 +21,7 @@ std::string_view remedy_for(const vlm::Forecast& forecast, const std::vector<vlm
 }  // namespace
 
 Assistant::Assistant(const AskFlags& flags)
-    : flags_(flags), model_(load_model(flags)), chat_(model_, flags.chat) {
+    : flags_(flags), model_(flags.load_model()), chat_(model_, flags.chat) {
   limit_image_threads(flags.load.options.cpu);
 }
 

@@ -6,31 +6,6 @@
 
 namespace polyrope::cli {
 
-void SamplingFlags::add_to(CLI::App& command) {
-  command.add_option("--temperature", temperature,
-                     "0 is greedy. Default: the checkpoint's, or 0 with --json");
-  command.add_option("--top-k", top_k, "Sample among this many tokens; 0 for all");
-  command.add_option("--top-p", top_p, "Sample among the likeliest tokens that have this probability");
-  command.add_option("--min-p", min_p, "Sample among tokens with at least this share of the top probability");
-  command.add_option("--repetition-penalty", repetition_penalty, "Above 1 discourages repeats");
-  command.add_option("--presence-penalty", presence_penalty,
-                     "Lowers the logits of the answer's tokens; -2 to 2");
-  command.add_option("--frequency-penalty", frequency_penalty, "The same, once for each occurrence");
-  command.add_option("--seed", seed, "The same seed gives the same answer. Default: 0");
-}
-
-vlm::Sampling SamplingFlags::over(vlm::Sampling usual) const {
-  if (usual.temperature == 0 && (top_k || top_p || min_p || seed)) usual.temperature = 1;
-  return {.temperature = temperature.value_or(usual.temperature),
-          .top_k = top_k.value_or(usual.top_k),
-          .top_p = top_p.value_or(usual.top_p),
-          .repetition_penalty = repetition_penalty.value_or(usual.repetition_penalty),
-          .seed = seed.value_or(0),
-          .presence_penalty = presence_penalty.value_or(usual.presence_penalty),
-          .frequency_penalty = frequency_penalty.value_or(usual.frequency_penalty),
-          .min_p = min_p.value_or(usual.min_p)};
-}
-
 void AskFlags::add_to(CLI::App& program) {
   const auto add_attachment = [&](const std::string& name, Attachment::Kind kind, const std::string& help) {
     const auto note = [this, kind](const std::string& file) { attachments.push_back({kind, file}); };
@@ -49,11 +24,8 @@ void AskFlags::add_to(CLI::App& program) {
   program.add_option("--prompt", prompt, "The question");
   program.add_flag("--chat", interactive, "Read further questions from standard input, one a line");
   program.add_option("--messages", messages, "The conversation so far: a JSON list in OpenAI's form");
-  add_prompt_flags_to(program);
   program.add_option("--draw", drawing, "Write the last image here, with the answer's boxes and points");
-  sampling.add_to(program);
-  program.add_option("--convention", convention, kConventionHelp);
-  convention_changes.add_to(program);
+  add_chat_flags_to(program);
 }
 
 void AskFlags::finish() {
