@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -36,6 +37,10 @@ class Context {
   /// Calls `task(index)` for each index in [0, count) on this context's threads, and rethrows the first
   /// exception once they have stopped. A task must not use this context.
   void for_each(Index count, const std::function<void(Index)>& task);
+
+  /// Makes the work stop about once every `interval`, even inside a call, to run `pause` on the caller's
+  /// thread. That may use other contexts, or throw to abandon the call. No result changes. Empty: no pauses.
+  void pause_every(std::chrono::milliseconds interval, std::function<void()> pause);
 
   /// The scratch memory held now. It only grows.
   std::size_t scratch_bytes() const;

@@ -53,6 +53,8 @@ struct Fusion {
 /// Its tensors have one head. It is immutable, and shareable between threads.
 class Linear {
  public:
+  static constexpr Index kExactBatch = 16;
+
   Linear() = default;
   /// Copies `weights`, which has one token for each output and one channel for each input.
   Linear(Context& cpu, ConstView weights, const LinearOptions& options = {});
@@ -62,7 +64,8 @@ class Linear {
   Index outputs() const;
   std::size_t bytes() const;
 
-  /// `y` may be `x`, but must not overlap it otherwise.
+  /// `y` may be `x`, but must not overlap it otherwise. Up to kExactBatch tokens each get the bits that they
+  /// would get alone.
   void apply(Context& cpu, ConstView x, View y, const Fusion& fusion = {}) const;
   /// Reads back the weights of one output into one token of `row`, so that tied embeddings are stored once.
   /// Not for a gated projection.

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -82,6 +83,16 @@ Index SealedReader::integer(std::string_view what, Index least, Index most) {
   require(least <= value && value <= most, "it is damaged: {} is {}, outside {} to {}", what, value, least,
           most);
   return value;
+}
+
+Index SealedReader::version(Index latest) {
+  const Index found = integer("the format version", 1, std::numeric_limits<Index>::max());
+  require(found <= latest, "it has format version {}, but this release reads up to {}", found, latest);
+  return found;
+}
+
+void SealedReader::require_end() const {
+  require(left_ == 0, "it is damaged: {} bytes follow its end", left_);
 }
 
 double SealedReader::real() {

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "polyrope/types.h"
 
@@ -26,10 +27,17 @@ class SealedWriter {
   }
   void integer(std::int64_t value) { write(std::span(&value, 1)); }
   void real(double value) { write(std::span(&value, 1)); }
-  void text(std::string_view value) {
-    integer(std::ssize(value));
-    write(std::span(value));
+  /// Returns the value, for what is written only if it is set.
+  bool flag(bool value) {
+    integer(value ? 1 : 0);
+    return value;
   }
+  template <class T>
+  void list(std::span<T> values) {
+    integer(std::ssize(values));
+    write(values);
+  }
+  void text(std::string_view value) { list(std::span(value)); }
   void seal();
 
  private:
@@ -55,12 +63,22 @@ class SealedReader {
   /// A count of things that take `bytes_each` of what is left, so that it is safe to allocate for.
   Index count(std::string_view what, Index bytes_each) { return integer(what, 0, left_ / bytes_each); }
   double real();
+  bool flag() { return integer("a flag", 0, 1) == 1; }
+  template <class T>
+  std::vector<T> list() {
+    std::vector<T> values(count("a list's length", sizeof(T)));
+    read(std::span(values));
+    return values;
+  }
   std::string text(std::string_view what) {
     std::string value(count(what, 1), '\0');
     read(std::span(value));
     return value;
   }
+  /// Reads a format's version, and refuses one past `latest`.
+  Index version(Index latest);
   Index bytes_left() const { return left_; }
+  void require_end() const;
 
  private:
   void read_bytes(std::span<std::byte> bytes);

@@ -213,9 +213,7 @@ void write_state(SealedWriter& out, const KvCache::State& cache) {
 }
 
 std::unique_ptr<KvCache::State> read_state(SealedReader& in, const Convention* expected) {
-  const Index version = in.integer("the format version", 1, kAnyIndex);
-  require(version <= kFormatVersion, "it has format version {}, but this release reads up to {}", version,
-          kFormatVersion);
+  const Index version = in.version(kFormatVersion);
   const Convention stored = Convention::from_json(in.text("the convention's length"));
   const Convention& convention = expected ? *expected : stored;
   require(
@@ -251,14 +249,15 @@ std::unique_ptr<KvCache::State> read_state(SealedReader& in, const Convention* e
     require(count_tokens(layer.runs) <= coordinates.rows(),
             "it is damaged: a layer has more tokens than positions");
   }
-  require(in.bytes_left() == 0, "it is damaged: {} bytes follow the last layer", in.bytes_left());
   return cache;
 }
 
 std::unique_ptr<KvCache::State> load_cache(const std::filesystem::path& file,
                                            const Convention* expected) try {
   SealedReader in(file, kSignature, "a polyrope cache");
-  return read_state(in, expected);
+  std::unique_ptr<KvCache::State> state = read_state(in, expected);
+  in.require_end();
+  return state;
 } catch (const Error& error) {
   fail("cannot load the cache {}: {}", file.string(), error.what());
 }

@@ -52,6 +52,8 @@ void pack_band(Worker& worker, const WeightSource& weights, Projection& projecti
 
 }  // namespace
 
+static_assert(Linear::kExactBatch <= kernels::kFewRows, "more rows than that may get another kernel");
+
 struct Linear::Packed : Projection {};
 
 Linear::Linear(Context& cpu, ConstView weights, const LinearOptions& options)

@@ -18,6 +18,10 @@ void Context::for_each(Index count, const std::function<void(Index)>& task) {
   runtime_->run(count, [&](Worker&, Index index) { task(index); });
 }
 
+void Context::pause_every(std::chrono::milliseconds interval, std::function<void()> pause) {
+  runtime_->pauses = {std::move(pause), interval, std::chrono::steady_clock::now() + interval};
+}
+
 std::size_t Context::scratch_bytes() const {
   Index bytes = runtime_->packed.bytes() + runtime_->quantized.bytes() + runtime_->partials.bytes() +
                 runtime_->reordered.bytes();

@@ -18,7 +18,24 @@ Runtime::Runtime(const ContextOptions& options)
   for (int thread = 0; thread < executor_->threads(); ++thread) workers.emplace_back(options.always_onednn);
 }
 
-void Runtime::run(Index count, const void* task, void (*call)(const void*, Worker&, Index)) {
+void Runtime::run(Index count, const void* task, ErasedTask call) {
+  if (!pauses.call) return run_unpaused(count, task, call);
+  using Clock = std::chrono::steady_clock;
+  std::atomic<Index> done = 0;
+  // Each slice runs at least one task, and passes over those that would start after the pause is due.
+  const auto next_unless_due = [&](Worker& worker, Index turn) {
+    if (turn == 0 || Clock::now() < pauses.due) call(task, worker, done++);
+  };
+  while (done < count) {
+    if (Clock::now() >= pauses.due) {
+      pauses.call();
+      pauses.due = Clock::now() + pauses.interval;
+    }
+    run_unpaused(count - done, &next_unless_due, call_erased<decltype(next_unless_due)>);
+  }
+}
+
+void Runtime::run_unpaused(Index count, const void* task, ErasedTask call) {
   if (count <= 1 || threads() == 1 || serial_) {
     for (Index index = 0; index < count; ++index) call(task, workers.front(), index);
     return;

@@ -25,9 +25,7 @@ class Runtime {
   /// exception no further task starts, and it is rethrown once the others have ended.
   template <class Task>
   void run(Index count, const Task& task) {
-    run(count, &task, [](const void* erased, Worker& worker, Index index) {
-      (*static_cast<const Task*>(erased))(worker, index);
-    });
+    run(count, &task, call_erased<Task>);
   }
 
   /// While it lives, and if `small`, all tasks run on the calling thread.
@@ -56,9 +54,22 @@ class Runtime {
   Recycler lists;
   /// For the weights of each Linear that is made with this context.
   Slabs weights;
+  /// See Context::pause_every().
+  struct Pauses {
+    std::function<void()> call;
+    std::chrono::milliseconds interval;
+    std::chrono::steady_clock::time_point due;
+  } pauses;
 
  private:
-  void run(Index count, const void* task, void (*call)(const void*, Worker&, Index));
+  using ErasedTask = void (*)(const void*, Worker&, Index);
+
+  template <class Task>
+  static void call_erased(const void* task, Worker& worker, Index index) {
+    (*static_cast<const Task*>(task))(worker, index);
+  }
+  void run(Index count, const void* task, ErasedTask call);
+  void run_unpaused(Index count, const void* task, ErasedTask call);
 
   std::shared_ptr<Executor> executor_;
   bool serial_ = false;

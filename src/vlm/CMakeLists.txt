@@ -1,7 +1,7 @@
 add_library(polyrope_vlm)
 add_library(polyrope::vlm ALIAS polyrope_vlm)
 polyrope_defaults(polyrope_vlm)
-polyrope_folders(polyrope_vlm . layers models)
+polyrope_folders(polyrope_vlm . engine layers models)
 polyrope_build_lightly(polyrope_vlm)
 polyrope_kernels(polyrope_vlm logits.cpp)
 

@@ -94,9 +94,7 @@ void DecoderState::recur(Context& cpu, Index layer, const DeltaNet& weights, Ind
     const auto copy = copies_.upper_bound(slot);
     const bool copies = copy != copies_.end() && copy->first <= end_slot;
     const Span rows = moved({slot, copies ? copy->first : end_slot}, -first_slot);
-    gated_delta_net(cpu, weights,
-                    {in.qkv.tokens(rows), in.z.tokens(rows), in.b.tokens(rows), in.a.tokens(rows)}, state,
-                    out.tokens(rows));
+    gated_delta_net(cpu, weights, tokens_of(in, rows), state, out.tokens(rows));
     if (copies) std::ranges::copy(state, copy->second->data() + places_[layer]);
     slot += rows.size();
   }

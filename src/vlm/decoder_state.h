@@ -10,6 +10,10 @@
 
 namespace polyrope::vlm {
 
+inline DeltaNetInputs tokens_of(const DeltaNetInputs& in, Span rows) {
+  return {in.qkv.tokens(rows), in.z.tokens(rows), in.b.tokens(rows), in.a.tokens(rows)};
+}
+
 /// What the decoder's layers remember of one sequence: keys and values, and the states of recurrent layers.
 /// Those cannot be cut back, so it keeps copies of them at some slots.
 class DecoderState {

@@ -35,9 +35,9 @@ std::vector<const Picture*> EncodedImages::missing(std::span<const Prompt> promp
 }
 
 Index EncodedImages::encode(Context& cpu, const Model& model, std::span<const Prompt> prompts, Type precision,
-                            const Progress& progress) {
+                            Packing packing, const Progress& progress) {
   // Enough to fill the threads and to share each pass over the weights. More would only take memory.
-  constexpr Index kPackedPatches = 2304;
+  const Index most_patches = packing == Packing::kEachAlone ? 0 : 2304;
   const PictureSettings& settings = model.convention().pictures;
   const auto patches_of = [&](const Picture* image) {
     return (image->frames[0].size() / settings.patch).area();
@@ -46,7 +46,7 @@ Index EncodedImages::encode(Context& cpu, const Model& model, std::span<const Pr
   Index done = 0;
   for (auto first = images.begin(), end = first; first != images.end(); first = end) {
     for (Index patches = patches_of(*end++);
-         end != images.end() && patches + patches_of(*end) <= kPackedPatches;)
+         end != images.end() && patches + patches_of(*end) <= most_patches;)
       patches += patches_of(*end++);
     const VisionEncoder& encoder = *Model::Parts::of(model).encoder;
     std::vector<Features> encoded = encoder.encode(cpu, {first, end}, precision, [&] {

@@ -26,6 +26,15 @@ struct Model::Parts {
   std::string identity;
   ContextOptions cpu;
 
+  /// Those that the checkpoint's settings say end an answer.
+  std::vector<TokenId> stop_tokens() const {
+    std::vector<TokenId> stops = architecture.stop_tokens;
+    const auto name = template_files.special_tokens.find("eos_token");
+    if (name == template_files.special_tokens.end()) return stops;
+    if (const std::optional<TokenId> end = tokenizer.added_token(name->second)) stops.push_back(*end);
+    return stops;
+  }
+
   /// The default type of attention and of the KV cache.
   Type usual_type() const { return precision == Type::kF32 ? Type::kF32 : Type::kBf16; }
 };

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <opencv2/core/mat.hpp>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "polyrope/error.h"
 #include "polyrope/selection.h"
 #include "polyrope/video.h"
 #include "polyrope/vlm/marks.h"
@@ -18,10 +20,12 @@
 
 namespace polyrope::vlm {
 
-/// A video file, or a folder of frames.
+/// A video file, a folder of frames, or a file's bytes.
 struct Video {
   std::filesystem::path source;
   VideoOptions options;
+  /// If set, these are read in place of `source`.
+  std::shared_ptr<const std::string> bytes;
 };
 
 /// An image with its elements. They give Answer::element, and change what the model reads only under
@@ -62,6 +66,16 @@ struct AnswerOptions {
   std::function<bool()> should_stop;
   /// Variables for the chat template, as a JSON object: R"({"enable_thinking": false})".
   std::string template_variables;
+  /// The answer ends before the first of these that it spells. Neither `on_text` nor the text gets it.
+  std::vector<std::string> stop;
+  /// Asked on the caller's thread several times a second, also while an image is encoded. True abandons the
+  /// work, and the call throws Cancelled.
+  std::function<bool()> cancelled;
+};
+
+class Cancelled : public Error {
+ public:
+  Cancelled() : Error("the request was cancelled") {}
 };
 
 struct Answer {
@@ -71,6 +85,8 @@ struct Answer {
   std::vector<double> logprobs;
   /// False if max_tokens or should_stop cut it short.
   bool finished = false;
+  /// The one of AnswerOptions::stop that ended it, if any. `ids` go on to its last character.
+  std::string stop_string;
   /// Its boxes and points, on the conversation's latest image.
   std::vector<Mark> marks;
   /// If that image is a Screenshot: what takes a click at the first of `marks`, or else the element that the

@@ -25,6 +25,8 @@ struct ChatOptions {
   std::size_t state_budget = kDefaultStateBudget;
 };
 
+struct Conversation;
+
 /// A conversation. Each turn renders all of its messages with the chat template, and the KV cache keeps the
 /// prefix that has not changed. It has one caller at a time.
 class Chat {
@@ -38,7 +40,8 @@ class Chat {
   /// Adds the user's turn and the model's answer. A failed call leaves the conversation as it was.
   Answer ask(const std::vector<Part>& question, const AnswerOptions& options = {});
   /// Answers each question as the next turn, and adds none of them to the conversation. Their images are
-  /// encoded first, in packed batches, so Answer::encoded_pictures and its timings leave that out.
+  /// encoded first, in packed batches, which Answer::encoded_pictures leaves out. Several answers are
+  /// generated together, so `on_text` gets each one whole.
   std::vector<Answer> ask_each(const std::vector<std::vector<Part>>& questions,
                                const AnswerOptions& options = {});
   /// As ask(), with no new question: it answers the messages that restart() was given.
@@ -46,19 +49,22 @@ class Chat {
   /// Starts a new conversation, from these messages. What it has in common with the last one is still reused.
   void restart(std::vector<Message> messages = {});
 
+  /// Writes the conversation with its images and all that the model has read of it, and replaces `file`
+  /// atomically. It needs an answer to have been given since restart().
+  void save(const std::filesystem::path& file) const;
+  /// Carries on from such a file, with nothing encoded or read again. Refuses what Session::load() does.
+  static Chat load(const std::filesystem::path& file, const Model& model, ChatOptions options = {});
+
   const Session& session() const { return session_; }
   /// Reading another prompt with it leaves the conversation as it is.
   Session& session() { return session_; }
 
  private:
-  struct Conversation;
-  struct Question;
-
-  Question write(const std::vector<Part>& question, const AnswerOptions& options) const;
-  Answer answer(const Question& question, const AnswerOptions& options);
-  Answer take_turn(Question question, const AnswerOptions& options);
+  Answer take_turn(const std::vector<Part>& question, const AnswerOptions& options);
 
   std::unique_ptr<Conversation> conversation_;
+  /// From restart(). Their images are prepared under the options of the next answer.
+  std::vector<Message> waiting_;
   Session session_;
 };
 

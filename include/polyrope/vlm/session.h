@@ -33,6 +33,8 @@ struct ReadOptions {
   std::function<void(Index layer, Span slots, const Qkv&)> observe;
   /// Receives the logits from which each scored token was predicted, with that token's slot.
   std::function<void(Index slot, std::span<const float>)> observe_logits;
+  /// As in AnswerOptions.
+  std::function<bool()> cancelled;
 };
 
 /// What the model expected of a token, given those before it.
@@ -74,11 +76,15 @@ class Session {
   Reading read(const Prompt& prompt, const ReadOptions& options = {});
   /// Encodes the images of prompts that will be read later, with small ones packed into batches. They are
   /// kept until then, or until the next call. Returns how many were new.
-  Index encode(std::span<const Prompt> prompts, const Progress& progress = {});
+  Index encode(std::span<const Prompt> prompts, const Progress& progress = {},
+               const std::function<bool()>& cancelled = {});
   /// What read() would have to do. Before the first long prompt, it times a small sample of the work.
   Forecast forecast(const Prompt& prompt);
   /// Carries on with one more token.
   void append(TokenId id);
+  /// The same for several sessions of one model, in one pass over its weights. Each gets the bits that it
+  /// would get alone.
+  static void append_each(std::span<Session* const> sessions, std::span<const TokenId> ids);
 
   /// Of the token after the prompt.
   std::span<const float> logits() const;
@@ -97,8 +103,10 @@ class Session {
   static Session load(const std::filesystem::path& file, const Model& model,
                       const SessionOptions& options = {});
 
- private:
+  /// Internal.
   struct State;
+
+ private:
   std::unique_ptr<State> state_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/require.h"
+#include "vlm/cancelling.h"
 #include "vlm/chat/json_values.h"
 #include "vlm/model_parts.h"
 
@@ -25,22 +26,34 @@ jinja::Dict template_fields(std::string_view json) {
 
 }  // namespace
 
-Turn turn_of(const Message& message, const Model& model, const AnswerOptions& options) {
-  Turn turn{.role = message.role, .form = Turn::kAbsent, .fields = template_fields(message.fields)};
+Turn empty_turn(std::string role, std::string fields_json) {
+  return {.role = std::move(role),
+          .form = Turn::kAbsent,
+          .fields = template_fields(fields_json),
+          .fields_json = std::move(fields_json)};
+}
+
+Turn turn_of(const Message& message, const Model& model, const AnswerOptions& options, ContextRoom& room) {
+  Turn turn = empty_turn(message.role, message.fields);
+  const auto add_text = [&](std::string_view text) {
+    room.take(text, model.tokenizer());
+    turn.content.emplace_back(jinja::from_utf8(text, jinja::kUntrusted));
+  };
+  room.take(1);  // every template marks a turn somehow
   if (const auto* text = std::get_if<std::string>(&message.content)) {
     turn.form = Turn::kString;
-    turn.content.emplace_back(jinja::from_utf8(*text, jinja::kUntrusted));
+    add_text(*text);
   } else if (const auto* parts = std::get_if<std::vector<Part>>(&message.content)) {
     turn.form = Turn::kList;
     for (const Part& part : *parts) {
       if (const auto* words = std::get_if<std::string>(&part)) {
-        turn.content.emplace_back(jinja::from_utf8(*words, jinja::kUntrusted));
+        add_text(*words);
       } else {
+        throw_if(options.cancelled);
         const auto media = std::make_shared<const Media>(prepare_media(model, part, options));
+        room.take(media->visual_tokens);
         turn.content.emplace_back(media);
-        if (media->description.empty()) continue;
-        const std::string listed = "The text on the screen:\n" + media->description + "\n\n";
-        turn.content.emplace_back(jinja::from_utf8(listed, jinja::kUntrusted));
+        if (!media->description.empty()) add_text("The text on the screen:\n" + media->description + "\n\n");
       }
     }
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "polyrope/vlm/messages.h"
+#include "vlm/chat/context_room.h"
 #include "vlm/chat/jinja/value.h"
 #include "vlm/chat/media.h"
 
@@ -31,11 +32,14 @@ struct Turn {
   std::string role;
   Form form = kEither;
   std::vector<Piece> content;
-  /// The message's other keys.
+  /// The message's other keys, for the template and as they were given.
   jinja::Dict fields;
+  std::string fields_json;
 };
 
-Turn turn_of(const Message& message, const Model& model, const AnswerOptions& options);
+/// A turn without content.
+Turn empty_turn(std::string role, std::string fields_json);
+Turn turn_of(const Message& message, const Model& model, const AnswerOptions& options, ContextRoom& room);
 
 /// The model's own answer. A special token that it generated stays that token, unless it is a placeholder.
 Turn turn_of_answer(std::span<const TokenId> ids, const Model& model);

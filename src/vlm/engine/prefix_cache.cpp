@@ -1,0 +1,111 @@
+#include "vlm/engine/prefix_cache.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "vlm/parting_slots.h"
+
+namespace polyrope::vlm {
+namespace {
+
+/// Each prompt is compared with all of them.
+constexpr std::size_t kMostEntries = 64;
+
+std::size_t bytes_of(const SequenceState& sequence) {
+  const Prompt& prompt = sequence.prompt;
+  std::size_t bytes = sequence.history.cache().bytes() + sequence.history.recurrent_bytes() +
+                      sequence.logits.size() * sizeof(float) +
+                      2 * prompt.sequence().coordinates().size() * sizeof(double);  // the cache has them too
+  for (const Picture& image : prompt.pictures()) {
+    for (const cv::Mat& frame : image.frames) bytes += frame.total() * frame.elemSize();
+  }
+  for (const auto& features : sequence.images.features | std::views::values) {
+    for (const TokenMatrix<>& level : *features) bytes += level.size() * sizeof(float);
+  }
+  return bytes;
+}
+
+/// Each slot moved back to the end of a pass, if there is one before it.
+std::vector<Index> at_pass_ends(std::span<const Index> slots, std::span<const Index> pass_ends) {
+  std::vector<Index> ends;
+  for (const Index slot : slots) {
+    const auto later = std::ranges::upper_bound(pass_ends, slot);
+    if (later != pass_ends.begin()) ends.push_back(later[-1]);
+  }
+  return ends;
+}
+
+}  // namespace
+
+Index PrefixCache::Entry::shared_with(const Prompt& next, std::span<const Index> next_ends) const {
+  // The last pass must run, as it gives the logits.
+  const auto parted = std::ranges::mismatch(pass_ends, next_ends.first(next_ends.size() - 1)).in1;
+  const Index common = parted == pass_ends.begin() ? 0 : sequence.prompt.common_prefix(next);
+  for (const Index end : std::span(pass_ends.begin(), parted) | std::views::reverse) {
+    if (end <= common && sequence.history.resumable(end) == end) return end;
+  }
+  return 0;
+}
+
+PrefixCache::Match PrefixCache::best_match(const Prompt& prompt, std::span<const Index> pass_ends) const {
+  Match best;
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    if (const Index tokens = entry->shared_with(prompt, pass_ends); tokens > best.tokens)
+      best = {entry, tokens};
+  }
+  return best;
+}
+
+EncodedImages PrefixCache::images_for(const Prompt& prompt) const {
+  EncodedImages found;
+  for (const Picture& image : prompt.pictures()) {
+    for (const Entry& entry : entries_) {
+      const auto& features = entry.sequence.images.features;
+      if (const auto own = features.find(image.digest); own != features.end()) found.features.insert(*own);
+    }
+  }
+  return found;
+}
+
+Index PrefixCache::work_left(const Prompt& prompt, std::span<const Index> pass_ends) const {
+  Index work = prompt.tokens() - best_match(prompt, pass_ends).tokens;
+  for (const Picture* image : images_for(prompt).missing({&prompt, 1}))
+    work += image->encoder_rows(model_.convention().pictures);
+  return work;
+}
+
+SequenceState PrefixCache::start(const Prompt& prompt, std::span<const Index> pass_ends) {
+  const Match match = best_match(prompt, pass_ends);
+  if (match.tokens > 0) entries_.splice(entries_.begin(), entries_, match.entry);
+  SequenceState sequence =
+      match.tokens > 0 ? match.entry->sequence.fork() : SequenceState::empty(model_, options_);
+  const Index parted = entries_.empty() ? 0 : entries_.front().sequence.prompt.common_prefix(prompt);
+  sequence.turn_to(prompt, match.tokens);
+  sequence.images = images_for(prompt);
+  if (sequence.history.is_recurrent() && budget_ > 0)
+    sequence.history.plan_copies(at_pass_ends(parting_slots(prompt, model_, parted), pass_ends));
+  return sequence;
+}
+
+void PrefixCache::keep(const SequenceState& sequence, std::vector<Index> pass_ends) {
+  const std::size_t bytes = bytes_of(sequence);
+  if (bytes > budget_) return;
+  Entry fresh{sequence.fork(), std::move(pass_ends), bytes};
+  // An entry is of no more use if this one has its images, and all that it could give its own prompt.
+  entries_.remove_if([&](const Entry& old) {
+    const auto digests = [](const Entry& entry) { return entry.sequence.images.features | std::views::keys; };
+    return fresh.shared_with(old.sequence.prompt, old.pass_ends) >=
+               old.shared_with(old.sequence.prompt, old.pass_ends) &&
+           std::ranges::includes(digests(fresh), digests(old));
+  });
+  entries_.push_front(std::move(fresh));
+
+  bytes_ = 0;
+  auto end = entries_.begin();
+  for (std::size_t count = 0; end != entries_.end() && count < kMostEntries && bytes_ + end->bytes <= budget_;
+       ++count)
+    bytes_ += (end++)->bytes;
+  entries_.erase(end, entries_.end());
+}
+
+}  // namespace polyrope::vlm
