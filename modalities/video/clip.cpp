@@ -15,7 +15,7 @@ namespace {
 // The bounds of qwen-vl-utils, in tokens. The total is 90% of a context of 128,000. It shrinks a frame only
 // so far.
 constexpr Index kMaxFrameTokens = 768;
-constexpr double kTotalTokens = 115'200;
+constexpr double kTotalTokens = VideoOptions::kDefaultTotalTokens;
 constexpr double kMinBudgetedFrameTokens = 1.05 * 128;
 
 void validate_options(const VideoOptions& options) {
@@ -27,6 +27,8 @@ void validate_options(const VideoOptions& options) {
   require_positive("folder_fps", options.folder_fps);
   require_positive("max_pixels", options.max_pixels);
   require_positive("total_tokens", options.total_tokens);
+  require_positive("max_source_pixels", options.max_source_pixels);
+  require_positive("max_decoded_pixels", options.max_decoded_pixels);
 }
 
 /// A tile cannot shrink, so there the token budget bounds the number of frames.
@@ -67,8 +69,17 @@ cv::Size resized_size(cv::Size original, Index frames, PictureSettings settings,
 }  // namespace
 
 VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings& settings,
-                     const VideoOptions& options)
-    : path_(source), settings_(settings) {
+                     const VideoOptions& options, const Poll& poll)
+    : VideoClip(source, nullptr, settings, options, poll) {}
+
+VideoClip::VideoClip(std::shared_ptr<const std::string> bytes, const PictureSettings& settings,
+                     const VideoOptions& options, const Poll& poll)
+    : VideoClip({}, bytes ? std::move(bytes) : std::make_shared<const std::string>(), settings, options,
+                poll) {}
+
+VideoClip::VideoClip(std::filesystem::path source, std::shared_ptr<const std::string> bytes,
+                     const PictureSettings& settings, const VideoOptions& options, const Poll& poll)
+    : path_(std::move(source)), settings_(settings), options_(options) {
   settings.validate();
   validate_options(options);
   settings_.split_into_tiles = false;  // a frame is never tiled
@@ -76,8 +87,12 @@ VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings&
   const Index max_frames = most_frames(settings, options), step = settings.temporal_patch;
 
   std::error_code unreadable;
-  const bool folder = is_directory(source, unreadable);
-  source_ = folder ? open_frame_folder(source, options.folder_fps.value_or(fps)) : open_video_file(source);
+  const bool folder = is_directory(path_, unreadable);
+  const std::filesystem::path name = bytes ? "the video" : path_;
+  source_ = DecodeGuard::over(options, poll, [&](DecodeGuard& guard) {
+    return folder ? open_frame_folder(path_, options.folder_fps.value_or(fps), guard)
+                  : open_video_file(name, bytes, guard);
+  });
   const Timeline& timeline = source_->timeline();
   const bool all = folder && !options.folder_fps && timeline.frames() <= max_frames / step * step;
   const std::vector<SampledFrame> sampled = all ? sample_all(timeline, step)
@@ -90,22 +105,25 @@ VideoClip::VideoClip(const std::filesystem::path& source, const PictureSettings&
     step_seconds_.push_back((sampled[first].seconds + sampled[first + step - 1].seconds) / 2);
   }
   duration_ = all ? static_cast<double>(frames_.size()) / fps : timeline.duration;
-  size_ = naming_file(source,
+  size_ = naming_file(name,
                       [&] { return resized_size(source_->size(), std::ssize(frames_), settings, options); });
   grid_ = grid_of(size_, settings, std::ssize(frames_));
 }
 
-VideoDamage VideoClip::for_each_step(const std::function<void(std::span<const cv::Mat>)>& visit) const {
+VideoDamage VideoClip::for_each_step(const std::function<void(std::span<const cv::Mat>)>& visit,
+                                     const Poll& poll) const {
   const auto resize = [&](const cv::Mat& frame) {
     return settings_.sizing == Sizing::kTiles ? cut_tiles(frame, settings_).overview : resample(frame, size_);
   };
   std::vector<cv::Mat> step;
-  return damage_with(source_->read(frames_, resize, [&](const cv::Mat& frame) {
+  const auto collect = [&](const cv::Mat& frame) {
     step.push_back(frame.clone());  // a visitor may draw on a frame that comes again
     if (std::ssize(step) < settings_.temporal_patch) return;
     visit(step);
     step.clear();
-  }));
+  };
+  return damage_with(DecodeGuard::over(
+      options_, poll, [&](DecodeGuard& guard) { return source_->read(frames_, resize, collect, guard); }));
 }
 
 VideoDamage VideoClip::damage_with(Index damaged_frames) const {
@@ -117,7 +135,7 @@ VideoDamage VideoClip::damage_with(Index damaged_frames) const {
 
   const int decimals = lost_time && lost < 0.1 ? 2 : 1;
   damage.warning =
-      fmt::format("{}: the video is {}; {:.{}f} s", path_.string(),
+      fmt::format("{}the video is {}; {:.{}f} s", path_.empty() ? "" : path_.string() + ": ",
                   damage.cut_short ? "damaged and cut short" : "damaged", damage.used_seconds, decimals);
   if (lost_time) damage.warning += fmt::format(" of its {:.{}f} s", damage.total_seconds, decimals);
   damage.warning += " were used";

@@ -13,14 +13,16 @@ constexpr int kMaxDecodeFailures = 64;
 
 }  // namespace
 
-Decoder::Decoder(const AVCodecParameters& codec, int reordering, int threads, Receiver receive)
-    : receive_(std::move(receive)) {
+Decoder::Decoder(const AVCodecParameters& codec, int reordering, int threads, DecodeGuard& guard,
+                 Receiver receive)
+    : guard_(guard), receive_(std::move(receive)) {
   const AVCodec* implementation = avcodec_find_decoder(codec.codec_id);
   require(implementation != nullptr, "FFmpeg has no decoder for its video codec ({}); convert it to H.264",
           avcodec_get_name(codec.codec_id));
   context_.reset(libav::allocated(avcodec_alloc_context3(implementation)));
   libav::watch_log(*context_, complained_);
   context_->thread_count = threads;
+  context_->max_pixels = guard.max_padded_pixels();
   if (avcodec_parameters_to_context(context_.get(), &codec) < 0) throw std::bad_alloc();
   context_->has_b_frames = std::max(context_->has_b_frames, reordering);
   require(avcodec_open2(context_.get(), implementation, nullptr) >= 0,
@@ -29,6 +31,7 @@ Decoder::Decoder(const AVCodecParameters& codec, int reordering, int threads, Re
 }
 
 void Decoder::send(const AVPacket& packet, Index number) {
+  guard_.spend(1, {context_->width, context_->height});
   const libav::Packet numbered(libav::allocated(av_packet_clone(&packet)));
   numbered->pts = numbered->dts = number;
   numbered->flags &= ~AV_PKT_FLAG_DISCARD;  // the caller decides what is shown
@@ -44,12 +47,15 @@ void Decoder::decode(const AVPacket* packet) {
   int status = avcodec_send_packet(context_.get(), packet);
   for (int failures = 0;
        status != AVERROR(EAGAIN) && status != AVERROR_EOF && failures < kMaxDecodeFailures;) {
+    guard_.poll();
     if (status == AVERROR(ENOMEM)) throw std::bad_alloc();
     failed_ |= status < 0;
     failures = status < 0 ? failures + 1 : 0;
     libav::Frame frame(libav::allocated(av_frame_alloc()));
     status = avcodec_receive_frame(context_.get(), frame.get());
-    if (status >= 0) receive_(std::move(frame));
+    if (status < 0) continue;
+    guard_.check_frame({frame->width, frame->height});
+    receive_(std::move(frame));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "polyrope/types.h"
+#include "video/decode_guard.h"
 #include "video/libav.h"
 
 namespace polyrope {
@@ -17,7 +18,7 @@ class Decoder {
 
   /// It holds back at least `reordering` frames. Where an H.264 header does not say how many it must, FFmpeg
   /// would learn that only by losing a frame.
-  Decoder(const AVCodecParameters& codec, int reordering, int threads, Receiver receive);
+  Decoder(const AVCodecParameters& codec, int reordering, int threads, DecodeGuard& guard, Receiver receive);
 
   void send(const AVPacket& packet, Index number);
   /// Gives the frames that it still holds. The next packet must be a key frame.
@@ -34,6 +35,7 @@ class Decoder {
   void decode(const AVPacket* packet);
 
   libav::QuietLog quiet_;
+  DecodeGuard& guard_;
   Receiver receive_;
   bool failed_ = false;
   std::atomic<bool> complained_ = false;

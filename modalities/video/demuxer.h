@@ -7,9 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/descriptor.h"
 #include "polyrope/types.h"
+#include "video/decode_guard.h"
 #include "video/libav.h"
+#include "video/video_bytes.h"
 
 namespace polyrope {
 
@@ -18,12 +19,12 @@ namespace polyrope {
 class Demuxer {
  public:
   /// Several demuxers may share one file.
-  explicit Demuxer(const Descriptor& file);
+  Demuxer(const VideoBytes& file, const DecodeGuard& guard);
   Demuxer(const Demuxer&) = delete;
   Demuxer& operator=(const Demuxer&) = delete;
 
   /// Null at the end. It carries on past damage, and its timestamps never wrap.
-  libav::Packet next();
+  libav::Packet next(DecodeGuard& guard);
 
   const AVFormatContext& container() const { return *container_; }
   const AVStream& stream() const { return *stream_; }
@@ -37,16 +38,21 @@ class Demuxer {
   const std::vector<std::int64_t>& error_offsets() const { return error_offsets_; }
 
  private:
+  const AVInputFormat* probe_untrusted(const std::string& bytes);
+  void find_streams(const DecodeGuard& guard);
+  void count_untrusted(const AVPacket& packet);
   void unwrap_clock(AVPacket& packet);
   static int read_bytes(void* self, std::uint8_t* bytes, int count);
   static std::int64_t seek(void* self, std::int64_t offset, int whence);
   static void free_input(AVIOContext** input);
 
-  const Descriptor& file_;
+  const VideoBytes& file_;
   std::vector<Span> holes_;
   std::int64_t offset_ = 0;
   int read_errno_ = 0;
   std::int64_t packets_end_ = 0;
+  Index packets_ = 0;
+  Index packet_bytes_ = 0;
   std::optional<std::int64_t> clock_;  // the latest timestamp
   std::set<double> other_streams_slots_;
   std::vector<std::int64_t> error_offsets_;

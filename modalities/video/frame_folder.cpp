@@ -31,18 +31,21 @@ std::vector<std::filesystem::path> images_in(const std::filesystem::path& folder
 
 class FrameFolder : public FrameSource {
  public:
-  FrameFolder(const std::filesystem::path& folder, double fps)
+  FrameFolder(const std::filesystem::path& folder, double fps, const DecodeGuard& guard)
       : files_(images_in(folder)),
         timeline_(Timeline::constant_rate(std::ssize(files_), fps)),
-        size_(read_image(files_[0]).size()) {}
+        size_(read_image(files_[0], {.max_pixels = guard.max_frame_pixels()}).size()) {}
 
   const Timeline& timeline() const override { return timeline_; }
   cv::Size size() const override { return size_; }
   VideoDamage damage() const override { return {timeline_.duration, timeline_.duration}; }
 
-  Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit) const override {
+  Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit,
+             DecodeGuard& guard) const override {
+    guard.spend(std::ssize(frames), size_);
     for (const Index frame : frames) {
-      const cv::Mat image = read_image(files_[frame]);
+      guard.poll();
+      const cv::Mat image = read_image(files_[frame], {.max_pixels = guard.max_frame_pixels()});
       require(image.size() == size_, "{}: frame {} is {}x{}, but the first is {}x{}", files_[frame].string(),
               frame, image.cols, image.rows, size_.width, size_.height);
       visit(resize(image));
@@ -58,8 +61,9 @@ class FrameFolder : public FrameSource {
 
 }  // namespace
 
-std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& folder, double fps) {
-  return std::make_unique<FrameFolder>(folder, fps);
+std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& folder, double fps,
+                                               const DecodeGuard& guard) {
+  return std::make_unique<FrameFolder>(folder, fps, guard);
 }
 
 }  // namespace polyrope

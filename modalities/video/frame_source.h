@@ -7,6 +7,7 @@
 #include <span>
 
 #include "polyrope/video.h"
+#include "video/decode_guard.h"
 #include "video/timeline.h"
 
 namespace polyrope {
@@ -26,13 +27,20 @@ class FrameSource {
   virtual VideoDamage damage() const = 0;
   /// Gives `visit` the frames in turn, on this thread, after `resize`, which may run on others. `frames`
   /// never falls, but may repeat. Returns how many of them decoding found damaged.
-  virtual Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit) const = 0;
+  virtual Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit,
+                     DecodeGuard& guard) const = 0;
 };
 
-std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& file);
-/// FFmpeg 5 cannot decode these. Returns null if the file is no WebP.
-std::unique_ptr<FrameSource> open_webp_animation(const std::filesystem::path& file);
+/// With `bytes`, `file` is only what messages call them.
+std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& file,
+                                             const std::shared_ptr<const std::string>& bytes,
+                                             DecodeGuard& guard);
+/// The same for what FFmpeg 5 cannot decode. Returns null if it is no WebP.
+std::unique_ptr<FrameSource> open_webp_animation(const std::filesystem::path& file,
+                                                 const std::shared_ptr<const std::string>& bytes,
+                                                 const DecodeGuard& guard);
 /// The images are in the order of their names, with numbers compared by value, and `1 / fps` seconds apart.
-std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& folder, double fps);
+std::unique_ptr<FrameSource> open_frame_folder(const std::filesystem::path& folder, double fps,
+                                               const DecodeGuard& guard);
 
 }  // namespace polyrope

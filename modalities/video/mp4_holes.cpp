@@ -17,9 +17,9 @@ constexpr std::string_view kFragmentSignature{"moof\0\0\0\x10mfhd", 12};
 constexpr Index kMaxMoofBytes = 1 << 26;
 
 /// Fewer than `count` at the end of the file.
-std::string bytes_from(const Descriptor& file, Index offset, Index count) {
+std::string bytes_from(const VideoBytes& file, Index offset, Index count) {
   std::string bytes(count, '\0');
-  bytes.resize(std::max<ssize_t>(pread(file.number(), bytes.data(), bytes.size(), offset), 0));
+  bytes.resize(std::max<Index>(file.read(offset, bytes.data(), count), 0));
   return bytes;
 }
 
@@ -66,7 +66,7 @@ bool is_whole_fragment(std::string_view moof, Index file_size) {
   return true;
 }
 
-std::optional<Index> next_fragment(const Descriptor& file, Index from) {
+std::optional<Index> next_fragment(const VideoBytes& file, Index from) {
   constexpr Index kChunk = 1 << 16;
   for (;; from += kChunk) {
     const std::string bytes = bytes_from(file, from + 4, kChunk + std::ssize(kFragmentSignature));
@@ -78,10 +78,10 @@ std::optional<Index> next_fragment(const Descriptor& file, Index from) {
 
 }  // namespace
 
-std::vector<Span> find_mp4_holes(const Descriptor& file) {
+std::vector<Span> find_mp4_holes(const VideoBytes& file) {
   std::vector<Span> holes;
   if (bytes_from(file, 4, 4) != "ftyp") return holes;
-  const Index file_size = lseek(file.number(), 0, SEEK_END);
+  const Index file_size = file.size();
   for (Index offset = 0;;) {
     const std::string header = bytes_from(file, offset, kLongHeaderBytes);
     if (std::ssize(header) < kLongHeaderBytes) return holes;
@@ -97,6 +97,23 @@ std::vector<Span> find_mp4_holes(const Descriptor& file) {
     holes.push_back({offset, fragment.value_or(file_size)});
     offset = holes.back().end;
   }
+}
+
+// FFmpeg takes a table at any depth and in boxes of several names, so this searches all but the media data.
+Index stated_mp4_samples(std::string_view file) {
+  Index samples = 0;
+  while (!file.empty()) {
+    const std::optional<Index> size = box_size(file, std::ssize(file));
+    const std::string_view box = file.substr(0, size.value_or(std::ssize(file)));
+    file.remove_prefix(box.size());
+    if (box.size() < 8 || box.substr(4, 4) == "mdat") continue;
+    for (const auto& [type, count_at] : {std::pair{"stsz", 12}, {"trun", 8}}) {
+      for (std::size_t at = box.find(type); at < box.size(); at = box.find(type, at + 1)) {
+        samples += big_endian(box.substr(std::min(at + count_at, box.size()), 4));
+      }
+    }
+  }
+  return samples;
 }
 
 void bridge_mp4_holes(std::span<const Span> holes, Index offset, std::span<std::uint8_t> bytes) {

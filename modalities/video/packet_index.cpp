@@ -84,8 +84,8 @@ class Indexer {
  public:
   Indexer(Demuxer& demuxer, PacketIndex& index) : demuxer_(demuxer), index_(index), packets_(index.packets) {}
 
-  void run() {
-    read_packets();
+  void run(DecodeGuard& guard) {
+    read_packets(guard);
     mark_losses();
     if (demuxer_.format() == "mpegts" || demuxer_.format() == "mpeg") explain_gaps();
     time_packets();
@@ -96,14 +96,14 @@ class Indexer {
 
  private:
   /// The first frame that decodes gives the size, the decoder's delay, and where the video really starts.
-  void read_packets() {
+  void read_packets(DecodeGuard& guard) {
     const AVCodecParameters& codec = *demuxer_.stream().codecpar;
     libav::Frame& first = index_.first_frame;
-    Decoder decoder(codec, 0, 1, [&](libav::Frame frame) {
+    Decoder decoder(codec, 0, 1, guard, [&](libav::Frame frame) {
       if (!first) first = std::move(frame);
     });
     const std::vector<double> rates = stated_rates(demuxer_.stream());
-    while (const libav::Packet packet = demuxer_.next()) {
+    while (const libav::Packet packet = demuxer_.next(guard)) {
       Stamp& stamp = stamps_.emplace_back(stamp_of(*packet, demuxer_.stream()));
       if (stamp.duration <= 0) stamp.duration = 1 / (rates.empty() ? kUnstatedFps : rates[0]);
       packets_.push_back({packet_traits(*packet, codec)});
@@ -111,7 +111,10 @@ class Indexer {
     }
     const bool reorders = decoder.reorders() || codec.video_delay > 0;
     if (!first) decoder.drain();
-    require(first != nullptr, "this is not a video that can be decoded: none of its frames is readable");
+    require(first != nullptr,
+            "this is not a video that can be decoded: none of its frames is readable, or within the limit of "
+            "{} pixels",
+            guard.max_frame_pixels());
 
     first_packet_ = std::clamp<Index>(first->pts, 0, std::ssize(packets_) - 1);
     index_.decoder_delay =
@@ -305,6 +308,6 @@ class Indexer {
 
 }  // namespace
 
-PacketIndex::PacketIndex(Demuxer& demuxer) { Indexer(demuxer, *this).run(); }
+PacketIndex::PacketIndex(Demuxer& demuxer, DecodeGuard& guard) { Indexer(demuxer, *this).run(guard); }
 
 }  // namespace polyrope

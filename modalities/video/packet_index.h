@@ -26,7 +26,7 @@ struct PacketIndex {
   };
 
   /// Throws if no frame can be decoded.
-  explicit PacketIndex(Demuxer& demuxer);
+  PacketIndex(Demuxer& demuxer, DecodeGuard& guard);
 
   std::vector<Entry> packets;
   /// Each frame's packet.

@@ -132,11 +132,11 @@ std::vector<FrameRun> plan_runs(const PacketIndex& index, std::span<const Index>
 }
 
 DecodedRun decode_run(const FrameRun& run, std::span<const libav::Packet> packets, const PacketIndex& index,
-                      const AVCodecParameters& codec, int threads,
+                      const AVCodecParameters& codec, int threads, DecodeGuard& guard,
                       const std::function<cv::Mat(const AVFrame&)>& convert) {
   FramePicker picker(run, index, convert);
   bool started = false;
-  Decoder decoder(codec, index.reordering, threads, [&](libav::Frame frame) {
+  Decoder decoder(codec, index.reordering, threads, guard, [&](libav::Frame frame) {
     if (started) picker.offer(std::move(frame), decoder.failed());
   });
   for (std::size_t at = 0; at < packets.size(); ++at) {
@@ -151,7 +151,7 @@ DecodedRun decode_run(const FrameRun& run, std::span<const libav::Packet> packet
   // On several threads, FFmpeg conceals errors differently from run to run, and may not report them.
   const bool repeatable =
       threads == 1 || !(decoder.failed() || decoder.complained() || decoded.damaged_frames > 0);
-  return repeatable ? decoded : decode_run(run, packets, index, codec, 1, convert);
+  return repeatable ? decoded : decode_run(run, packets, index, codec, 1, guard, convert);
 }
 
 }  // namespace polyrope

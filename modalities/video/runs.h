@@ -36,7 +36,7 @@ struct DecodedRun {
 
 /// `packets` has one for each of `run.packets`. The result does not depend on `threads`.
 DecodedRun decode_run(const FrameRun& run, std::span<const libav::Packet> packets, const PacketIndex& index,
-                      const AVCodecParameters& codec, int threads,
+                      const AVCodecParameters& codec, int threads, DecodeGuard& guard,
                       const std::function<cv::Mat(const AVFrame&)>& convert);
 
 }  // namespace polyrope

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 #include <deque>
 #include <future>
 #include <map>
@@ -16,6 +17,9 @@ namespace {
 
 /// Each run in flight holds a decoder with its reference frames, so this bounds the memory.
 constexpr int kMaxRunsInFlight = 8;
+/// Frames larger than 4K get fewer runs.
+constexpr Index kMaxPixelsInFlight = Index{kMaxRunsInFlight} * 4096 * 2304;
+constexpr std::chrono::milliseconds kPollInterval{50};
 /// FFmpeg advises against more for one decoder.
 constexpr int kMaxDecoderThreads = 16;
 
@@ -23,7 +27,8 @@ constexpr int kMaxDecoderThreads = 16;
 /// hundredth of decoding it and, unlike seeking, is exact in every container.
 class PacketFeed {
  public:
-  PacketFeed(const Descriptor& file, const std::vector<FrameRun>& runs) : demuxer_(file) {
+  PacketFeed(const VideoBytes& file, const std::vector<FrameRun>& runs, DecodeGuard& guard)
+      : guard_(guard), demuxer_(file, guard) {
     for (const FrameRun& run : runs) {
       for (const Index number : run.packets) ++needed_[number].runs;
     }
@@ -48,7 +53,7 @@ class PacketFeed {
 
   void read_through(Index last) {
     for (; next_ <= last; ++next_) {
-      libav::Packet packet = demuxer_.next();
+      libav::Packet packet = demuxer_.next(guard_);
       require(packet != nullptr, "the file has changed since it was opened");
       if (const auto needed = needed_.find(next_); needed != needed_.end()) {
         needed->second.packet = std::move(packet);
@@ -56,6 +61,7 @@ class PacketFeed {
     }
   }
 
+  DecodeGuard& guard_;
   Demuxer demuxer_;
   std::map<Index, Needed> needed_;
   Index next_ = 0;
@@ -66,10 +72,16 @@ class RunQueue {
  public:
   using Decode = std::function<DecodedRun(const FrameRun&, std::span<const libav::Packet>, int threads)>;
 
-  RunQueue(const Descriptor& file, const std::vector<FrameRun>& runs, Decode decode)
-      : runs_(runs), feed_(file, runs), decode_(std::move(decode)) {
+  RunQueue(const VideoBytes& file, const std::vector<FrameRun>& runs, cv::Size size, DecodeGuard& guard,
+           Decode decode)
+      : runs_(runs), guard_(guard), feed_(file, runs, guard), decode_(std::move(decode)) {
     for (const FrameRun& run : runs) total_packets_ += std::ssize(run.packets);
+    guard.check_total(total_packets_, size);
+    depth_ = std::clamp<Index>(kMaxPixelsInFlight / size.area(), 1, depth_);
   }
+  RunQueue(const RunQueue&) = delete;
+  RunQueue& operator=(const RunQueue&) = delete;
+  ~RunQueue() { guard_.abandon(); }
 
   /// The runs come in order.
   DecodedRun next() {
@@ -79,6 +91,7 @@ class RunQueue {
           threads_ > 1 ? std::launch::async : std::launch::deferred,
           [this, &run, packets = feed_.take(run)] { return decode_(run, packets, threads_for(run)); }));
     }
+    while (in_flight_.front().wait_for(kPollInterval) == std::future_status::timeout) guard_.poll();
     DecodedRun decoded = in_flight_.front().get();
     in_flight_.pop_front();
     return decoded;
@@ -93,6 +106,7 @@ class RunQueue {
   }
 
   const std::vector<FrameRun>& runs_;
+  DecodeGuard& guard_;
   PacketFeed feed_;
   Decode decode_;
   int threads_ = std::max(cv::getNumThreads(), 1);
@@ -105,24 +119,28 @@ class RunQueue {
 
 class VideoFile : public FrameSource {
  public:
-  VideoFile(std::filesystem::path path, std::unique_ptr<Descriptor> file)
+  VideoFile(std::filesystem::path path, std::unique_ptr<VideoBytes> file, DecodeGuard& guard)
       : path_(std::move(path)),
         file_(std::move(file)),
-        demuxer_(*file_),
-        index_(demuxer_),
+        demuxer_(*file_, guard),
+        index_(demuxer_, guard),
         display_(demuxer_.stream(), *index_.first_frame) {}
 
   const Timeline& timeline() const override { return index_.timeline; }
   cv::Size size() const override { return display_.size(); }
   VideoDamage damage() const override { return index_.damage; }
 
-  Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit) const override {
-    const auto convert = [&](const AVFrame& frame) { return resize(display_(frame)); };
+  Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit,
+             DecodeGuard& guard) const override {
+    const auto convert = [&](const AVFrame& frame) {
+      guard.poll();
+      return resize(display_(frame));
+    };
     const auto decode = [&](const FrameRun& run, std::span<const libav::Packet> packets, int threads) {
-      return decode_run(run, packets, index_, *demuxer_.stream().codecpar, threads, convert);
+      return decode_run(run, packets, index_, *demuxer_.stream().codecpar, threads, guard, convert);
     };
     const std::vector<FrameRun> runs = plan_runs(index_, frames);
-    RunQueue queue(*file_, runs, decode);
+    RunQueue queue = naming_file(path_, [&] { return RunQueue(*file_, runs, size(), guard, decode); });
 
     Index damaged_frames = 0;
     cv::Mat on_screen;
@@ -140,7 +158,7 @@ class VideoFile : public FrameSource {
 
  private:
   std::filesystem::path path_;
-  std::unique_ptr<Descriptor> file_;
+  std::unique_ptr<VideoBytes> file_;
   Demuxer demuxer_;
   PacketIndex index_;
   Display display_;
@@ -148,16 +166,13 @@ class VideoFile : public FrameSource {
 
 }  // namespace
 
-std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& file) {
+std::unique_ptr<FrameSource> open_video_file(const std::filesystem::path& file,
+                                             const std::shared_ptr<const std::string>& bytes,
+                                             DecodeGuard& guard) {
   return naming_file(file, [&]() -> std::unique_ptr<FrameSource> {
-    std::error_code unreadable;
-    require(exists(file, unreadable), "there is no such video file or folder of frames");
-    require(is_regular_file(file, unreadable),
-            "a video is read twice, so it cannot be a pipe; save it first");
-    auto opened = std::make_unique<Descriptor>(file, O_RDONLY);
-    require(opened->is_open(), "cannot open it: {}", system_cause());
-    if (auto animation = open_webp_animation(file)) return animation;
-    return std::make_unique<VideoFile>(file, std::move(opened));
+    auto opened = bytes ? std::make_unique<VideoBytes>(bytes) : std::make_unique<VideoBytes>(file);
+    if (auto animation = open_webp_animation(file, bytes, guard)) return animation;
+    return std::make_unique<VideoFile>(file, std::move(opened), guard);
   });
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/mapped_file.h"
 #include "base/naming_file.h"
-#include "base/require.h"
 #include "image/formats/pixels.h"
 #include "image/formats/webp.h"
 #include "polyrope/image.h"
@@ -30,12 +29,9 @@ Timeline timeline_of_durations(const std::vector<int>& milliseconds) {
 
 class WebpAnimation : public FrameSource {
  public:
-  explicit WebpAnimation(const std::filesystem::path& file) : file_(file), mapped_(file) {
-    const auto [width, height] = header_.canvas;
-    const Index limit = ReadImageOptions{}.max_pixels;
-    require(Index{width} * height <= limit, "its frames are {}x{}, past the limit of {} pixels", width,
-            height, limit);
-  }
+  /// `owner` keeps `bytes` alive.
+  WebpAnimation(std::filesystem::path name, std::string_view bytes, std::shared_ptr<const void> owner)
+      : name_(std::move(name)), bytes_(bytes), owner_(std::move(owner)) {}
 
   const Timeline& timeline() const override { return timeline_; }
   cv::Size size() const override {
@@ -45,29 +41,42 @@ class WebpAnimation : public FrameSource {
   VideoDamage damage() const override { return {timeline_.duration, timeline_.duration}; }
 
   /// Each frame is drawn over the one before, so all are decoded up to the last that is wanted.
-  Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit) const override {
-    image_formats::WebpDecoder decoder(mapped_.text());
+  Index read(std::span<const Index> frames, const Resize& resize, const Visit& visit,
+             DecodeGuard& guard) const override {
+    naming_file(name_, [&] { guard.spend(frames.back() + 1, size()); });
+    image_formats::WebpDecoder decoder(bytes_);
     cv::Mat canvas;
     Index decoded = 0;
     for (const Index frame : frames) {
-      for (; decoded <= frame; ++decoded) canvas = naming_file(file_, [&] { return decoder.next(); });
+      for (; decoded <= frame; ++decoded) {
+        guard.poll();
+        canvas = naming_file(name_, [&] { return decoder.next(); });
+      }
       visit(resize(image_formats::upright(to_bgr(canvas), header_.orientation)));
     }
     return 0;
   }
 
  private:
-  std::filesystem::path file_;
-  MappedFile mapped_;
-  image_formats::WebpHeader header_ = image_formats::read_webp_header(mapped_.text());
+  std::filesystem::path name_;
+  std::string_view bytes_;
+  std::shared_ptr<const void> owner_;
+  image_formats::WebpHeader header_ = image_formats::read_webp_header(bytes_);
   Timeline timeline_ = timeline_of_durations(header_.milliseconds);
 };
 
 }  // namespace
 
-std::unique_ptr<FrameSource> open_webp_animation(const std::filesystem::path& file) {
-  return image_formats::starts_webp(MappedFile(file).text()) ? std::make_unique<WebpAnimation>(file)
-                                                             : nullptr;
+std::unique_ptr<FrameSource> open_webp_animation(const std::filesystem::path& file,
+                                                 const std::shared_ptr<const std::string>& bytes,
+                                                 const DecodeGuard& guard) {
+  const auto mapped = bytes ? nullptr : std::make_shared<MappedFile>(file);
+  const std::string_view text = bytes ? std::string_view(*bytes) : mapped->text();
+  if (!image_formats::starts_webp(text)) return nullptr;
+  auto animation =
+      std::make_unique<WebpAnimation>(file, text, bytes ? std::shared_ptr<const void>(bytes) : mapped);
+  guard.check_frame(animation->size());
+  return animation;
 }
 
 }  // namespace polyrope

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "polyrope/image.h"
 #include "polyrope/vlm/answer.h"
 
 namespace polyrope::vlm {
@@ -27,9 +28,12 @@ using FileCheck = std::function<void(const std::filesystem::path&)>;
 struct MessageOptions {
   /// Whether a message may name a local image or video. Leave it off for messages from other people.
   bool read_files = false;
-  /// A part's own fps, max_pixels and max_frames come before these.
+  /// A part's own fps, max_pixels and max_frames come before these. The videos in data: URLs share one
+  /// `total_tokens` and one `max_decoded_pixels`, which is 1,000 times `max_pixels` unless it is set.
   VideoOptions video;
   FileCheck on_file;
+  /// Bounds the pixels of all images together, and those of each frame of a video as it is stored.
+  Index max_pixels = ReadImageOptions{}.max_pixels;
 };
 
 /// Reads a JSON list of messages in OpenAI's or transformers' form, and decodes its images. Nothing is

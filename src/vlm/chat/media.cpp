@@ -1,6 +1,7 @@
 #include "vlm/chat/media.h"
 
 #include <algorithm>
+#include <chrono>
 #include <opencv2/core.hpp>
 
 #include "base/require.h"
@@ -13,6 +14,9 @@
 
 namespace polyrope::vlm {
 namespace {
+
+/// How often decoding reports while it gives no frame, so that the caller can end it.
+constexpr std::chrono::milliseconds kDecodingReportInterval{100};
 
 /// The elements' boxes, which are all that selection reads, as one tile sees them.
 Layout within_tile(Layout layout, const Tiles& tiles, cv::Point tile) {
@@ -150,17 +154,26 @@ void MediaWriter::write_tiles(const cv::Mat& image, const Layout* layout) {
 
 void MediaWriter::write(const Video& video) {
   require(markup_.takes_video, "this {} model reads images, but not video", architecture_.family.model_type);
-  const VideoClip clip(video.source, settings_, video.options);
+  const std::string task = "decoding " + (video.bytes ? "the video" : video.source.string());
   std::vector<cv::Mat> frames;
+  Index total = 1;  // until the frames are chosen
+  auto reported = std::chrono::steady_clock::now();
   const auto report = [&] {
-    if (progress_)
-      progress_("decoding " + video.source.string(), std::ssize(frames), std::ssize(clip.frames()));
+    if (progress_) progress_(task, std::ssize(frames), total);
+    reported = std::chrono::steady_clock::now();
   };
+  const auto report_if_due = [&] {
+    if (std::chrono::steady_clock::now() - reported >= kDecodingReportInterval) report();
+  };
+  const VideoClip clip = video.bytes ? VideoClip(video.bytes, settings_, video.options, report_if_due)
+                                     : VideoClip(video.source, settings_, video.options, report_if_due);
+  total = std::ssize(clip.frames());
   report();
-  const VideoDamage damage = clip.for_each_step([&](std::span<const cv::Mat> step) {
+  const auto keep = [&](std::span<const cv::Mat> step) {
     frames.insert(frames.end(), step.begin(), step.end());
     report();
-  });
+  };
+  const VideoDamage damage = clip.for_each_step(keep, report_if_due);
   media.warnings.push_back(damage.warning);
   if (merges_) merge_still_frames(frames);
   const Kept kept = select(frames);

@@ -16,6 +16,11 @@ namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 
+// Limits on videos in data: URLs, where a few bytes can stand for hours.
+constexpr Index kMaxDataVideos = 16;
+constexpr Index kMaxDataVideoFrames = 768;
+constexpr Index kDecodedPixelsPerImagePixel = 1000;
+
 std::string string_at(const OrderedJson& object, const char* key) {
   require(object.is_object() && object.contains(key) && object[key].is_string(), "\"{}\" must be a string",
           key);
@@ -39,7 +44,7 @@ std::string source_of(const OrderedJson& part, const std::string& type) {
 
 std::filesystem::path file_at(const std::string& url, const MessageOptions& options) {
   require(options.read_files,
-          "a message may not name a file or an address here; give an image as a data: URL");
+          "a message may not name a file or an address here; give an image or a video as a data: URL");
   std::filesystem::path file = file_of_url(url);
   if (options.on_file) options.on_file(file);
   return file;
@@ -68,29 +73,81 @@ void read_settings(const OrderedJson& part, const std::string& type, VideoOption
   }
 }
 
-/// An image file of several pages gives a part for each.
-void append_part(const OrderedJson& part, const MessageOptions& options, std::vector<Part>& parts) {
+Video video_of(const OrderedJson& part, const std::string& type, const MessageOptions& options) {
+  const std::string url = source_of(part, type);
+  Video video{.options = options.video};
+  read_settings(part, type, &video.options);
+  video.options.max_source_pixels =
+      std::min(options.video.max_source_pixels.value_or(options.max_pixels), options.max_pixels);
+  if (!is_data_url(url)) {
+    video.source = file_at(url, options);
+    return video;
+  }
+  const Index most = std::max(kMaxDataVideoFrames, options.video.max_frames.value_or(0));
+  require(video.options.max_frames.value_or(0) <= most,
+          "\"max_frames\" is past the limit of {} for a data: URL", most);
+  video.bytes = std::make_shared<const std::string>(bytes_of_data_url(url));
+  return video;
+}
+
+/// One for each page of a file. `used` counts the pixels of the messages' images so far.
+std::vector<cv::Mat> images_at(const std::string& url, const MessageOptions& options, Index& used) {
+  const ReadImageOptions left{.max_pixels = options.max_pixels - used};
+  const auto read = [&] {
+    return is_data_url(url) ? std::vector{decode_image(bytes_of_data_url(url), left)}
+                            : read_images(file_at(url, options), left);
+  };
+  try {
+    std::vector<cv::Mat> pages = read();
+    for (const cv::Mat& page : pages) used += static_cast<Index>(page.total());
+    return pages;
+  } catch (const Error& error) {
+    const std::string_view cause = error.what();
+    if (used == 0 || !cause.contains(fmt::format("limit of {}", left.max_pixels))) throw;
+    fail("{}, which is what the images before it leave of {}", cause, options.max_pixels);
+  }
+}
+
+/// Gives the videos in data: URLs equal shares of what one alone may take.
+void share_video_limits(std::vector<Message>& messages, const MessageOptions& options) {
+  std::vector<VideoOptions*> videos;
+  for (Message& message : messages) {
+    auto* parts = std::get_if<std::vector<Part>>(&message.content);
+    if (parts == nullptr) continue;
+    for (Part& part : *parts) {
+      if (auto* video = std::get_if<Video>(&part); video != nullptr && video->bytes)
+        videos.push_back(&video->options);
+    }
+  }
+  const Index count = std::ssize(videos);
+  require(count <= kMaxDataVideos, "there are {} videos in data: URLs, past the limit of {}", count,
+          kMaxDataVideos);
+  const Index decoded = kDecodedPixelsPerImagePixel * std::min<Index>(options.max_pixels, INT32_MAX);
+  for (VideoOptions* video : videos) {
+    video->total_tokens =
+        std::max<Index>(video->total_tokens.value_or(VideoOptions::kDefaultTotalTokens) / count, 1);
+    video->max_decoded_pixels = std::max<Index>(video->max_decoded_pixels.value_or(decoded) / count, 1);
+  }
+}
+
+void append_part(const OrderedJson& part, const MessageOptions& options, Index& pixels,
+                 std::vector<Part>& parts) {
   const std::string type = string_at(part, "type");
   if (type == "text") {
     parts.emplace_back(string_at(part, "text"));
   } else if (type == "video_url" || type == "video") {
-    const std::string url = source_of(part, type);
-    require(!is_data_url(url), "a video cannot be a data: URL; give a file's path");
-    Video video{file_at(url, options), options.video};
-    read_settings(part, type, &video.options);
-    parts.emplace_back(std::move(video));
+    parts.emplace_back(video_of(part, type, options));
   } else {
     require(type == "image_url" || type == "image",
             "a part of type {:.40} is not supported; the types are text, image_url and video_url", type);
     const std::string url = source_of(part, type);
     read_settings(part, type);
-    const std::vector<cv::Mat> pages = is_data_url(url) ? std::vector{decode_image(bytes_of_data_url(url))}
-                                                        : read_images(file_at(url, options));
+    const std::vector<cv::Mat> pages = images_at(url, options, pixels);
     parts.insert(parts.end(), pages.begin(), pages.end());
   }
 }
 
-Message message_of(OrderedJson json, const MessageOptions& options) {
+Message message_of(OrderedJson json, const MessageOptions& options, Index& pixels) {
   require(json.is_object() && json.contains("role"), R"(a message must be an object with the key "role")");
   Message message{.role = standard_role(string_at(json, "role"))};
   const OrderedJson content = std::move(json["content"]);
@@ -100,7 +157,7 @@ Message message_of(OrderedJson json, const MessageOptions& options) {
     message.content = content.get<std::string>();
   } else if (content.is_array()) {
     std::vector<Part> parts;
-    for (const OrderedJson& part : content) append_part(part, options, parts);
+    for (const OrderedJson& part : content) append_part(part, options, pixels, parts);
     message.content = std::move(parts);
   } else {
     // An assistant's turn may hold only tool calls or reasoning.
@@ -118,10 +175,12 @@ std::vector<Message> parse_messages(std::string_view json, const MessageOptions&
   require(list.is_array() && !list.empty(),
           R"(expected a list of messages, such as [{{"role": "user", "content": "Hi"}}])");
   std::vector<Message> messages;
+  Index pixels = 0;
   for (OrderedJson& each : list) {
     messages.push_back(naming_file(fmt::format("message {}", messages.size() + 1),
-                                   [&] { return message_of(std::move(each), options); }));
+                                   [&] { return message_of(std::move(each), options, pixels); }));
   }
+  share_video_limits(messages, options);
   return messages;
 }
 

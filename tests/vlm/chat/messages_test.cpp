@@ -59,6 +59,46 @@ TEST(Messages, HoldAnImageInBase64FromAnyEncoder) {
   }
 }
 
+Json data_part(const std::string& type, const std::filesystem::path& file) {
+  return {{"type", type}, {type, {{"url", "data:;base64," + base64(contents_of(file))}}}};
+}
+
+std::vector<vlm::Message> with_copies(const Json& part, int count, const vlm::MessageOptions& options = {}) {
+  const Json message = {{"role", "user"}, {"content", Json::array({part})}};
+  return vlm::parse_messages(Json(count, message).dump(), options);
+}
+
+TEST(Messages, BoundThePixelsOfAllTheirImagesTogether) {
+  const Json image = data_part("image_url", vlm_data("wide.png"));
+  const auto pixels = static_cast<Index>(wide_image().total());
+  EXPECT_EQ(with_copies(image, 3, {.max_pixels = 3 * pixels}).size(), 3);
+  EXPECT_THAT([&] { with_copies(image, 3, {.max_pixels = 3 * pixels - 1}); },
+              Refuses(fmt::format("the images before it leave of {}", 3 * pixels - 1)));
+}
+
+TEST(Messages, HoldAVideoThatGetsTheAnswerOfItsFile) {
+  const char* file = POLYROPE_TEST_DATA "/video/b_frames.mp4";
+  const Json video = data_part("video_url", file);
+  const vlm::Model model = tiny_model("qwen2_5_vl");
+  const vlm::Answer answer = model.generate(parts_of(video, {}), {.max_tokens = 3});
+  const vlm::Answer expected = model.generate({vlm::Video{file}}, {.max_tokens = 3});
+  EXPECT_EQ(answer.prompt_ids, expected.prompt_ids);
+  EXPECT_EQ(answer.logprobs, expected.logprobs);
+  EXPECT_THAT([&] { model.generate(parts_of(video, {.max_pixels = 2047})); },
+              Refuses("the video: its frames are 64x32, past the limit of 2047"));
+}
+
+TEST(Messages, ShareOneVideosLimitsAmongThoseThatTheyHold) {
+  Json video = data_part("video_url", POLYROPE_TEST_DATA "/video/slides.gif");
+  const auto messages = with_copies(video, 4, {.video = {.total_tokens = 400}, .max_pixels = 8000});
+  const VideoOptions last = std::get<vlm::Video>(std::get<2>(messages.at(3).content).at(0)).options;
+  EXPECT_EQ(last.total_tokens, 100);
+  EXPECT_EQ(last.max_decoded_pixels, 2'000'000);
+  EXPECT_THAT([&] { with_copies(video, 17); }, Refuses("17 videos"));
+  video["max_frames"] = 769;
+  EXPECT_THAT([&] { with_copies(video, 1); }, Refuses("past the limit of 768"));
+}
+
 TEST(Messages, HaveStandardRolesInAnyLetterCase) {
   const auto messages =
       vlm::parse_messages(R"([{"role": " User ", "content": ""}, {"role": "Critic", "content": ""}])");

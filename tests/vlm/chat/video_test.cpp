@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "vlm/chat/video_captions.h"
 #include "vlm/checkpoints.h"
 
@@ -27,6 +29,7 @@ TEST(VideoDecoding, ReportsProgressFromItsStartAndCanBeStopped) {
   };
   EXPECT_THAT([&] { chat.ask({video}, {.progress = stop_early}); },
               Refuses("decoding " + video.source.string()));
+  reports.erase(std::ranges::unique(reports).begin(), reports.end());  // a slow run repeats some
   EXPECT_THAT(reports, ::testing::ElementsAre(0, 2));
   EXPECT_EQ(chat.ask({"Hi"}, {.max_tokens = 1}).visual_tokens, 0);
 }
