@@ -12,6 +12,8 @@ if(POLYROPE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   polyrope_precompile(polyrope_test_headers <Eigen/Core> <gmock/gmock.h> <nlohmann/json.hpp> <filesystem> <fstream> <random>)
 endif()
 
+set(leaks LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt:print_suppressions=0:malloc_context_size=3)
+
 # The program test_<name>, for the tests in FOLDERS. It links LIBRARIES, and is built after the PROGRAMS that it runs.
 # In a unity build it is one unit, since GoogleTest's and Eigen's headers take longer to compile than most tests.
 # CTest runs each test in a process of its own or, given SHARDS, in that many: loading the codecs takes a fifth of a second.
@@ -36,7 +38,6 @@ function(polyrope_test name)
     add_dependencies(${target} ${test_PROGRAMS})
   endif()
 
-  set(leaks LSAN_OPTIONS=suppressions=${tests}/leaks.txt:print_suppressions=0:malloc_context_size=3)
   if(NOT test_SHARDS)
     gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT ${leaks})
     return()
@@ -91,6 +92,10 @@ if(POLYROPE_MPI)
   polyrope_test(mpi FOLDERS examples/mpi PROGRAMS example_sharded_video)
   target_compile_definitions(test_mpi PRIVATE POLYROPE_MPIRUN="${MPIEXEC_EXECUTABLE}"
                                               POLYROPE_SHARDED_VIDEO="$<TARGET_FILE:example_sharded_video>")
+endif()
+
+if(TARGET polyrope-server)
+  add_subdirectory(tools/server)
 endif()
 
 foreach(area install structure docs fuzz benchmarks)

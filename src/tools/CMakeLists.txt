@@ -6,6 +6,6 @@ function(polyrope_program target)
   target_link_libraries(${target} PRIVATE polyrope_tools)
 endfunction()
 
-foreach(folder common requests plot polyrope vlm measure demo)
+foreach(folder common requests plot polyrope vlm server measure demo)
   add_subdirectory(${folder})
 endforeach()

@@ -22,6 +22,7 @@ endfunction()
 
 run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${work}/prefix)
 run(${work}/prefix/bin/polyrope --version)
+run(${work}/prefix/bin/polyrope-server --version)
 first_readme_block(cmake project)
 
 # The README's program, as on a machine without OpenCV.
