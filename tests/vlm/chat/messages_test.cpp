@@ -73,7 +73,7 @@ TEST(Messages, BoundThePixelsOfAllTheirImagesTogether) {
   const auto pixels = static_cast<Index>(wide_image().total());
   EXPECT_EQ(with_copies(image, 3, {.max_pixels = 3 * pixels}).size(), 3);
   EXPECT_THAT([&] { with_copies(image, 3, {.max_pixels = 3 * pixels - 1}); },
-              Refuses(fmt::format("the images before it leave of {}", 3 * pixels - 1)));
+              Refuses("the images before it leave of " + std::to_string(3 * pixels - 1)));
 }
 
 TEST(Messages, HoldAVideoThatGetsTheAnswerOfItsFile) {
