@@ -42,13 +42,13 @@ if(NOT SKBUILD)  # a wheel has no use for it
 endif()
 if(NOT POLYROPE_CORE_ONLY)
   add_subdirectory(modalities)
+  add_subdirectory(src/vlm)
 endif()
 if(POLYROPE_PYTHON)
   add_subdirectory(src/bindings/python)
 endif()
 
 if(NOT POLYROPE_CORE_ONLY AND NOT SKBUILD)  # a wheel holds none of these
-  add_subdirectory(src/vlm)
   add_subdirectory(src/tools)
   add_subdirectory(examples)
 endif()

@@ -26,6 +26,25 @@ nanobind_add_stub(polyrope_python_stub MODULE polyrope._core OUTPUT ${package}/_
 install(TARGETS polyrope_python LIBRARY DESTINATION polyrope COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${package}/_core.pyi DESTINATION polyrope COMPONENT python EXCLUDE_FROM_ALL)
 
-if(NOT POLYROPE_CORE_ONLY)
-  add_subdirectory(modalities)
+if(POLYROPE_CORE_ONLY)
+  return()
 endif()
+
+# Adds the module polyrope._<name> from the folder of that name, over the library polyrope::<name>.
+function(polyrope_python_module name)
+  set(target polyrope_python_${name})
+  nanobind_add_module(${target} NB_DOMAIN polyrope NB_SUPPRESS_WARNINGS)
+  polyrope_defaults(${target})
+  polyrope_folders(${target} .)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PRIVATE polyrope::${name} OpenCV::imgproc fmt::fmt)
+  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME _${name} LIBRARY_OUTPUT_DIRECTORY ${package})
+  nanobind_add_stub(${target}_stub MODULE polyrope._${name} OUTPUT ${package}/_${name}.pyi
+                    PYTHON_PATH ${PROJECT_BINARY_DIR}/python DEPENDS polyrope_python ${target})
+  install(TARGETS ${target} LIBRARY DESTINATION polyrope COMPONENT python EXCLUDE_FROM_ALL)
+  install(FILES ${package}/_${name}.pyi DESTINATION polyrope COMPONENT python EXCLUDE_FROM_ALL)
+endfunction()
+
+add_subdirectory(modalities)
+add_subdirectory(vlm)

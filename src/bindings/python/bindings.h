@@ -46,6 +46,13 @@ class ReleasedGil {
 
 using WithoutGil = nb::call_guard<ReleasedGil>;
 
+/// Returns call(), which runs without the GIL.
+template <class Call>
+auto without_gil(const Call& call) {
+  const ReleasedGil released;
+  return call();
+}
+
 /// An object that is not thread-safe, behind a mutex for Python's threads. The mutex is only ever taken
 /// and held without the GIL, so the two cannot deadlock.
 template <class T>

@@ -12,7 +12,8 @@ import pytest
 from manual import ROOT, blocks
 
 PACKAGE = Path(pr.__file__).parent
-SNIPPETS = blocks("docs/python.md", "python")
+OF_MODELS = blocks("docs/python.md", "python", "Models")  # test_vlm.py runs them
+SNIPPETS = [snippet for snippet in blocks("docs/python.md", "python") if snippet not in OF_MODELS]
 WITHOUT_TORCH = [snippet for snippet in SNIPPETS if "import torch" not in snippet]
 
 
@@ -41,9 +42,11 @@ def test_the_stubs_accept_the_manual_and_catch_a_mistake(tmp_path):
         "[mypy]\n[mypy-torch.*,transformers.*]\nignore_missing_imports=1\nfollow_imports=skip"
     )
     script = script_of([*WITHOUT_TORCH, "pr.attend(cpu, q, k, v, prompt)\n"], tmp_path)
-    report = python(tmp_path, "-m", "mypy", "--disallow-untyped-defs", "polyrope", script).stdout
+    (tmp_path / "models.py").write_text("".join([*OF_MODELS, 'model.generate("Hi", max_token=1)\n']))
+    report = python(tmp_path, "-m", "mypy", "--disallow-untyped-defs", "polyrope", script, "models.py").stdout
+    assert 'Unexpected keyword argument "max_token"' in report
     assert 'Argument 5 to "attend" has incompatible type' in report
-    assert "Found 1 error" in report, report
+    assert "Found 2 errors" in report, report
 
 
 def test_the_stubs_list_what_the_module_has():

@@ -9,16 +9,7 @@ namespace polyrope::python {
 
 cv::Mat bgr_of(const Pixels& pixels) {
   require(pixels.dtype() == nb::dtype<std::uint8_t>(), "an image must be of uint8, from 0 to 255");
-  const std::size_t channels = pixels.ndim() == 2 ? 1 : pixels.ndim() == 3 ? pixels.shape(2) : 0;
-  require(channels == 1 || channels == 3 || channels == 4,
-          "an image must be [row, column], or [row, column, channel] with 1, 3 or 4 channels");
-  require(pixels.size() > 0 && pixels.size() <= std::numeric_limits<int>::max(),
-          "the image is {}x{}, but must have from 1 byte to 2 GiB", pixels.shape(1), pixels.shape(0));
-  const cv::Mat given(pixels.shape(0), pixels.shape(1), CV_8UC(channels), const_cast<void*>(pixels.data()));
-  if (channels == 1) return to_bgr(given);
-  cv::Mat swapped;
-  cv::cvtColor(given, swapped, channels == 3 ? cv::COLOR_RGB2BGR : cv::COLOR_RGBA2BGRA);
-  return to_bgr(swapped);
+  return copy_as_bgr(pixels);
 }
 
 RgbArray rgb_of(const cv::Mat& bgr) {

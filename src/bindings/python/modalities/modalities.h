@@ -1,30 +1,19 @@
 // What the files of the module polyrope.modalities share.
 #pragma once
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/function.h>
 
 #include <opencv2/core/mat.hpp>
 
-#include "bindings/python/bindings.h"
+#include "bindings/python/pixels.h"
 
 namespace polyrope::python {
 
-/// An image from Python: [row, column] if grey, or [row, column, channel] in RGB or RGBA.
-/// It names no type, since nanobind would cast floats to that one without a word.
-using Pixels = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using RgbArray = nb::ndarray<nb::numpy, std::uint8_t, nb::shape<-1, -1, 3>>;
 
 /// Both copy, and need the GIL.
 cv::Mat bgr_of(const Pixels& pixels);
 RgbArray rgb_of(const cv::Mat& bgr);
-
-/// Returns call(), which runs without the GIL.
-template <class Call>
-auto without_gil(const Call& call) {
-  const ReleasedGil released;
-  return call();
-}
 
 void bind_images(nb::module_& module);
 void bind_transforms(nb::module_& module);

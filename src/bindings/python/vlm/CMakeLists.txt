@@ -1,0 +1,1 @@
+polyrope_python_module(vlm)
