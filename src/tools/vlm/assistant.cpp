@@ -21,7 +21,10 @@ std::string_view remedy_for(const vlm::Forecast& forecast, const std::vector<vlm
 }  // namespace
 
 Assistant::Assistant(const AskFlags& flags)
-    : flags_(flags), model_(flags.load_model()), chat_(model_, flags.chat) {
+    : flags_(flags),
+      model_(flags.load_model()),
+      chat_(flags.resume ? vlm::Chat::load(*flags.resume, model_, flags.chat)
+                         : vlm::Chat(model_, flags.chat)) {
   limit_image_threads(flags.load.options.cpu);
 }
 
@@ -34,14 +37,15 @@ void Assistant::answer(const Question& question, const std::string& text) {
   const std::optional<vlm::Answer> answer = ask_unless_interrupted(parts);
   if (!answer) return;
   if (has_image) last_image_ = question.last_image();
-  draw(*answer);
+  write_files(*answer);
 }
 
 void Assistant::reply() {
-  if (const std::optional<vlm::Answer> answer = ask_unless_interrupted({})) draw(*answer);
+  if (const std::optional<vlm::Answer> answer = ask_unless_interrupted({})) write_files(*answer);
 }
 
-void Assistant::draw(const vlm::Answer& answer) {
+void Assistant::write_files(const vlm::Answer& answer) {
+  if (flags_.save) chat_.save(*flags_.save);
   if (!flags_.drawing || last_image_.empty()) return;
   write_image(*flags_.drawing, vlm::draw_marks(last_image_, answer.marks));
   has_drawn_ = true;
@@ -52,7 +56,7 @@ std::optional<vlm::Answer> Assistant::ask_unless_interrupted(const std::vector<v
   if (flags_.interactive) guard.emplace();
   try {
     return ask(parts);
-  } catch (const Interrupted&) {
+  } catch (const vlm::Cancelled&) {
     fmt::print(stderr, "\nStopped before the answer began.{}\n",
                parts.empty() ? "" : " The question and its attachments are dropped.");
     return std::nullopt;
@@ -64,11 +68,14 @@ vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
   vlm::AnswerOptions options = flags_.answer;
   options.sampling = flags_.sampling.over(output.json ? vlm::Sampling{} : model_.sampling());
   if (!output.json) options.on_text = print_text;
-  options.should_stop = InterruptGuard::pressed;
-  options.progress = [show = output.progress()](std::string_view step, Index done, Index total) {
-    if (InterruptGuard::pressed()) throw Interrupted();
-    if (show) show(step, done, total);
+  // Ctrl-C drops the question until the first token has come, and from then on only ends the answer.
+  bool begun = false;
+  options.cancelled = [&] { return !begun && InterruptGuard::pressed(); };
+  options.should_stop = [&] {
+    begun = true;
+    return InterruptGuard::pressed();
   };
+  options.progress = output.progress();
   std::size_t warned = 0;
   options.on_prompt = [&](const vlm::Prompt& prompt, std::string_view warning) {
     warn(warning);
@@ -80,7 +87,7 @@ vlm::Answer Assistant::ask(const std::vector<vlm::Part>& parts) {
 
   vlm::Answer answer = parts.empty() ? chat_.reply(options) : chat_.ask(parts, options);
   if (output.json) {
-    print_json(answer, model_, chat_.session());
+    print_line(to_text(answer_as_json(answer, model_, &chat_.session())));
   } else {
     print_marks(answer);
     // In an answer to any other question, a label may come up by chance.

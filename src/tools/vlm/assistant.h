@@ -11,10 +11,11 @@ namespace polyrope::cli {
 /// The model that the flags name, in one conversation.
 class Assistant {
  public:
-  /// Downloads the checkpoint if need be, and loads it. `flags` must outlive this object.
+  /// Downloads the checkpoint if need be, and loads it and any saved conversation. `flags` must outlive this
+  /// object.
   explicit Assistant(const AskFlags& flags);
 
-  /// Asks, prints the answer and draws its marks. With --chat, Ctrl-C stops the answer.
+  /// Asks, prints the answer, saves it and draws its marks. With --chat, Ctrl-C stops the answer.
   void answer(const Question& question, const std::string& text);
   /// The same for the messages that restart() was given.
   void reply();
@@ -23,7 +24,7 @@ class Assistant {
   bool has_drawn() const { return has_drawn_; }
 
  private:
-  void draw(const vlm::Answer& answer);
+  void write_files(const vlm::Answer& answer);
   std::optional<vlm::Answer> ask_unless_interrupted(const std::vector<vlm::Part>& parts);
   vlm::Answer ask(const std::vector<vlm::Part>& parts);
 

@@ -2,12 +2,8 @@
 
 #include <atomic>
 #include <csignal>
-#include <exception>
 
 namespace polyrope::cli {
-
-/// Thrown to give up a prompt that is still being read when the user presses Ctrl-C.
-struct Interrupted : std::exception {};
 
 /// While one of these lives, Ctrl-C is noted and does not end the program.
 class InterruptGuard {

@@ -7,6 +7,7 @@
 namespace polyrope::cli {
 
 void Question::attach(const Attachment& attachment) {
+  on_file_(attachment.file);
   switch (attachment.kind) {
     case Attachment::kImage:
       return attach_image(attachment.file);

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "polyrope/vlm/answer.h"
+#include "polyrope/vlm/messages.h"
 
 namespace polyrope::cli {
 
@@ -19,12 +19,12 @@ struct Attachment {
 /// The images and videos that wait for a question's text.
 class Question {
  public:
-  explicit Question(const VideoOptions& video) : video_(video) {}
+  Question(const VideoOptions& video, vlm::FileCheck on_file) : video_(video), on_file_(std::move(on_file)) {}
 
   /// Reads an image or a layout now. A video is decoded only once the model's settings are known.
   void attach(const Attachment& attachment);
   /// Returns this question, and leaves an empty one in its place.
-  Question take() { return std::exchange(*this, Question(video_)); }
+  Question take() { return std::exchange(*this, Question(video_, on_file_)); }
 
   const std::vector<vlm::Part>& parts() const { return parts_; }
   /// Both are empty if no image is attached.
@@ -37,6 +37,7 @@ class Question {
   void attach_layout(const std::string& file);
 
   VideoOptions video_;
+  vlm::FileCheck on_file_;
   std::vector<vlm::Part> parts_;
   cv::Mat last_image_;
   std::string last_image_file_;

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "tools/common/program.h"
-
 namespace polyrope::cli {
 namespace {
 
@@ -48,29 +46,33 @@ void print_element(const vlm::Answer& answer) {
   flush_output();
 }
 
-void print_json(const vlm::Answer& answer, const vlm::Model& model, const vlm::Session& session) {
-  fmt::print("{}\n", to_text({{"prompt_ids", answer.prompt_ids},
-                              {"ids", answer.ids},
-                              {"logprobs", answer.logprobs},
-                              {"text", answer.text},
-                              {"finished", answer.finished},
-                              {"marks", marks_as_json(answer.marks)},
-                              {"element", element_as_json(answer.element)},
-                              {"reused_tokens", answer.reused_tokens},
-                              {"encoded_pictures", answer.encoded_pictures},
-                              {"visual_tokens", answer.visual_tokens},
-                              {"dropped_tokens", answer.dropped_tokens},
-                              {"patches", answer.patches},
-                              {"encoder_rows", answer.encoder_rows},
-                              {"seconds_saved", answer.seconds_saved},
-                              {"seconds_to_first_token", answer.seconds_to_first_token},
-                              {"tokens_per_second", answer.tokens_per_second},
-                              {"precision", name_of(model.precision())},
-                              {"weight_bytes", model.weight_bytes()},
-                              {"decoder_bytes", model.decoder_bytes()},
-                              {"cache_bytes", session.cache().bytes()},
-                              {"state_bytes", session.state_bytes()}}));
+void print_line(std::string_view line) {
+  fmt::print("{}\n", line);
   flush_output();
+}
+
+Json answer_as_json(const vlm::Answer& answer, const vlm::Model& model, const vlm::Session* session) {
+  return {{"prompt_ids", answer.prompt_ids},
+          {"ids", answer.ids},
+          {"logprobs", answer.logprobs},
+          {"text", answer.text},
+          {"finished", answer.finished},
+          {"marks", marks_as_json(answer.marks)},
+          {"element", element_as_json(answer.element)},
+          {"reused_tokens", answer.reused_tokens},
+          {"encoded_pictures", answer.encoded_pictures},
+          {"visual_tokens", answer.visual_tokens},
+          {"dropped_tokens", answer.dropped_tokens},
+          {"patches", answer.patches},
+          {"encoder_rows", answer.encoder_rows},
+          {"seconds_saved", answer.seconds_saved},
+          {"seconds_to_first_token", answer.seconds_to_first_token},
+          {"tokens_per_second", answer.tokens_per_second},
+          {"precision", name_of(model.precision())},
+          {"weight_bytes", model.weight_bytes()},
+          {"decoder_bytes", model.decoder_bytes()},
+          {"cache_bytes", session != nullptr ? Json(session->cache().bytes()) : Json()},
+          {"state_bytes", session != nullptr ? Json(session->state_bytes()) : Json()}};
 }
 
 void print_timing(const vlm::Answer& answer, Index max_tokens) {
