@@ -35,6 +35,7 @@ endif()
 
 include(cmake/install.cmake)
 include(cmake/targets.cmake)
+include(cmake/precompiled_headers.cmake)
 
 add_subdirectory(src)
 if(NOT SKBUILD)  # a wheel has no use for it

@@ -22,34 +22,6 @@ function(polyrope_defaults target)
   endif()
 endfunction()
 
-# For a target whose work is done in the libraries below it: -O1 builds faster. In a unity build with GCC, all such
-# targets share the largest headers, precompiled. GCC takes those only with the flags that they were made with.
-function(polyrope_build_lightly target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
-  if(NOT (POLYROPE_UNITY_BUILD AND PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL GNU))
-    return()
-  endif()
-  if(NOT TARGET polyrope_headers)
-    file(CONFIGURE OUTPUT headers.cpp CONTENT "")
-    add_library(polyrope_headers OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp)
-    polyrope_defaults(polyrope_headers)
-    target_compile_options(polyrope_headers PRIVATE $<$<CONFIG:Release>:-O1> -pthread)
-    target_compile_definitions(polyrope_headers PRIVATE $<TARGET_PROPERTY:polyrope_core,INTERFACE_COMPILE_DEFINITIONS>)
-    target_link_libraries(polyrope_headers PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json)
-    target_precompile_headers(polyrope_headers PRIVATE <Eigen/Core> <nlohmann/json.hpp> <chrono> <filesystem>
-                                                       <fstream> <iostream> <random>)
-  endif()
-  target_precompile_headers(${target} REUSE_FROM polyrope_headers)
-  target_compile_options(${target} PRIVATE -fPIC -pthread)  # programs would get -fPIE, and only some -pthread
-endfunction()
-
-# In a unity build with GCC, precompiles these headers for one target.
-function(polyrope_precompile target)
-  if(POLYROPE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    target_precompile_headers(${target} PRIVATE ${ARGN})
-  endif()
-endfunction()
-
 # Adds every .cpp file of each folder to a target. With POLYROPE_UNITY_BUILD a folder compiles as one unit, so that
 # the libraries' headers, which cost more to compile than our own code does, are read once for it.
 function(polyrope_folders target)

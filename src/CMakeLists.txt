@@ -16,13 +16,17 @@ polyrope_folders(polyrope_core base runtime rotary coordinates attention attenti
 target_compile_options(polyrope_core PRIVATE $<$<CONFIG:Release>:-O2>)  # it builds faster than -O3
 polyrope_precompile(polyrope_core <Eigen/Core> <fmt/core.h> <filesystem> <memory_resource>)
 
+# For polyrope_build_lightly(), here and in the layers above.
+polyrope_shared_headers(polyrope_headers OPTIONS $<$<CONFIG:Release>:-O1> LIBRARIES fmt::fmt nlohmann_json::nlohmann_json
+                        HEADERS <fmt/ranges.h> <nlohmann/json.hpp> <chrono> <fstream> <iostream> <random> <ranges>)
+
 # Conventions are mostly the reading of JSON, which -O1 builds in under half the time.
 add_library(polyrope_core_conventions OBJECT)
 target_sources(polyrope_core PRIVATE $<TARGET_OBJECTS:polyrope_core_conventions>)
 polyrope_defaults(polyrope_core_conventions)
 polyrope_folders(polyrope_core_conventions conventions)
-target_compile_options(polyrope_core_conventions PRIVATE $<$<CONFIG:Release>:-O1>)
-target_compile_definitions(polyrope_core_conventions PRIVATE EIGEN_MAX_ALIGN_BYTES=64 EIGEN_DONT_PARALLELIZE)
+polyrope_build_lightly(polyrope_core_conventions)
+target_compile_definitions(polyrope_core_conventions PRIVATE EIGEN_MAX_ALIGN_BYTES=64)
 target_include_directories(polyrope_core_conventions PRIVATE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(polyrope_core_conventions PRIVATE Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json)
 

@@ -1,16 +1,18 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# The headers that take most of the time of a test program at -O0, precompiled once for all of them.
-if(POLYROPE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  file(CONFIGURE OUTPUT headers.cpp CONTENT "")
-  add_library(polyrope_test_headers OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp)
-  polyrope_defaults(polyrope_test_headers)
-  target_compile_options(polyrope_test_headers PRIVATE -O0 -pthread)
-  target_compile_definitions(polyrope_test_headers PRIVATE $<TARGET_PROPERTY:polyrope_core,INTERFACE_COMPILE_DEFINITIONS>)
-  target_link_libraries(polyrope_test_headers PRIVATE Eigen3::Eigen GTest::gmock nlohmann_json::nlohmann_json)
-  polyrope_precompile(polyrope_test_headers <Eigen/Core> <gmock/gmock.h> <nlohmann/json.hpp> <filesystem> <fstream> <random>)
-endif()
+# GoogleTest's macros are slow to optimise.
+polyrope_shared_headers(polyrope_test_headers OPTIONS -O0 $<$<CXX_COMPILER_ID:GNU>:-ffold-simple-inlines>
+                        LIBRARIES GTest::gmock nlohmann_json::nlohmann_json
+                        HEADERS <gmock/gmock.h> <nlohmann/json.hpp> <fstream> <random>)
+
+# The oracle and its tensors do the tests' arithmetic, so they are optimised in every build type.
+add_library(polyrope_oracle STATIC reference/attention.cpp support/tensor.cpp)
+polyrope_defaults(polyrope_oracle)
+set_target_properties(polyrope_oracle PROPERTIES UNITY_BUILD_MODE BATCH)
+target_compile_options(polyrope_oracle PRIVATE -O1)
+target_include_directories(polyrope_oracle PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(polyrope_oracle PUBLIC polyrope::core)
 
 set(leaks LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt:print_suppressions=0:malloc_context_size=3)
 
@@ -18,7 +20,7 @@ set(leaks LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt:print_
 # In a unity build it is one unit, since GoogleTest's and Eigen's headers take longer to compile than most tests.
 # CTest runs each test in a process of its own or, given SHARDS, in that many: loading the codecs takes a fifth of a second.
 function(polyrope_test name)
-  cmake_parse_arguments(test "" SHARDS "FOLDERS;LIBRARIES;PROGRAMS" ${ARGN})
+  cmake_parse_arguments(test OPTIMISED SHARDS "FOLDERS;LIBRARIES;PROGRAMS" ${ARGN})
   set(target test_${name})
   set(tests ${PROJECT_SOURCE_DIR}/tests)
   add_executable(${target})
@@ -26,14 +28,14 @@ function(polyrope_test name)
   polyrope_folders(${target} ${test_FOLDERS})
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0
                                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  target_compile_options(${target} PRIVATE -O0)  # GoogleTest's macros are slow to optimise
+  if(test_OPTIMISED)
+    target_compile_options(${target} PRIVATE -O1)
+  else()
+    polyrope_use_headers(${target} polyrope_test_headers)
+  endif()
   target_compile_definitions(${target} PRIVATE POLYROPE_TEST_DATA="${tests}/data")
   target_include_directories(${target} PRIVATE ${tests} ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${target} PRIVATE polyrope::core GTest::gmock_main nlohmann_json::nlohmann_json ${test_LIBRARIES})
-  if(TARGET polyrope_test_headers AND NOT name STREQUAL kernels)
-    target_precompile_headers(${target} REUSE_FROM polyrope_test_headers)
-    target_compile_options(${target} PRIVATE -fPIC -pthread)
-  endif()
+  target_link_libraries(${target} PRIVATE polyrope_oracle GTest::gmock_main nlohmann_json::nlohmann_json ${test_LIBRARIES})
   if(test_PROGRAMS)
     add_dependencies(${target} ${test_PROGRAMS})
   endif()
@@ -52,8 +54,8 @@ endfunction()
 
 polyrope_test(core FOLDERS base runtime rotary coordinates conventions bindings/c LIBRARIES polyrope::c)
 
-polyrope_test(kernels FOLDERS kernels attention cache linear LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
-target_compile_options(test_kernels PRIVATE -O1)  # the oracle needs it
+# At -O0 these tests run twelve times as long.
+polyrope_test(kernels OPTIMISED FOLDERS kernels attention cache linear LIBRARIES hwy::hwy OpenMP::OpenMP_CXX)
 target_compile_definitions(test_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 if(CMAKE_CROSSCOMPILING)
   include(under_qemu.cmake)

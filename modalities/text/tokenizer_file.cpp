@@ -40,7 +40,7 @@ std::vector<TokenId> read_opening(const nlohmann::json& file) {
 
 /// Checks that the decoder is SentencePiece's, and tells whether it strips a leading space.
 bool read_strips_space(const nlohmann::json& file) {
-  const auto usual = nlohmann::json::parse(R"([
+  const auto usual = parse_json(R"([
       {"type": "Replace", "pattern": {"String": "\u2581"}, "content": " "}, {"type": "ByteFallback"},
       {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 1, "stop": 0}])");
   const auto steps = steps_of(file, "decoder", "decoders");

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
+#include <CLI/App.hpp>
 
 #include "base/mapped_file.h"
 #include "polyrope/patches.h"

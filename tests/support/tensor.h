@@ -20,35 +20,17 @@ inline double tolerance(Type type) {
 class Tensor {
  public:
   /// Every element is NaN, so that an output left unwritten shows.
-  explicit Tensor(Shape shape, Type type = Type::kF32)
-      : shape_(shape),
-        type_(type),
-        bytes_(shape.tokens * shape.heads * shape.channels * size_of(type), std::byte{0xFF}) {}
+  explicit Tensor(Shape shape, Type type = Type::kF32);
 
-  Tensor(const reference::Matrix& values, Index heads, Type type = Type::kF32)
-      : Tensor({values.rows(), heads, values.cols() / heads}, type) {
-    const TokenMatrix<float> floats = values.cast<float>();
-    if (type == Type::kF32) as<float>() = floats;
-    if (type == Type::kBf16) as<Bf16>() = floats.cast<Bf16>();
-    if (type == Type::kF16) as<F16>() = floats.cast<F16>();
-  }
+  Tensor(const reference::Matrix& values, Index heads, Type type = Type::kF32);
 
-  static Tensor random(std::mt19937& random, Shape shape, Type type = Type::kF32, double deviation = 1) {
-    std::normal_distribution<double> normal(0, deviation);
-    const auto draw = [&] { return normal(random); };
-    return {reference::Matrix::NullaryExpr(shape.tokens, shape.heads * shape.channels, draw), shape.heads,
-            type};
-  }
+  static Tensor random(std::mt19937& random, Shape shape, Type type = Type::kF32, double deviation = 1);
 
   View view() const { return {bytes_.data(), type_, shape_}; }
   operator View() const { return view(); }       // NOLINT(*-explicit-*)
   operator ConstView() const { return view(); }  // NOLINT(*-explicit-*)
 
-  reference::Matrix values() const {
-    if (type_ == Type::kF32) return as<float>().cast<double>();
-    if (type_ == Type::kBf16) return as<Bf16>().cast<float>().cast<double>();
-    return as<F16>().cast<float>().cast<double>();
-  }
+  reference::Matrix values() const;
 
   /// Bit for bit.
   bool operator==(const Tensor&) const = default;

@@ -8,4 +8,4 @@ polyrope_compile_alone(polyrope_tools layer.cpp)  # the demo needs nothing else
 polyrope_build_lightly(polyrope_tools)
 target_compile_definitions(polyrope_tools PUBLIC POLYROPE_VERSION="${PROJECT_VERSION}")
 target_include_directories(polyrope_tools PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(polyrope_tools PUBLIC polyrope::modalities CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(polyrope_tools PUBLIC polyrope::vlm CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

@@ -12,7 +12,7 @@ namespace polyrope::cli {
 template <class Command>
 void add_command(CLI::App& program, const std::string& name, const std::string& summary) {
   const auto command = std::make_shared<Command>();
-  command->add_to(*program.add_subcommand(name, summary)->callback([command] { command->run(); }));
+  command->add_to(*add_subcommand(program, name, summary).callback([command] { command->run(); }));
 }
 
 /// Unlike require_subcommand(1), this lets a mistyped command be named as the cause.

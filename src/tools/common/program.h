@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
+#include <CLI/App.hpp>
 #include <cstdio>
+#include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "polyrope/context.h"
 #include "polyrope/error.h"
@@ -19,20 +21,11 @@ using Json = nlohmann::ordered_json;
 
 /// On one line, with every control character as an escape. Bytes that are not UTF-8, as a file's name may
 /// have, become U+FFFD.
-inline std::string to_text(const Json& value) {
-  const auto dump = [&](bool ascii) { return value.dump(-1, ' ', ascii, Json::error_handler_t::replace); };
-  const std::string text = dump(false);
-  return printable(text) == text ? text : dump(true);
-}
+std::string to_text(const Json& value);
 
-inline void add_json_flag(CLI::App& command, bool& json) {
-  command.add_flag("--json", json, "Print one JSON value");
-}
+void add_json_flag(CLI::App& command, bool& json);
 
-inline void add_threads_option(CLI::App& command, ContextOptions& options) {
-  command.add_option("--threads", options.threads, "Default: every core")
-      ->check(CLI::Range(1, 1024).description(""));
-}
+void add_threads_option(CLI::App& command, ContextOptions& options);
 
 /// An option whose values are parted by commas.
 template <class Value>
@@ -42,10 +35,8 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<Va
 }
 
 /// An option that takes one value each time that it is given.
-inline CLI::Option* add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
-                                 const std::string& help) {
-  return command.add_option(name, values, help + "; may be repeated")->allow_extra_args(false);
-}
+CLI::Option* add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                          const std::string& help);
 
 inline const std::map<std::string, Type> kPrecisions{
     {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"int8", Type::kInt8}};
@@ -53,12 +44,21 @@ inline const std::map<std::string, Type> kCacheTypes{
     {"f32", Type::kF32}, {"bf16", Type::kBf16}, {"f16", Type::kF16}, {"int8", Type::kInt8}};
 
 /// An option whose value is one of a few words.
+CLI::Option* add_word(CLI::App& command, const std::string& name, const std::vector<std::string>& words,
+                      const std::function<void(const std::string&)>& choose, const std::string& help);
+
+/// The same, where each word stands for a value.
 template <class Target, class Value = Target>
 CLI::Option* add_choice(CLI::App& command, const std::string& name, Target& target,
                         const std::map<std::string, Value>& choices, const std::string& help) {
   const auto choose = [&target, choices](const std::string& word) { target = choices.at(word); };
-  return command.add_option_function<std::string>(name, choose, help)->check(CLI::IsMember(choices));
+  std::vector<std::string> words;
+  words.reserve(choices.size());
+  for (const auto& choice : choices) words.push_back(choice.first);
+  return add_word(command, name, words, choose, help);
 }
+
+CLI::App& add_subcommand(CLI::App& program, const std::string& name, const std::string& summary);
 
 /// Parses the arguments, which runs the callbacks, and returns the exit status: 2 for bad input, 1 for any
 /// other failure, each with one line on standard error.

@@ -11,7 +11,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   cli::add_attend(program);
   cli::add_diagnose(program);
   cli::add_layout(program);
-  cli::add_figures(*program.add_subcommand("plot", "Draw a figure as SVG, PDF or PNG"));
+  cli::add_figures(cli::add_subcommand(program, "plot", "Draw a figure as SVG, PDF or PNG"));
   cli::add_bench(program);
   return cli::run(program, argc, argv);
 }

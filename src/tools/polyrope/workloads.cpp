@@ -232,7 +232,7 @@ std::vector<Workload> workloads_from(const nlohmann::json& list) {
 }  // namespace
 
 std::vector<Workload> standard_workloads() {
-  return workloads_from(nlohmann::json::parse(kStandardWorkloads));
+  return workloads_from(parse_json(kStandardWorkloads));
 }
 
 std::vector<Workload> read_workloads(const std::filesystem::path& file) {
