@@ -1,9 +1,9 @@
 #pragma once
 
-#include <httplib.h>
-
 #include <optional>
 #include <string>
+
+#include "tools/server/http_library.h"
 
 namespace polyrope::cli {
 

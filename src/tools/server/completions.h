@@ -1,12 +1,11 @@
 #pragma once
 
-#include <httplib.h>
-
 #include <atomic>
 #include <string>
 
 #include "tools/requests/chat_request.h"
 #include "tools/server/flags.h"
+#include "tools/server/http_library.h"
 #include "tools/server/request_log.h"
 
 namespace polyrope::cli {

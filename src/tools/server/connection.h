@@ -1,12 +1,12 @@
 #pragma once
 
-#include <httplib.h>
-
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <string>
 #include <string_view>
+
+#include "tools/server/http_library.h"
 
 namespace polyrope::cli {
 

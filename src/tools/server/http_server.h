@@ -1,7 +1,5 @@
 #pragma once
 
-#include <httplib.h>
-
 #include <string>
 
 #include "tools/server/connection.h"

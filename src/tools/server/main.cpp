@@ -1,5 +1,7 @@
 // polyrope-server: a model behind OpenAI's chat completions API.
 
+#include <malloc.h>
+
 #include "tools/server/http_server.h"
 #include "tools/server/routes.h"
 
@@ -8,6 +10,14 @@ namespace {
 
 /// Beyond those of the requests that are taken, so that a refusal does not wait for a connection.
 constexpr Index kSpareConnections = 256;
+
+/// By default glibc raises these thresholds with each large block that is freed, until every thread's arena
+/// keeps the memory of its largest images for good.
+void return_large_blocks() {
+  constexpr int kLargeBytes = 4 << 20;
+  mallopt(M_MMAP_THRESHOLD, kLargeBytes);
+  mallopt(M_TRIM_THRESHOLD, kLargeBytes);
+}
 
 void announce_url(const ServerFlags& flags, int port, const std::string& model) {
   const std::string host = flags.host.contains(':') ? "[" + flags.host + "]" : flags.host;
@@ -22,6 +32,7 @@ void serve(const ServerFlags& flags) {
   HttpServer server(flags.host, flags.port);
   const vlm::Model model = flags.load_model();
   limit_image_threads(flags.load.options.cpu);
+  return_large_blocks();
   Routes routes(server, flags, model);
   HttpServer::stop_on_signals();
   announce_url(flags, server.port(), routes.model_name());
