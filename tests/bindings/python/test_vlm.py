@@ -87,6 +87,29 @@ def test_the_trained_model_sees_the_right_colours_and_axes():
     assert right(model.with_convention(pr.Convention.load(SCENES / "swapped.json")), Path) == 0
 
 
+def test_marks_are_in_the_images_pixels(tmp_path):
+    # With a final norm of zero all logits tie, and greedy decoding takes token 0.
+    folder = shutil.copytree(DATA / "qwen3_vl", tmp_path / "scripted")
+    weights = bytearray((folder / "model.safetensors").read_bytes())
+    start = 8 + int.from_bytes(weights[:8], "little")
+    first, end = json.loads(weights[8:start])["model.language_model.norm.weight"]["data_offsets"]
+    weights[start + first : start + end] = bytes(end - first)
+    (folder / "model.safetensors").write_bytes(weights)
+    tokenizer = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))
+    text = '[{"bbox_2d": [0, 200, 500, 1000], "label": "cat"}, {"point_2d": [250, 600], "label": "eye"}]'
+    tokenizer["added_tokens"].append({"id": 0, "content": text, "special": False})
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+
+    cat, eye = pr.Model.load(folder).generate([RGB[:, :40], "Where?"], max_tokens=1).marks
+    assert (cat.label, cat.box, cat.is_point) == ("cat", pytest.approx((0, 5, 20, 25)), False)
+    assert (eye.label, eye.box, eye.is_point) == ("eye", pytest.approx((10, 15, 10, 15)), True)
+
+
+def test_a_doubtful_answer_comes_with_a_warning(model):
+    with pytest.warns(UserWarning, match="trained on 256"):
+        assert "trained on 256" in model.generate("a b" * 200, max_tokens=1).warning
+
+
 def test_arrays_of_every_form_give_the_same_pixels(model):
     read_only, nudged = RGB.copy(), RGB.copy()
     read_only.flags.writeable = False
@@ -143,9 +166,9 @@ def test_pieces_join_to_the_text_and_end_before_a_stop_string(model):
     whole = model.generate("Hi", max_tokens=24)
     assert pickle.loads(pickle.dumps(whole)) == whole
     stop = whole.text[-3:]
+    assert len(list(pr.Chat(model).stream("Hi", max_tokens=24))) > 1  # an engine's pieces merge until they are read
     for stream in (model.stream, lambda *question, **options: pr.Chat(model).stream(*question, **options)):
         pieces = list(running := stream("Hi", max_tokens=24))
-        assert len(pieces) > 1
         assert ("".join(pieces), running.answer.ids) == (whole.text, whole.ids)
         text = "".join(running := stream("Hi", max_tokens=24, stop=stop))
         assert (text, running.answer.stop_string) == (whole.text.partition(stop)[0], stop)

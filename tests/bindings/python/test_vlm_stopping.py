@@ -81,14 +81,14 @@ assert all(map(next, streams))
 @pytest.mark.parametrize("script", ["CTRL_C", "ABANDONED", "EXIT", "FORK_WHEN_IDLE", "FORK_AT_WORK"])
 def test_nothing_hangs_or_crashes(script):
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", PRELUDE + globals()[script]]
-    outcome = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    outcome = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     assert (outcome.returncode, outcome.stderr) == (0, "")
 
 
 def test_ctrl_c_leaves_a_stalled_download(tmp_path):
     script = "import polyrope, signal; signal.signal(2, signal.default_int_handler); polyrope.Model.load('a/b')"
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        silent.settimeout(300)
+        silent.settimeout(120)
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}", "HF_HUB_ETAG_TIMEOUT": "36000"}
         others = {name: value for name, value in os.environ.items() if name.endswith("PATH")}
         environment = {**others, **hub, "HF_HOME": tmp_path, "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
@@ -96,7 +96,7 @@ def test_ctrl_c_leaves_a_stalled_download(tmp_path):
         try:
             with silent.accept()[0]:
                 child.send_signal(signal.SIGINT)
-                assert child.communicate(timeout=300)[1].endswith("KeyboardInterrupt\n")
+                assert child.communicate(timeout=120)[1].endswith("KeyboardInterrupt\n")
         finally:
             child.kill()
     assert child.returncode == -signal.SIGINT

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 import warnings
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Protocol
@@ -72,52 +72,55 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-class Stream(Iterator[str]):
+@dataclass
+class _Progress:
+    source: Source
+    closed: bool = False
+    answer: Answer | None = None
+
+
+def _pieces_of(progress: _Progress) -> Iterator[str]:
+    """A generator, since Ctrl-C can then come nowhere but inside its `try`."""
+    try:
+        while not progress.closed and (piece := progress.source.next()) is not None:
+            yield piece
+        if not progress.closed:
+            progress.answer = answer_of(progress.source.get())
+    except Error:
+        if not progress.closed:
+            raise
+    finally:
+        progress.source.close()
+
+
+class Stream:
     """An answer's text, in pieces of whole characters. Closing it, dropping it or any error stops the work."""
 
     def __init__(self, source: Source) -> None:
-        self._source: Source | None = source
-        self._answer: Answer | None = None
-        self._reading = threading.Lock()
+        self._progress = _Progress(source)
+        self._pieces = _pieces_of(self._progress)
+
+    def __iter__(self) -> Iterator[str]:
+        return self._pieces
 
     def __next__(self) -> str:
-        if not self._reading.acquire(blocking=False):
-            raise Error("the stream is being read by another thread")
-        source, piece = self._source, None
-        try:
-            if source is not None and (piece := source.next()) is None:
-                self._answer = answer_of(source.get())
-        except Error:
-            if self._source is not None:  # or else another thread has closed it
-                raise
-        finally:
-            self._reading.release()
-            if piece is None:
-                self.close()
-        if piece is None:
-            raise StopIteration
-        return piece
+        return next(self._pieces)
 
     @property
     def answer(self) -> Answer:
         """The whole answer. It waits for any pieces that have not been read."""
-        for _ in self:
-            pass
-        if self._answer is None:
+        deque(self._pieces, maxlen=0)
+        if self._progress.answer is None:
             raise Error("the stream was closed before its answer ended")
-        return self._answer
+        return self._progress.answer
 
     def close(self) -> None:
         """Any thread may call it."""
-        source, self._source = self._source, None
-        if source is not None:
-            source.close()
+        self._progress.closed = True
+        self._progress.source.close()
 
     def __enter__(self) -> Stream:  # noqa: PYI034 (Python 3.10 has no Self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __del__(self) -> None:
         self.close()

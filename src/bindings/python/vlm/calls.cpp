@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <opencv2/core/utility.hpp>
 #include <thread>
 
 #include "runtime/executors.h"
@@ -22,6 +23,8 @@ struct Process {
   /// By Activity::Kind.
   int activities[3] = {};
   std::vector<LazyEngine*> engines;
+  /// Set during a fork for which OpenCV's threads were stopped.
+  std::optional<int> opencv_threads;
   bool forked = false;
   bool forked_at_work = false;
 
@@ -53,15 +56,27 @@ void before_exit() {
   process().stop_engines();
 }
 
-/// oneTBB's workers stop only once the engines' threads have ended, and this module's arena, which is apart
-/// from the core's, is closed. A child may have lost its workers, and must not wait for them.
+/// A child gets oneTBB workers only if the parent's have stopped. They do once the engines' threads have
+/// ended and all arenas are closed: OpenCV's, the core's, and this module's own.
 void before_fork() {
   if (process().is_busy() || forked_at_work()) return;
   process().stop_engines();
-  if (!process().forked) stop_idle_threads();
+  if (process().forked) return;  // it may have lost its workers, and would wait for them for ever
+  // Another thread could be using OpenCV's arena.
+  if (nb::cast<int>(nb::module_::import_("threading").attr("active_count")()) == 1) {
+    process().opencv_threads = cv::getNumThreads();
+    cv::setNumThreads(0);
+  }
+  stop_idle_threads();
+}
+
+void after_fork() {
+  if (const std::optional<int> threads = std::exchange(process().opencv_threads, {}))
+    cv::setNumThreads(*threads);
 }
 
 void in_child() {
+  after_fork();
   process().forked = true;
   process().forked_at_work |=
       process().is_busy() || std::ranges::any_of(process().engines, &LazyEngine::is_started);
@@ -124,6 +139,7 @@ void bind_calls(nb::module_& module) {
 
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(&before_exit));
   nb::module_::import_("os").attr("register_at_fork")("before"_a = nb::cpp_function(&before_fork),
+                                                      "after_in_parent"_a = nb::cpp_function(&after_fork),
                                                       "after_in_child"_a = nb::cpp_function(&in_child));
 }
 
