@@ -65,14 +65,17 @@ TokenId Sampler::draw() {
   const auto likelier = [&](TokenId a, TokenId b) {
     return scores_[a] != scores_[b] ? scores_[a] > scores_[b] : a < b;
   };
+  const double best = largest(scores_);
   if (sampling_.top_k > 0 && sampling_.top_k < std::ssize(order_)) {
     std::partial_sort(order_.begin(), order_.begin() + sampling_.top_k, order_.end(), likelier);
     order_.resize(sampling_.top_k);
   } else if (sampling_.top_p < 1) {
-    std::sort(order_.begin(), order_.end(), likelier);
+    // The tokens below this score have less than 1 - top_p between them, so their order does not matter.
+    const double least = best + sampling_.temperature * std::log((1 - sampling_.top_p) / std::ssize(order_));
+    const auto rest = std::ranges::stable_partition(order_, [&](TokenId id) { return scores_[id] >= least; });
+    std::sort(order_.begin(), rest.begin(), likelier);
   }
 
-  const double best = largest(scores_);
   std::vector<double> weights(order_.size()), running(order_.size());
   std::ranges::transform(order_, weights.begin(),
                          [&](TokenId id) { return std::exp((scores_[id] - best) / sampling_.temperature); });

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -20,6 +20,8 @@ from typing import Any
 
 from vlm_prompts import QUESTION, Prompt
 
+LOOPBACK = "127.0.0.1"
+COMPLETIONS = "/v1/chat/completions"
 MODES = {
     "f32": ["--precision", "f32"],
     "bf16": ["--precision", "bf16"],
@@ -154,45 +156,58 @@ def time_openvino(export: Path, settings: dict[str, Any], task: Task) -> Timing:
 
 
 @contextmanager
-def llama_server(command: list[str]) -> Iterator[Callable[..., Any]]:
-    """Starts the server on a free local port, and gives a function that asks it."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        host, port = free.getsockname()
+def response_to(port: int, path: str, **body: object) -> Iterator[http.client.HTTPResponse]:
+    with closing(http.client.HTTPConnection(LOOPBACK, port)) as connection:
+        text = json.dumps(body) if body else None
+        connection.request("POST" if body else "GET", path, text, {"Content-Type": "application/json"})
+        response = connection.getresponse()
+        if response.status != 200:
+            raise ConnectionError(f"the server answered {response.read().decode()}")
+        yield response
 
-    def ask(path: str, **body: object) -> Any:
-        with closing(http.client.HTTPConnection(host, port)) as connection:
-            connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
-            response = connection.getresponse()
-            if response.status != 200:
-                raise ConnectionError(f"llama-server answered {response.read().decode()}")
-            return json.load(response)
 
-    with subprocess.Popen([*command, "--host", host, "--port", str(port)], stdout=sys.stderr) as server:
+@contextmanager
+def serving(command: list[str]) -> Iterator[int]:
+    """Starts llama-server or polyrope-server on a free local port, and gives that once the model is loaded."""
+    with socket.create_server((LOOPBACK, 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([*command, "--host", LOOPBACK, "--port", str(port)], stdout=sys.stderr) as server:
         try:
             while server.poll() is None:
-                with suppress(ConnectionError):
-                    ask("/health")
+                with suppress(ConnectionError), response_to(port, "/health"):
                     break
                 time.sleep(0.1)
             else:
-                raise SystemExit(f"llama-server ended with status {server.returncode}")
-            yield ask
+                raise SystemExit(f"{command[0]} ended with status {server.returncode}")
+            yield port
         finally:
             server.terminate()
 
 
-def time_llama_cpp(server: Path, gguf: Path, task: Task) -> Timing:
-    """By the server's own clock, which leaves out resizing the image. It takes more settings from the environment."""
+def llama_command(server: Path, gguf: Path, threads: int) -> list[str]:
+    """It takes more settings from the environment."""
     files = ["--model", str(gguf / "decoder.gguf"), "--mmproj", str(gguf / "encoder.gguf")]
-    options = f"--threads {task.threads} --ctx-size 10240 --parallel 1 --cache-ram 0 --ctx-checkpoints 0 --no-warmup"
-    with llama_server([str(server), *files, *options.split(), "--log-verbosity", "1"]) as ask:
+    options = f"--threads {threads} --ctx-size 10240 --cache-ram 0 --ctx-checkpoints 0 --no-warmup --log-verbosity 1"
+    return [str(server), *files, *options.split()]
+
+
+def user_message(image: Any, text: str) -> dict[str, Any]:
+    image.save(file := io.BytesIO(), "PNG")
+    url = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return {
+        "role": "user",
+        "content": [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": text}],
+    }
+
+
+def time_llama_cpp(server: Path, gguf: Path, task: Task) -> Timing:
+    """By the server's own clock, which leaves out resizing the image."""
+    with serving([*llama_command(server, gguf, task.threads), "--parallel", "1"]) as port:
 
         def answer(image: Any, text: str, tokens: int) -> Any:
-            image.save(file := io.BytesIO(), "PNG")
-            url = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-            content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": text}]
             greedy = {"max_tokens": tokens, "ignore_eos": True, "temperature": 0, "top_k": 1, "cache_prompt": False}
-            return ask("/v1/chat/completions", messages=[{"role": "user", "content": content}], **greedy)["timings"]
+            with response_to(port, COMPLETIONS, messages=[user_message(image, text)], **greedy) as response:
+                return json.load(response)["timings"]
 
         other, image = images_of(task.prompt)
         answer(other, QUESTION, 2)

@@ -1,3 +1,4 @@
+#include "base/require.h"
 #include "cache/allocations.h"
 #include "cache/mirror.h"
 
@@ -84,6 +85,27 @@ TEST_P(CacheOfType, IsAsItWasWhicheverAllocationFails) {
     }
     EXPECT_GT(failures, 3);
   }
+}
+
+TEST_P(CacheOfType, IsAsItWasWhicheverPauseAbandonsACall) {
+  Mirror mirror(convention, options);
+  mirror.append(random, text(250));
+  const reference::Matrix before = probe(mirror.cache);
+  const Tokens tokens(random, 16, options, 1);
+  const Angles angles = angles_after(mirror.cache, text(16));
+  const Tensor out = tokens.blank_out();
+  Context cpu({.threads = 2});
+  int patience = 0;
+  for (; patience < 1000; ++patience) {
+    cpu.pause_every({}, [left = patience]() mutable { require(left-- > 0, "abandoned"); });
+    try {
+      attend(cpu, tokens.all(), angles, mirror.cache.layer(0), out, {.mask = Mask::causal()});
+      break;
+    } catch (const Error&) {
+      ASSERT_EQ(probe(mirror.cache), before);
+    }
+  }
+  EXPECT_TRUE(patience > 1 && patience < 1000) << patience;
 }
 
 TEST(Cache, RefusesBadCallsAndStaysAsItWas) {

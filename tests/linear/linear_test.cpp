@@ -83,6 +83,27 @@ TEST(Linear, HoldsIntegersOnASparseMatrix) {
   EXPECT_LT(reference::error(y.values(), x.values()), 0.2);
 }
 
+TEST(Linear, GivesEachTokenOfASmallBatchTheBitsThatItGetsAlone) {
+  std::mt19937 random(8);
+  Context cpu({.always_onednn = kAlwaysOneDnn});
+  const Tensor weights = Tensor::random(random, {150, 1, 600});
+  const reference::Matrix inputs = Tensor::random(random, {Linear::kExactBatch, 1, 600}).values();
+  for (const LinearOptions& options :
+       std::vector<LinearOptions>{{.type = Type::kF32},
+                                  {.type = Type::kBf16},
+                                  {.type = Type::kInt8},
+                                  {.type = Type::kInt8, .quantize_inputs = false},
+                                  {.type = Type::kInt4}}) {
+    const Linear linear(cpu, weights, options);
+    for (Index tokens = 2; tokens <= inputs.rows(); ++tokens) {
+      const Tensor y({tokens, 1, 150}), alone({1, 1, 150});
+      linear.apply(cpu, Tensor(inputs.topRows(tokens), 1), y);
+      linear.apply(cpu, Tensor(inputs.row(tokens - 1), 1), alone);
+      ASSERT_EQ(y.values().row(tokens - 1), alone.values()) << name_of(*options.type) << tokens;
+    }
+  }
+}
+
 TEST(Linear, GivesEachTokenItsOwnBitsInInt8AndKeepsNaNToItsToken) {
   std::mt19937 random(7);
   Context cpu({.always_onednn = kAlwaysOneDnn});

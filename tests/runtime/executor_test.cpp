@@ -32,6 +32,29 @@ TEST(Executors, RunEachTaskOnceAndNeverLendAThreadNumberTwice) {
   }
 }
 
+TEST(Pauses, ComeBetweenTasksOnTheCallersThreadAndMayUseAnotherContext) {
+  for (const int threads : {1, 3}) {
+    Context cpu({.threads = threads}), other({.threads = 2});
+    std::vector<std::atomic<int>> calls(50);
+    std::atomic<int> busy = 0, nested = 0;
+    cpu.pause_every({}, [&, caller = std::this_thread::get_id()] {
+      EXPECT_EQ(std::this_thread::get_id(), caller);
+      EXPECT_EQ(busy, 0);
+      other.for_each(2, [&](Index) { ++nested; });
+    });
+    const auto task = [&](Index index) {
+      ++busy;
+      ++calls[index];
+      --busy;
+    };
+    cpu.for_each(50, task);
+    cpu.pause_every(std::chrono::hours(1), [&] { ++nested; });
+    cpu.for_each(50, task);
+    EXPECT_EQ(nested, 100);
+    for (const std::atomic<int>& count : calls) ASSERT_EQ(count, 2);
+  }
+}
+
 TEST(TeamExecutor, RunsEachOperationOnceWhetherThreadsComeTogetherOrLate) {
   constexpr int kOperations = 200;
   const auto team = std::make_shared<TeamExecutor>(4);

@@ -92,7 +92,7 @@ TEST_P(EachFamily, AnswersAboutPackedCropsAsAboutEachAlone) {
   counted.progress = [&](std::string_view step, Index, Index) { encoder_steps += step == "encoding images"; };
   const std::vector<vlm::Answer> answers = vlm::Chat(model_).ask_each(questions, counted);
   EXPECT_LE(encoder_steps, 3);  // the blocks of one pass
-  EXPECT_THAT([&] { vlm::Chat(model_).ask_each({{"A"}, {}}); }, Refuses("question 2: it is empty"));
+  EXPECT_THAT([&] { vlm::Chat(model_).ask_each({{"A"}, {}}); }, Refuses("question 2: the question is empty"));
   ASSERT_EQ(answers.size(), questions.size());
   for (std::size_t i = 0; i < answers.size(); ++i) {
     const vlm::Answer alone = model_.generate(questions[i], options);

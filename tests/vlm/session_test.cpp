@@ -159,8 +159,8 @@ TEST(Session, RecoversFromAnInterruptedRead) {
   const vlm::Model model = tiny_model("qwen2");
   vlm::Session session(model);
   session.read(counting(model, 5));
-  const auto interrupt = [](std::string_view, Index done, Index) {
-    if (done == 2) throw Error("interrupted");
+  const auto interrupt = [](std::string_view, Index done, Index total) {
+    if (done == total) throw Error("interrupted");
   };
   EXPECT_THAT([&] { session.read(counting(model, 9), {.progress = interrupt}); }, Refuses("interrupted"));
   EXPECT_THAT([&] { session.append(1); }, Refuses("read() one first"));

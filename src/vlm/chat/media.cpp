@@ -53,7 +53,7 @@ void merge_still_frames(std::span<cv::Mat> frames) {
 /// Writes what a processor puts in the place of one placeholder.
 class MediaWriter {
  public:
-  MediaWriter(const Model& model, const AnswerOptions& options);
+  MediaWriter(const Model& model, const AnswerOptions& options, const ContextRoom& room);
 
   void write(const std::string& /*text*/) {}
   void write(const cv::Mat& image, const Layout* layout = nullptr);
@@ -85,9 +85,10 @@ class MediaWriter {
   Offer offer_;
   Prompt empty_;
   const Progress& progress_;
+  const ContextRoom& room_;
 };
 
-MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options)
+MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options, const ContextRoom& room)
     : architecture_(Model::Parts::of(model).architecture),
       markup_(architecture_.family.markup),
       settings_(model.convention().pictures),
@@ -96,7 +97,8 @@ MediaWriter::MediaWriter(const Model& model, const AnswerOptions& options)
       merges_(options.merge_patches || (options.select && !options.select->keep)),
       offer_(options.offer),
       empty_(model.convention()),
-      progress_(options.progress) {
+      progress_(options.progress),
+      room_(room) {
   require(architecture_.family.has_vision(), "this {} model reads only text, not images or video",
           architecture_.family.model_type);
   if (options.select) options.select->validate();
@@ -167,6 +169,7 @@ void MediaWriter::write(const Video& video) {
   };
   const VideoClip clip = video.bytes ? VideoClip(video.bytes, settings_, video.options, report_if_due)
                                      : VideoClip(video.source, settings_, video.options, report_if_due);
+  ContextRoom(room_).take(clip.grid().tokens());  // before any frame is kept
   total = std::ssize(clip.frames());
   report();
   const auto keep = [&](std::span<const cv::Mat> step) {
@@ -220,10 +223,11 @@ void MediaWriter::finish() {
 
 }  // namespace
 
-Media prepare_media(const Model& model, const Part& part, const AnswerOptions& options) {
-  MediaWriter writer(model, options);
+Media prepare_media(const Model& model, const Part& part, const AnswerOptions& options, ContextRoom& room) {
+  MediaWriter writer(model, options, room);
   writer.media.kind = std::holds_alternative<Video>(part) ? Media::kVideo : Media::kImage;
   std::visit([&](const auto& content) { writer.write(content); }, part);
+  room.take(writer.media.visual_tokens);
   writer.finish();
   return std::move(writer.media);
 }

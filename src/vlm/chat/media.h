@@ -6,6 +6,7 @@
 
 #include "polyrope/vlm/model.h"
 #include "polyrope/vlm/prompt.h"
+#include "vlm/chat/context_room.h"
 #include "vlm/models/architecture.h"
 
 namespace polyrope::vlm {
@@ -36,7 +37,7 @@ struct Media {
 };
 
 /// `part` is anything but text.
-Media prepare_media(const Model& model, const Part& part, const AnswerOptions& options);
+Media prepare_media(const Model& model, const Part& part, const AnswerOptions& options, ContextRoom& room);
 
 /// What a chat template writes for an image or a video. Both are empty for a text model.
 struct Placeholder {

@@ -50,8 +50,7 @@ Turn turn_of(const Message& message, const Model& model, const AnswerOptions& op
         add_text(*words);
       } else {
         throw_if(options.cancelled);
-        const auto media = std::make_shared<const Media>(prepare_media(model, part, options));
-        room.take(media->visual_tokens);
+        const auto media = std::make_shared<const Media>(prepare_media(model, part, options, room));
         turn.content.emplace_back(media);
         if (!media->description.empty()) add_text("The text on the screen:\n" + media->description + "\n\n");
       }

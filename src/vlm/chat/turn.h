@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "polyrope/vlm/messages.h"
-#include "vlm/chat/context_room.h"
 #include "vlm/chat/jinja/value.h"
 #include "vlm/chat/media.h"
 
