@@ -37,6 +37,8 @@ HWY_INLINE void sum_microtile(const float* a, Index stride, PanelReader<kType, k
   for (; left >= 2; left -= 2) {
     lookahead.fetch<2 * kVectors * kLanes * size_of(kType)>();
     add_row.template operator()<0>();
+    // A tall microtile has no registers to hold a pair's words for its second row: GCC would spill sums.
+    if constexpr (kRows > 4) HWY_FENCE;
     add_row.template operator()<1>();
     b.next_pair();
   }
