@@ -146,7 +146,7 @@ void ModelRunner::predict(SequenceState& sequence, Rows states, const ReadOption
 }
 
 Reading ModelRunner::read(SequenceState& sequence, std::span<const Index> pass_ends,
-                          const ReadOptions& options) {
+                          const ReadOptions& options, const std::function<void()>& after_pass) {
   Reading reading{.reused_tokens = sequence.history.tokens()};
   // Packed with others, an image would get other bits, so a later prompt could not share it exactly.
   reading.encoded_pictures = sequence.images.encode(cpu, model, {&sequence.prompt, 1}, attention_type,
@@ -167,6 +167,7 @@ Reading ModelRunner::read(SequenceState& sequence, std::span<const Index> pass_e
     const Entry entry{&sequence, slots, {0, slots.size()}};
     const Index unwanted = std::clamp<Index>(first_wanted - slots.begin, 0, slots.size());
     predict(sequence, forward({&entry, 1}, unwanted, options, std::ref(report)), options, reading.scores);
+    if (after_pass) after_pass();
   }
   sequence.complete = true;
   reading.decoder_seconds = watch.seconds();

@@ -12,7 +12,8 @@ class ModelRunner {
   ModelRunner(const Model& source, std::optional<Type> attention);
 
   /// Encodes the missing images of a sequence's prompt, and reads the rest of it in passes with these ends.
-  Reading read(SequenceState& sequence, std::span<const Index> pass_ends, const ReadOptions& options = {});
+  Reading read(SequenceState& sequence, std::span<const Index> pass_ends, const ReadOptions& options,
+               const std::function<void()>& after_pass = {});
   /// Adds a token to each sequence. Each gets the bits that it would get alone.
   void append(std::span<SequenceState* const> sequences, std::span<const TokenId> ids);
 

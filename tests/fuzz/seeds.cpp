@@ -31,10 +31,9 @@ std::string settings_of(const char* model) {
   return input;
 }
 
-std::string body_of_cache(const std::filesystem::path& file) {
+std::string body_of(const std::filesystem::path& file, std::string_view signature) {
   const std::string bytes = contents_of(file);
-  return bytes.substr(kCacheSignature.size(),
-                      bytes.size() - 2 * kCacheSignature.size() - sizeof(std::int64_t));
+  return bytes.substr(signature.size(), bytes.size() - 2 * signature.size() - sizeof(std::int64_t));
 }
 
 }  // namespace
@@ -56,8 +55,10 @@ Inputs safetensors() {
   return {whole, whole.substr(8, header) + kNextPart + whole.substr(8 + header)};
 }
 
+Inputs chats() { return {body_of(kData / "vlm/format-1.chat", kChatSignature)}; }
+
 Inputs caches() {
-  Inputs inputs{body_of_cache(kData / "cache/format-1.kv")};
+  Inputs inputs{body_of(kData / "cache/format-1.kv", kCacheSignature)};
   const testing::ScratchFolder folder;
   Context cpu({.threads = 1});
   const Convention fixed = testing::three_axes(6), latent{.rotary = {.head_dim = 6, .first_channel = 2}};
@@ -77,7 +78,7 @@ Inputs caches() {
       attend(cpu, {.k = k, .v = options.latent ? ConstView() : k}, prompt.angles(), cache.layer(layer), {});
     cache.remove({2, 4}, Gap::kClose);
     cache.save(folder / "file");
-    inputs.push_back(body_of_cache(folder / "file"));
+    inputs.push_back(body_of(folder / "file", kCacheSignature));
   }
   return inputs;
 }

@@ -14,7 +14,7 @@
 #include "polyrope/safetensors.h"
 #include "polyrope/tokenizer.h"
 #include "polyrope/video.h"
-#include "polyrope/vlm/model.h"
+#include "polyrope/vlm/chat.h"
 #include "support/scratch_folder.h"
 #include "tools/common/segments.h"
 #include "vlm/chat/jinja/template.h"
@@ -93,12 +93,17 @@ void decode_a_token(KvCache& cache) {
     attend(cpu, in, angles, cache.layer(layer), {out, options.heads}, {.mask = Mask::causal()});
 }
 
-/// The body of a file. It gets a right checksum here, and is loaded under the convention that it names.
-void read_cache_body(std::string_view body) {
+/// A file with this body and a right checksum.
+std::string sealed(std::string_view body, std::string_view signature) {
   std::ostringstream bytes;
-  SealedWriter writer(bytes, kCacheSignature);
+  SealedWriter writer(bytes, signature);
   writer.write(std::span(body));
   writer.seal();
+  return bytes.str();
+}
+
+/// It is loaded under the convention that it names.
+void read_cache_body(std::string_view body) {
   std::uint64_t version_and_length[2] = {};
   require(body.size() >= sizeof version_and_length, "there is no convention");
   std::memcpy(version_and_length, body.data(), sizeof version_and_length);
@@ -106,7 +111,7 @@ void read_cache_body(std::string_view body) {
       Convention::from_json(body.substr(sizeof version_and_length, version_and_length[1]));
 
   const ScratchFolder folder;
-  KvCache cache = KvCache::load(folder.write("file", bytes.str()), convention);
+  KvCache cache = KvCache::load(folder.write("file", sealed(body, kCacheSignature)), convention);
   if (cache.options().heads > 16) return;  // a new page would rightly be large
   attempt([&] { decode_a_token(cache); });
   attempt([&] { cache.slide({.recent = 3, .sinks = 1}); });
@@ -253,17 +258,29 @@ void read_checkpoint(std::string_view input) {
   if (!attempt([&] { model.generate({pixels, "a"}, briefly); })) model.generate({"a"}, briefly);
 }
 
+void read_chat_body(std::string_view body) {
+  static const vlm::Model model =
+      vlm::Model::load(POLYROPE_TEST_DATA "/vlm/qwen3_vl", {.cpu = {.threads = 1}});
+  const ScratchFolder folder;
+  vlm::Chat::load(folder.write("file", sealed(body, kChatSignature)), model).ask({"a"}, {.max_tokens = 2});
+}
+
 void read_image_file(std::string_view input) { decode_image(input, {.max_pixels = 1 << 16, .page = 1}); }
 
 }  // namespace
 
 std::vector<Target> targets() {
-  return {
-      {"safetensors", read_safetensors, seeds::safetensors}, {"cache", read_cache_body, seeds::caches},
-      {"convention", read_convention, seeds::conventions},   {"tokenizer", read_tokenizer, seeds::tokenizers},
-      {"layout", read_layout_file, seeds::layouts},          {"video", read_video, seeds::videos},
-      {"segments", read_segments, seeds::segments},          {"template", read_template, seeds::templates},
-      {"checkpoint", read_checkpoint, seeds::checkpoints},   {"image", read_image_file, seeds::images}};
+  return {{"safetensors", read_safetensors, seeds::safetensors},
+          {"cache", read_cache_body, seeds::caches},
+          {"convention", read_convention, seeds::conventions},
+          {"tokenizer", read_tokenizer, seeds::tokenizers},
+          {"layout", read_layout_file, seeds::layouts},
+          {"video", read_video, seeds::videos},
+          {"segments", read_segments, seeds::segments},
+          {"template", read_template, seeds::templates},
+          {"checkpoint", read_checkpoint, seeds::checkpoints},
+          {"image", read_image_file, seeds::images},
+          {"chat", read_chat_body, seeds::chats}};
 }
 
 bool accepts(const Target& target, std::string_view input) {

@@ -31,6 +31,7 @@ std::string with_an_edge_value(std::string input, std::minstd_rand& random);
 namespace seeds {
 std::vector<std::string> safetensors();
 std::vector<std::string> caches();
+std::vector<std::string> chats();
 std::vector<std::string> conventions();
 std::vector<std::string> tokenizers();
 std::vector<std::string> layouts();
@@ -49,5 +50,6 @@ inline constexpr const char* kSettingsFiles[] = {
 inline constexpr const char* kTinyModels[] = {"qwen3_vl", "qwen2_5_vl", "qwen2_vl",
                                               "idefics3", "llama",      "qwen3"};
 inline constexpr std::string_view kCacheSignature = "POLYROPE KVCACHE";
+inline constexpr std::string_view kChatSignature = "POLYROPE CHAT";
 
 }  // namespace polyrope::fuzz

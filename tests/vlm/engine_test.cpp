@@ -21,6 +21,7 @@ std::string babble(int letters, unsigned seed = 1) {
 struct EngineCase {
   const char* family;
   Type precision;
+  Type cache = Type::kBf16;
 };
 
 class EngineOf : public ::testing::TestWithParam<EngineCase> {};
@@ -28,13 +29,14 @@ class EngineOf : public ::testing::TestWithParam<EngineCase> {};
 INSTANTIATE_TEST_SUITE_P(Tiny, EngineOf,
                          ::testing::Values(EngineCase{"qwen3_vl", Type::kBf16},
                                            EngineCase{"qwen3_5", Type::kInt8},
-                                           EngineCase{"qwen2_5_vl", Type::kF32},
+                                           EngineCase{"qwen2_5_vl", Type::kF32, Type::kF32},
+                                           EngineCase{"qwen2_vl", Type::kF32, Type::kInt8},
                                            EngineCase{"idefics3", Type::kInt4}),
                          [](const auto& each) { return each.param.family; });
 
 TEST_P(EngineOf, GivesEachRequestTheBitsThatItGetsAlone) {
   const vlm::Model model = tiny_model(GetParam().family, GetParam().precision);
-  const std::string document = babble(500);
+  const std::string document = babble(700);
   std::vector<std::vector<vlm::Message>> requests{
       {{"user", Parts{wide_image(), "What is it?"}}},
       {{"user", document + "Why?"}},
@@ -50,14 +52,16 @@ TEST_P(EngineOf, GivesEachRequestTheBitsThatItGetsAlone) {
   };
 
   // With no time in a slice, every prompt pauses at every task.
-  vlm::Engine engine(model, {.max_running = 19, .slice = GetParam().precision == Type::kF32 ? 10s : 0s});
+  const vlm::ChatOptions types{.cache_type = GetParam().cache};
+  vlm::Engine engine(
+      model, {.chat = types, .max_running = 19, .slice = GetParam().precision == Type::kF32 ? 10s : 0s});
   std::vector<vlm::PendingAnswer> pending;
   pending.reserve(requests.size());
   for (std::size_t i = 0; i < requests.size(); ++i)
     pending.push_back(engine.reply(requests[i], options_of(i)));
   Index reused = 0;
   for (std::size_t i = 0; i < requests.size(); ++i) {
-    vlm::Chat chat(model);
+    vlm::Chat chat(model, types);
     chat.restart(requests[i]);
     const vlm::Answer alone = chat.reply(options_of(i)), together = pending[i].get();
     EXPECT_EQ(together.ids, alone.ids) << i;
@@ -71,10 +75,11 @@ TEST_P(EngineOf, GivesEachRequestTheBitsThatItGetsAlone) {
 
 TEST_P(EngineOf, SharesAPrefixAndAnImageWithLaterRequests) {
   const vlm::Model model = tiny_model(GetParam().family, GetParam().precision);
-  vlm::Engine engine(model);
+  const vlm::ChatOptions types{.cache_type = GetParam().cache};
+  vlm::Engine engine(model, {.chat = types});
   const auto answer_to = [&](const Parts& question) {
     const vlm::Answer answer = engine.ask(question, {.max_tokens = 3}).get();
-    EXPECT_EQ(answer.logprobs, model.generate(question, {.max_tokens = 3}).logprobs);
+    EXPECT_EQ(answer.logprobs, vlm::Chat(model, types).ask(question, {.max_tokens = 3}).logprobs);
     return answer;
   };
   const vlm::Answer first = answer_to({wide_image(), "What is it?"});

@@ -25,6 +25,11 @@ std::size_t bytes_of(const SequenceState& sequence) {
   return bytes;
 }
 
+/// An int8 cache quantizes a page once enough tokens follow it, and cutting those off does not undo that.
+bool truncates_exactly(const SequenceState& sequence) {
+  return sequence.history.cache().options().type != Type::kInt8;
+}
+
 /// Each slot moved back to the end of a pass, if there is one before it.
 std::vector<Index> at_pass_ends(std::span<const Index> slots, std::span<const Index> pass_ends) {
   std::vector<Index> ends;
@@ -42,7 +47,8 @@ Index PrefixCache::Entry::shared_with(const Prompt& next, std::span<const Index>
   const auto parted = std::ranges::mismatch(pass_ends, next_ends.first(next_ends.size() - 1)).in1;
   const Index common = parted == pass_ends.begin() ? 0 : sequence.prompt.common_prefix(next);
   for (const Index end : std::span(pass_ends.begin(), parted) | std::views::reverse) {
-    if (end <= common && sequence.history.resumable(end) == end) return end;
+    const bool exact = truncates_exactly(sequence) || end == sequence.history.tokens();
+    if (end <= common && exact && sequence.history.resumable(end) == end) return end;
   }
   return 0;
 }
@@ -87,14 +93,21 @@ SequenceState PrefixCache::start(const Prompt& prompt, std::span<const Index> pa
   return sequence;
 }
 
-void PrefixCache::keep(const SequenceState& sequence, std::vector<Index> pass_ends) {
+void PrefixCache::offer(const SequenceState& sequence, std::span<const Index> pass_ends) {
+  const Index pass = std::ranges::find(pass_ends, sequence.history.tokens()) - pass_ends.begin();
+  const Index passes_left = std::ssize(pass_ends) - 1 - pass;
+  // The first holds a system turn or an image. Prompts also tend to part just before and after the question.
+  const bool is_likely_shared = pass == 0 || passes_left == 1 || passes_left == 2;
+  if (truncates_exactly(sequence) ? passes_left > 0 : !is_likely_shared) return;
   const std::size_t bytes = bytes_of(sequence);
-  if (bytes > budget_) return;
-  Entry fresh{sequence.fork(), std::move(pass_ends), bytes};
+  if (bytes <= budget_) keep({sequence.fork(), {pass_ends.begin(), pass_ends.end()}, bytes});
+}
+
+void PrefixCache::keep(Entry fresh) {
   // An entry is of no more use if this one has its images, and all that it could give its own prompt.
   entries_.remove_if([&](const Entry& old) {
     const auto digests = [](const Entry& entry) { return entry.sequence.images.features | std::views::keys; };
-    return fresh.shared_with(old.sequence.prompt, old.pass_ends) >=
+    return fresh.shared_with(old.sequence.prompt, old.pass_ends) ==
                old.shared_with(old.sequence.prompt, old.pass_ends) &&
            std::ranges::includes(digests(fresh), digests(old));
   });

@@ -17,8 +17,9 @@ class PrefixCache {
   Index work_left(const Prompt& prompt, std::span<const Index> pass_ends) const;
   /// A sequence for `prompt` that has as many of its passes and images as are here.
   SequenceState start(const Prompt& prompt, std::span<const Index> pass_ends);
-  /// Keeps a fork of a sequence that has just been read in these passes.
-  void keep(const SequenceState& sequence, std::vector<Index> pass_ends);
+  /// Call it after each of these passes. It keeps a fork of the sequence after the last, or if that could not
+  /// be cut back exactly, after a few others.
+  void offer(const SequenceState& sequence, std::span<const Index> pass_ends);
 
   /// Memory that several entries share counts for each.
   std::size_t bytes() const { return bytes_; }
@@ -37,6 +38,7 @@ class PrefixCache {
     Index tokens = 0;
   };
 
+  void keep(Entry fresh);
   Match best_match(const Prompt& prompt, std::span<const Index> pass_ends) const;
   EncodedImages images_for(const Prompt& prompt) const;
 

@@ -49,7 +49,7 @@ EngineLoad Scheduler::load() const {
 void Scheduler::work() {
   while (wait_for_work()) {
     if (std::optional<Waiting> next = admit({})) {
-      read(*std::move(next), 0);
+      read(*next, 0);
       if (since_step_.elapsed() >= slice_) decode_for_a_while();
     } else {
       step();
@@ -77,7 +77,7 @@ std::optional<Scheduler::Waiting> Scheduler::admit(std::optional<Index> most_wor
   return admitted;
 }
 
-void Scheduler::read(Waiting admitted, std::size_t depth) {
+void Scheduler::read(const Waiting& admitted, std::size_t depth) {
   Job& job = *admitted.job;
   const Prompt& prompt = job.request.prompt();
   if (running_.empty()) since_step_ = {};
@@ -89,12 +89,10 @@ void Scheduler::read(Waiting admitted, std::size_t depth) {
       if (job.abandoned || closing_) throw Cancelled();
       serve_others(work / kOvertakingRatio, depth + 1);
     });
-    job.request.begin(readers_[depth].read(running.sequence, admitted.pass_ends));
-    prefixes_.keep(running.sequence, std::move(admitted.pass_ends));
-    {
-      const std::lock_guard lock(mutex_);
+    job.request.begin(readers_[depth].read(running.sequence, admitted.pass_ends, {}, [&] {
+      prefixes_.offer(running.sequence, admitted.pass_ends);
       prefix_bytes_ = prefixes_.bytes();
-    }
+    }));
     if (advance(running)) running_.push_back(std::move(running));
   } catch (...) {
     retire(job, std::current_exception());
@@ -104,7 +102,7 @@ void Scheduler::read(Waiting admitted, std::size_t depth) {
 void Scheduler::serve_others(Index most_work, std::size_t depth) {
   const Stopwatch paused;
   while (std::optional<Waiting> shorter = admit(most_work)) {
-    read(*std::move(shorter), depth);
+    read(*shorter, depth);
     if (paused.elapsed() >= slice_) break;
   }
   if (since_step_.elapsed() >= slice_) decode_for_a_while();

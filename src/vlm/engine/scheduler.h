@@ -41,7 +41,7 @@ class Scheduler {
   /// Takes the first waiting job that has at most this much to read, if there is room for it.
   std::optional<Waiting> admit(std::optional<Index> most_work);
   /// `depth` counts the prompts that are paused for this one.
-  void read(Waiting admitted, std::size_t depth);
+  void read(const Waiting& admitted, std::size_t depth);
   void serve_others(Index most_work, std::size_t depth);
   void decode_for_a_while();
   void step();
@@ -58,11 +58,11 @@ class Scheduler {
   std::vector<Running> running_;
   Stopwatch since_step_;
 
-  mutable std::mutex mutex_;  // guards the next three
+  mutable std::mutex mutex_;  // guards the next two
   std::list<Waiting> waiting_;
   Index admitted_ = 0;
-  std::size_t prefix_bytes_ = 0;
   std::condition_variable changed_;
+  std::atomic<std::size_t> prefix_bytes_ = 0;
   std::atomic<bool> closing_ = false;
   std::thread thread_{&Scheduler::work, this};
 };

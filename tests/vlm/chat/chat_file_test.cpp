@@ -30,6 +30,16 @@ TEST(ChatFile, GoesOnAsTheChatThatWasSaved) {
   EXPECT_THAT([&] { vlm::Chat::load(vlm_data("wide.png"), tiny_model("qwen3_vl")); }, Refuses("wide.png"));
 }
 
+TEST(ChatFile, OfFormat1StillOpens) {
+  const vlm::Model model = tiny_model("qwen3_vl");
+  vlm::Chat chat(model);  // as the file was made
+  chat.ask({wide_image(), "What?"}, {.max_tokens = 2});
+  const vlm::Answer answer =
+      vlm::Chat::load(vlm_data("format-1.chat"), model).ask({"Why?"}, {.max_tokens = 2});
+  EXPECT_EQ(answer.encoded_pictures, 0);
+  EXPECT_THAT(answer.logprobs, AllNear(chat.ask({"Why?"}, {.max_tokens = 2}).logprobs, 1e-4));
+}
+
 TEST(ChatFile, KeepsAScreenshotThatTheSessionNoLongerHas) {
   const CheckpointCopy copy("qwen3_vl");
   script(copy, R"({"point_2d": [100, 300]})");
