@@ -8,7 +8,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
 endif()
 
 option(POLYROPE_CORE_ONLY "Build polyrope::core alone: no OpenCV, programs or examples" OFF)
-if(PROJECT_IS_TOP_LEVEL AND NOT POLYROPE_CORE_ONLY)
+if(PROJECT_IS_TOP_LEVEL AND NOT POLYROPE_CORE_ONLY AND NOT SKBUILD)
   set(tests_by_default ON)
 endif()
 option(POLYROPE_TESTS "Build the tests" ${tests_by_default})
