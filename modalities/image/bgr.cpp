@@ -1,6 +1,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "base/require.h"
+#include "image/formats/pixels.h"
 #include "polyrope/image.h"
 
 namespace polyrope {
@@ -12,9 +13,7 @@ cv::Mat to_8_bits(const cv::Mat& image) {
     require(image.depth() == CV_32F || image.depth() == CV_64F,
             "an image's type is {}, but its values must be unsigned in 8 or 16 bits, or floats",
             cv::typeToString(image.type()));
-    constexpr double kHalfLevel = 0.5 / 255;
-    require(cv::checkRange(image, true, nullptr, -kHalfLevel, 1 + kHalfLevel),
-            "an image of floats must hold values from 0 to 1");
+    require(image_formats::in_unit_range(image), "an image of floats must hold values from 0 to 1");
   }
   cv::Mat narrow;
   image.convertTo(narrow, CV_8U, image.depth() == CV_16U ? 255.0 / 65535 : 255.0);

@@ -33,8 +33,7 @@ Field read_keys(const Field& entry, Draft& draft, LayoutElement& element) {
     return name == names.end() ? Field() : entry[*name];
   };
   for (const std::string_view key : keys) {
-    if (draft.warning.empty() &&
-        std::find(std::begin(kEntryKeys), std::end(kEntryKeys), key) == std::end(kEntryKeys)) {
+    if (draft.warning.empty() && !std::ranges::contains(kEntryKeys, key)) {
       draft.warning = fmt::format("{:.80} is not read, nor is any other key but {}", entry[key],
                                   fmt::join(kEntryKeys, ", "));
     }

@@ -7,7 +7,7 @@
 namespace polyrope::layout {
 
 /// Sets the click_point of each interactive element. Returns those that no click reaches, which get none.
-/// If it runs out of time, it sets the page's warning and leaves the rest without a point.
+/// Past a bound on its work, it sets the page's warning and leaves the rest without a point.
 std::vector<Index> find_click_points(Layout& page);
 
 }  // namespace polyrope::layout

@@ -1,7 +1,10 @@
+#include "layout/json.h"
+
 #include <cmath>
 
 #include "base/json_file.h"
-#include "layout/readers.h"
+#include "layout/draft.h"
+#include "layout/text.h"
 
 namespace polyrope::layout {
 namespace {

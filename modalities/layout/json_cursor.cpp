@@ -2,7 +2,8 @@
 
 #include <charconv>
 
-#include "layout/readers.h"
+#include "layout/json.h"
+#include "layout/text.h"
 
 namespace polyrope::layout {
 namespace {

@@ -32,8 +32,7 @@ struct Inherited {
 
 /// What these SVG elements hold is laid out, but drawn only where something else refers to it.
 bool only_defines(std::string_view tag) {
-  return tag == "defs" || tag == "symbol" || tag == "mask" || tag == "clippath" || tag == "pattern" ||
-         tag == "marker";
+  return among(tag, {"defs", "symbol", "mask", "clippath", "pattern", "marker"});
 }
 
 Transform scroll_of(const Field& document) {
@@ -263,7 +262,7 @@ class SnapshotReader {
   Field metrics_;
   const AxTree& ax_tree_;
   std::vector<std::string> styles_;
-  /// Or has warned that it does not.
+  /// Whether the styles tell which fields show as dots, or a warning has said that they do not.
   bool sees_masking_ = false;
   Draft draft_;
 };

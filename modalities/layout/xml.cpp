@@ -1,3 +1,5 @@
+#include "layout/xml.h"
+
 #include <utf8proc.h>
 
 #include "layout/readers.h"

@@ -4,7 +4,8 @@
 //     w_grad = out_grad v^T      score_grad = w (w_grad - out . out_grad)
 //     q_grad = score_grad k      k_grad^T += q^T score_grad      v_grad^T += out_grad^T w
 //
-// The keys' and values' gradients are kept transposed, so that only the small side of each product is.
+// The keys' and values' gradients are kept transposed. A tile then transposes only q and out_grad, once, and
+// never a block's w or score_grad.
 #pragma once
 
 #include "attention/tile.h"

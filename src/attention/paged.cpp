@@ -107,9 +107,8 @@ void write_tokens(Runtime& runtime, ConstView k, ConstView v, const Rotator& rot
     for (Index token = tokens.begin; token < tokens.end; ++token) {
       if (slots[token] < 0) continue;
       for_each_piece({0, block.heads}, block.heads / rotator.angles().table().heads(), [&](Span heads) {
-        kernels::RotationArgs rotation = rotator.forward(token, heads.begin, block.heads);
-        rotation.stride = 0;
-        kernels::copy_rotated(rows_of_token(k, token).rows(heads), rotated.rows(heads), rotation);
+        kernels::copy_rotated(rows_of_token(k, token).rows(heads), rotated.rows(heads),
+                              rotator.of_token(token, heads.begin, block.heads));
       });
       kernels::convert(rotated, pools.k.at(slots[token]));
       if (!latent) kernels::convert(rows_of_token(v, token), pools.v.at(slots[token]));
@@ -191,13 +190,10 @@ void attend_paged(Runtime& runtime, ConstView q, const Angles& angles, Index axe
     require(sequence.queries <= q.tokens() - tokens.end,
             "q has {} tokens, but the sequences have more queries", q.tokens());
     tokens = moved({0, sequence.queries}, tokens.end);
-    const KeySide keys{{sequence.keys, cache.k.heads(), cache.k.channels()},
-                       sequence.mask ? *sequence.mask : options.mask,
-                       sequence.key_bias.empty() ? options.key_bias : sequence.key_bias,
-                       coordinates_of(sequence, index, axes),
-                       precision_of(shapes, options)};
-    require_stated(keys.mask, sequence.queries);
-    queries.emplace_back(q.tokens(tokens), angles, tokens.begin, keys,
+    const Qkv own{q.tokens(tokens), shapes.k, shapes.v};
+    const KeySide keys = cached_key_side(own, sequence.keys, coordinates_of(sequence, index, axes),
+                                         sequence.mask, sequence.key_bias, options);
+    queries.emplace_back(own.q, angles, tokens.begin, keys,
                          results_of(out, options.log_sum_exp).part(tokens, {0, out.heads()}), options,
                          &runtime.lists);
     require_freed_blocks_unseen(sources.back().page_table, pools.block_size(), queries.back(), index,

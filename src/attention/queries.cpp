@@ -60,7 +60,7 @@ Queries::Queries(ConstView q, const Angles& angles, Index first_angle, const Key
                                                          mask.hides_the_future());
   }
 
-  require(!mask.has_tree() || !(relative || (alibi && alibi->distance == Alibi::kSlots)),
+  require(!mask.has_tree() || !reads_slot_distances(),
           "distances in slots mean nothing in a tree: use ALiBi over coordinates, or a chain of drafts");
   require(key_coordinates.axes > 0 || !reads_coordinates(),
           "a reach, or ALiBi over coordinates, needs angles and the keys' coordinates");
@@ -91,12 +91,19 @@ kernels::Precision precision_of(const Qkv& in, const AttendOptions& options) {
   return kernels::precision_of(options.precision.value_or(all_bf16 ? Type::kBf16 : Type::kF32));
 }
 
-void require_stated(const Mask& mask, Index queries) {
+KeySide cached_key_side(const Qkv& in, Index slots, const KeyCoordinates& coordinates, const Mask* own_mask,
+                        std::span<const float> own_bias, const AttendOptions& options) {
+  const Mask& mask = own_mask ? *own_mask : options.mask;
   require(
-      queries <= 1 || mask.stated(),
+      in.q.tokens() <= 1 || mask.stated(),
       "{} new queries go into a cache with no mask stated: give a causal mask for a prompt or a draft, or "
       "Mask::none() if each may see the later ones",
-      queries);
+      in.q.tokens());
+  return {{slots, in.k.heads(), in.k.channels()},
+          mask,
+          own_bias.empty() ? options.key_bias : own_bias,
+          coordinates,
+          precision_of(in, options)};
 }
 
 void require_shapes(const Qkv& in, View out, const AttendOptions& options) {

@@ -46,6 +46,8 @@ struct Queries {
   bool reads_coordinates() const {
     return !mask.reach().empty() || (alibi && alibi->distance == Alibi::kCoordinates);
   }
+  /// Whether a score depends on how many slots lie between its query and its key.
+  bool reads_slot_distances() const { return relative || (alibi && alibi->distance == Alibi::kSlots); }
   /// Makes all heads one group, for blocks that cover all key heads.
   void join_groups() { group_size *= std::exchange(key_heads, 1); }
 
@@ -82,8 +84,10 @@ const Angles& angles_of_queries(const Qkv& in, const Angles& key_angles, const A
 
 kernels::Precision precision_of(const Qkv& in, const AttendOptions& options);
 
-/// Throws if several queries come to a cache with no mask stated.
-void require_stated(const Mask& mask, Index queries);
+/// The side of one sequence's `slots` keys in a cache. The sequence's own mask and bias, where it has them,
+/// take the place of the call's. Throws if `in` has several queries and no mask is stated.
+KeySide cached_key_side(const Qkv& in, Index slots, const KeyCoordinates& coordinates, const Mask* own_mask,
+                        std::span<const float> own_bias, const AttendOptions& options);
 
 /// Checks all that a call's tensors must agree on, with each other and with the options.
 void require_shapes(const Qkv& in, View out, const AttendOptions& options);

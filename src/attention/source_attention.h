@@ -45,7 +45,8 @@ class SourceAttention {
 
   Runtime& runtime_;
   Index key_heads_ = 0;
-  /// Those that pack a single block from two plain tensors, the others that pack, and those that do not.
+  /// The jobs whose keys are one block of a plain tensor, the other jobs that pack their keys, and the jobs
+  /// that read them in place.
   std::pmr::vector<Job> small_;
   std::pmr::vector<Job> others_;
   std::pmr::vector<Job> in_place_;

@@ -4,7 +4,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "attention/key_block.h"
 #include "runtime/tensors.h"
 
 namespace polyrope {
@@ -56,7 +55,7 @@ std::vector<Index> better_order(const Queries& queries) {
   constexpr Index kCostOfCopies = 128;
   const Index tokens = queries.q.tokens();
   if (!queries.neighbourhood || queries.mask.counts_slots() || tokens != queries.mask.keys() ||
-      queries.relative || (queries.alibi && queries.alibi->distance == Alibi::kSlots)) {
+      queries.reads_slot_distances()) {
     return {};
   }
   const Index strip = std::max<Index>(Neighbourhood::kStripRows / queries.group_size, 1);

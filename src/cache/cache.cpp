@@ -109,7 +109,7 @@ bool KvCache::rewind(Index tokens) {
   if (tokens > std::min(this->tokens(), state_->first_edited)) return false;
   truncate(tokens);
   // Tokens that were removed from the end have left the cursor past them.
-  if (const double cursor = tokens == 0 ? 0 : sequence().cursors().back(); cursor != sequence().cursor()) {
+  if (const double cursor = cursor_after(sequence().cursors(), tokens); cursor != sequence().cursor()) {
     CachedSequence::restore_cursor(state_->sequence, cursor);
     note_edit(*state_);
   }

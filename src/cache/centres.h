@@ -3,7 +3,6 @@
 // reach, and a key that strays past it opens a run with a centre of its own.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "kernels/rows.h"

@@ -28,16 +28,17 @@ class PieceCopier {
   /// Copies one head's share of a run: keys and values as [token, channel], and for int8 their ranges.
   void copy_head(const Run& run, Index head) {
     const kernels::Panels keys = run.page->keys(head);
-    offsets_.resize(keys.depth);
-    for (Index channel = 0; channel < keys.depth; ++channel) offsets_[channel] = keys.row_offset(channel);
+    channel_offsets_.resize(keys.depth);
+    for (Index channel = 0; channel < keys.depth; ++channel)
+      channel_offsets_[channel] = keys.row_offset(channel);
     copy_tokens(keys, run.page_offsets, &kernels::Panels::column_offset);
     if (run.page->quantized()) copy(std::span(keys.quantizations(), keys.depth));
 
     const kernels::Panels values = run.page->values(head);
     if (!values.data) return;
-    offsets_.resize(values.width);
+    channel_offsets_.resize(values.width);
     for (Index channel = 0; channel < values.width; ++channel)
-      offsets_[channel] = values.column_offset(channel);
+      channel_offsets_[channel] = values.column_offset(channel);
     copy_tokens(values, run.page_offsets, &kernels::Panels::row_offset);
     if (run.page->quantized())
       copy(std::span(values.quantizations() + run.page_offsets.begin, run.page_offsets.size()));
@@ -64,13 +65,13 @@ class PieceCopier {
 
   template <Index kSize>
   void copy_tokens_of(const kernels::Panels& panels, Span page_offsets, ByteOffset byte_offset) {
-    plain_.resize(page_offsets.size() * std::ssize(offsets_) * kSize);
+    plain_.resize(page_offsets.size() * std::ssize(channel_offsets_) * kSize);
     if (!kWriting) copy(std::span(plain_));
     std::byte* plain = plain_.data();
     for (Index offset = page_offsets.begin; offset < page_offsets.end; ++offset) {
       std::byte* token = panels.data + (panels.*byte_offset)(offset);
-      for (const Index offset : offsets_) {
-        std::memcpy(kWriting ? plain : token + offset, kWriting ? token + offset : plain, kSize);
+      for (const Index channel : channel_offsets_) {
+        std::memcpy(kWriting ? plain : token + channel, kWriting ? token + channel : plain, kSize);
         plain += kSize;
       }
     }
@@ -78,7 +79,7 @@ class PieceCopier {
   }
 
   Stream& stream_;
-  std::vector<Index> offsets_;
+  std::vector<Index> channel_offsets_;
   std::vector<std::byte> plain_;
 };
 
@@ -123,8 +124,7 @@ void write_centres(SealedWriter& out, const Centres* centres, const Centres* bef
   out.integer(kOwnCentres);
   for (const HeadCentre& centre : *centres) {
     out.write(std::span(&centre.reach, 1));
-    out.integer(centre.data() ? 1 : 0);
-    out.write(std::span(centre.channels));
+    if (out.flag(centre.data() != nullptr)) out.write(std::span(centre.channels));
   }
 }
 
@@ -152,13 +152,12 @@ void write_layer(SealedWriter& out, const Layer& layer, const CacheOptions& opti
   const Centres* centres = nullptr;
   for_each_page(std::span(layer.runs), [&](std::span<const Run> runs) {
     for (const Run& run : runs) {
-      out.integer(&run == &runs.front() ? 1 : 0);
-      out.integer(run.page->quantized() ? 1 : 0);
+      out.flag(&run == &runs.front());
+      out.flag(run.page->quantized());
       write_centres(out, run.centres.get(), std::exchange(centres, run.centres.get()));
       out.integer(run.page_offsets.begin);
       out.integer(run.page_offsets.end);
-      out.integer(run.shift ? 1 : 0);
-      if (run.shift) out.write(numbers_of(*run.shift));
+      if (out.flag(run.shift != nullptr)) out.write(numbers_of(*run.shift));
       for (Index head = 0; head < options.heads; ++head) copier.copy_head(run, head);
     }
   });

@@ -39,8 +39,7 @@ void require_current(const KvCache::State& cache, const Origin& origin) {
   const std::span<const double> since = cache.sequence.cursors().subspan(cache.after_edit->tokens - 1);
   require(is_followed(cache.after_edit->cursor) || std::any_of(since.rbegin(), since.rend(), is_followed),
           "the angles come from a stale sequence: they carry on from position {}, but the cache has been "
-          "edited or "
-          "loaded and carries on from {}. Add the new tokens to a copy of cache.sequence()",
+          "edited or loaded and carries on from {}. Add the new tokens to a copy of cache.sequence()",
           *origin.follows, cache.sequence.cursor());
 }
 

@@ -6,9 +6,19 @@
 #include <vector>
 
 #include "cache/layer.h"
+#include "cache/rerotation.h"
 #include "polyrope/cache.h"
 
 namespace polyrope {
+
+/// Angles and tables that a cache keeps between calls, only to save work. A fork starts with none.
+struct StepScratch {
+  StepScratch() = default;
+  StepScratch(const StepScratch& /*other*/) {}
+
+  Angles stand_in, new_keys, shifts;
+  Rerotation rerotation;
+};
 
 struct KvCache::State {
   static constexpr Index kUnedited = std::numeric_limits<Index>::max();

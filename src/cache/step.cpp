@@ -66,13 +66,9 @@ Queries Step::make_queries(const BatchEntry& entry, const Results& results,
           "the angles come from another convention than the cache's, '{}'",
           cache_.sequence.convention().name);
   cache_.sequence.reserve(slots_.end);  // its coordinates then stay where they are
-  const KeySide keys{{slots_.end, in_.k.heads(), in_.k.channels()},
-                     entry.mask ? *entry.mask : options.mask,
-                     entry.key_bias.empty() ? options.key_bias : entry.key_bias,
-                     {cache_.sequence.coordinates().data(), slots_.begin, angles_.coordinates().data(),
-                      angles.table().axes()},
-                     precision_of(in_, options)};
-  require_stated(keys.mask, in_.q.tokens());
+  const KeyCoordinates coordinates{cache_.sequence.coordinates().data(), slots_.begin,
+                                   angles_.coordinates().data(), angles.table().axes()};
+  const KeySide keys = cached_key_side(in_, slots_.end, coordinates, entry.mask, entry.key_bias, options);
   return {in_.q, angles, angles.tokens() - in_.q.tokens(), keys, results, options, &runtime_.lists};
 }
 

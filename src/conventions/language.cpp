@@ -40,7 +40,7 @@ Scaling::Type scaling_type(const RopeSource& source) {
 void read_width(const RopeSource& source, Rotary& rotary) {
   const Field& text = source.text;
   const LanguageFacts& facts = source.facts;
-  if (facts.quirk == Quirk::kDeepSeekV2 || facts.quirk == Quirk::kDeepSeekV3) {
+  if (has_latent_attention(facts)) {
     rotary.first_channel = text["qk_nope_head_dim"].value_or(static_cast<std::int16_t>(facts.unrotated));
     rotary.head_dim = rotary.first_channel + text["qk_rope_head_dim"].value_or<std::int16_t>(64);
     if (facts.quirk == Quirk::kDeepSeekV3 && !text["rope_interleave"].value_or(true))
@@ -178,9 +178,7 @@ void read_language(const Field& document, const ModelConfig& config, const Langu
 
   convention.rotary = read_rotary(source);
   convention.scaling = read_scaling(source);
-  const bool extended =
-      needs_trained_length(convention.scaling.type) && convention.scaling.type != Scaling::kDynamicNtk;
-  convention.trained_length = extended ? source.original_length() : source.longest();
+  convention.trained_length = source.trained_length(convention.scaling.type);
   convention.layer_count = decoder_sizes(text, facts).layers;
   const std::array holders = {text, config.model, document};
   for (const Field& holder : holders) require_nothing_unread(holder, source, convention);

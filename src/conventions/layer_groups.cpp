@@ -74,8 +74,7 @@ LayerGroup sliding_layers(const RopeSource& full, const Convention& convention) 
       .scaling = read_scaling(sliding)};
   if (gemma) group.rotary.base = gemma_sliding_base(sliding);
   require(!needs_trained_length(group.scaling.type) ||
-              (group.scaling.type == Scaling::kDynamicNtk ? sliding.longest() : sliding.original_length()) ==
-                  convention.trained_length,
+              sliding.trained_length(group.scaling.type) == convention.trained_length,
           "{} has a trained length of its own, which is not supported", sliding.block);
   // Gemma 4 ends with full attention, whatever the list says.
   if (full.facts.quirk == Quirk::kGemma4) std::erase(group.layers, convention.layer_count - 1);

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <system_error>
 
 #include "base/json_file.h"
+#include "base/letter_case.h"
 #include "conventions/checkpoint.h"
 #include "conventions/own_json.h"
 #include "conventions/presets.h"
@@ -34,10 +34,8 @@ Convention read_document(const Field& document, Tower part) {
 
 // Qwen2.5-VL, qwen2_5_vl and qwen2.5-vl are one name.
 std::string letters_and_digits(std::string_view name) {
-  std::string kept;
-  for (const unsigned char each : name) {
-    if (each != '-' && each != '_' && each != '.') kept += static_cast<char>(std::tolower(each));
-  }
+  std::string kept = lower_case(name);
+  std::erase_if(kept, [](char each) { return each == '-' || each == '_' || each == '.'; });
   return kept;
 }
 

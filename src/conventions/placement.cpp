@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/bounds.h"
+#include "conventions/schema.h"
 
 namespace polyrope {
 namespace {
@@ -19,20 +20,10 @@ void validate_rule(std::string_view kind, const GridPlacement& rule) {
   require(std::isfinite(rule.origin), "{} must be finite", field("origin"));
 
   const GridPlacement plain;
-  const auto option = [&](std::string_view name, auto member) {
+  schema::keys(rule, [&](std::string_view name, auto member) {
     require(rule_reads(rule, name) || rule.*member == plain.*member, "{} is not an option of its rule",
             field(name));
-  };
-  option("time", &GridPlacement::time);
-  option("rate", &GridPlacement::rate);
-  option("whole_times", &GridPlacement::whole_times);
-  option("resume", &GridPlacement::resume);
-  option("stride", &GridPlacement::stride);
-  option("radius", &GridPlacement::radius);
-  option("blend", &GridPlacement::blend);
-  option("merge", &GridPlacement::merge);
-  option("merge_order", &GridPlacement::merge_order);
-  option("origin", &GridPlacement::origin);
+  });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "conventions/model_config.h"
+#include "rotary/scaled_frequencies.h"
 
 namespace polyrope {
 
@@ -21,8 +22,16 @@ struct RopeSource {
     const Field given = text["original_max_position_embeddings"] | block["original_max_position_embeddings"];
     return given.value_or(facts.quirk == Quirk::kPhi3 ? facts.length : longest());
   }
+  /// The length from which a scaling of this type extends.
+  double trained_length(Scaling::Type type) const {
+    return needs_trained_length(type) && type != Scaling::kDynamicNtk ? original_length() : longest();
+  }
   RopeSource sliding() const { return {text, facts, text["rope_parameters"]["sliding_attention"]}; }
 };
+
+inline bool has_latent_attention(const LanguageFacts& facts) {
+  return facts.quirk == Quirk::kDeepSeekV2 || facts.quirk == Quirk::kDeepSeekV3;
+}
 
 inline double gemma_sliding_base(const RopeSource& sliding) {
   return (sliding.block["rope_theta"] | sliding.text["rope_local_base_freq"]).value_or(1e4);

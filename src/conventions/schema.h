@@ -1,6 +1,6 @@
 #pragma once
 
-// The keys of a convention's own JSON, listed once for both the reader and the writer.
+// The keys of a convention's own JSON, listed once for the reader, the writer and the check of a placement.
 
 #include <string_view>
 #include <vector>

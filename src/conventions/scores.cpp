@@ -8,6 +8,7 @@
 #include "base/bounds.h"
 #include "conventions/checkpoint.h"
 #include "conventions/key_words.h"
+#include "conventions/rope_source.h"
 #include "rotary/scaled_frequencies.h"
 
 namespace polyrope {
@@ -65,7 +66,7 @@ void replace_scaling(Convention& convention, const Scaling& scaling) {
 void read_scores(const Field& text, const LanguageFacts& facts, Convention& convention) {
   convention.unsupported_scores = facts.unsupported_scores;
   const double head_dim = convention.rotary.head_dim;
-  if (facts.quirk == Quirk::kDeepSeekV2 || facts.quirk == Quirk::kDeepSeekV3) {
+  if (has_latent_attention(facts)) {
     convention.score_gain = deepseek_gain(convention.scaling);
   } else if (facts.quirk == Quirk::kGemma2 || facts.quirk == Quirk::kGemma3) {
     const double scalar = text["query_pre_attn_scalar"].value_or(256.0);

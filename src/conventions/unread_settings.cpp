@@ -29,10 +29,6 @@ constexpr std::string_view kOthers[] = {"rope_type",
                                         "comment",
                                         "description"};
 
-bool is_among(std::span<const std::string_view> keys, std::string_view key) {
-  return std::ranges::contains(keys, key);
-}
-
 void require_number(const Field& field, double followed, std::string_view reason) {
   field.expect(std::abs(field.value_or(followed) - followed) <= 1e-9 * followed,
                fmt::format("{} or absent, {}", followed, reason));
@@ -78,11 +74,11 @@ void require_repetition(const Field& other, const RopeSource& source, const Rota
     const Field read = source.inner_first(key);
     if (key == "rope_theta") {
       require_same(field, field.as<double>() == rotary.base);
-    } else if (is_among(kNumbers, key)) {
+    } else if (std::ranges::contains(kNumbers, key)) {
       require_same(field, field.as<double>() == read.value_or(1.0));
     } else if (key == "mrope_section") {
       require_same(field, repeats_sections(field, source));
-    } else if (is_among(kLists, key)) {
+    } else if (std::ranges::contains(kLists, key)) {
       require_same(field, read && field.list<double>() == read.list<double>());
     } else if (key == "truncate") {
       require_same(field, field.as<bool>() == read.value_or(true));
@@ -140,7 +136,7 @@ void require_no_foreign_keys(const Field& holder, std::vector<std::string_view> 
   if (holder["rope_pos_id_version"]) checked.emplace_back("rope_pos_id_stride");
   for (const std::string& key : holder.keys()) {
     const KeyWords name(key);
-    if (!holder[key] || is_among(checked, key) ||
+    if (!holder[key] || std::ranges::contains(checked, key) ||
         !name.has({"rope", "mrope", "xdrope", "rotary", "ntk", "yarn"}))
       continue;
     // These choose a kernel, or belong to another part of the model.
@@ -191,8 +187,8 @@ std::vector<std::string_view> require_family_keys(const Field& holder, const Rop
 void require_known_keys(const RopeSource& source) {
   const Field& block = source.block;
   for (const std::string& key : block.keys()) {
-    require(!block[key] || key.starts_with('_') || is_among(kNumbers, key) || is_among(kLists, key) ||
-                is_among(kOthers, key),
+    require(!block[key] || key.starts_with('_') || std::ranges::contains(kNumbers, key) ||
+                std::ranges::contains(kLists, key) || std::ranges::contains(kOthers, key),
             "{:.200} is not a RoPE setting that polyrope knows. Remove it if the model does not use it, or "
             "write the convention in JSON",
             block[key]);
@@ -221,8 +217,8 @@ void require_keys_of_type(const RopeSource& source, const Scaling& scaling) {
   unless(yarn, {"beta_slow"}, usual.beta_slow);
   unless(yarn, {"mscale"}, 1);
   // It cancels an equal mscale, except in DeepSeek's softmax scale.
-  const bool latent = source.facts.quirk == Quirk::kDeepSeekV2 || source.facts.quirk == Quirk::kDeepSeekV3;
-  unless(yarn || block["mscale_all_dim"].value_or(0.0) == 0, {"mscale_all_dim"}, latent ? 0 : 1);
+  unless(yarn || block["mscale_all_dim"].value_or(0.0) == 0, {"mscale_all_dim"},
+         has_latent_attention(source.facts) ? 0 : 1);
   unless(type == Scaling::kLlama3, {"low_freq_factor"}, usual.low_freq_factor);
   unless(type == Scaling::kLlama3, {"high_freq_factor"}, usual.high_freq_factor);
   unless(type != Scaling::kNtk, {"factor"}, 1);

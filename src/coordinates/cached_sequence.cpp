@@ -34,8 +34,7 @@ void write_segment(SealedWriter& out, const PlacedSegment& record) {
     write_grid(out, video->grid);
     out.real(video->seconds_per_step);
     out.integer(video->audio_tokens);
-    out.integer(std::ssize(video->seconds));
-    out.write(std::span(video->seconds));
+    out.list(std::span(video->seconds));
   } else {
     const auto& page = std::get<Segment::Boxes>(record.segment.content);
     out.integer(kNewBoxes);
@@ -45,9 +44,10 @@ void write_segment(SealedWriter& out, const PlacedSegment& record) {
       out.integer(box.tokens);
       out.integer(box.depth);
     }
-    out.integer(page.anchor ? 1 : 0);
-    if (page.anchor) write_grid(out, page.anchor->grid);
-    if (page.anchor) out.real(page.anchor->cursor);
+    if (out.flag(page.anchor.has_value())) {
+      write_grid(out, page.anchor->grid);
+      out.real(page.anchor->cursor);
+    }
   }
   out.real(record.cursor);
 }

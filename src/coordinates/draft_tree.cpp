@@ -79,12 +79,11 @@ void Sequence::accept(std::span<const Index> parents, Index last) {
       std::ranges::min(std::span(provenance_).subspan(first), {}, &Provenance::start).start;
   prune(rejected);
   cursor_ = last < 0 ? before_tree : cursors_.back();
-  cursor_moved_ = cursor_ != (tokens() == 0 ? 0 : cursors_.back());
+  cursor_moved_ = cursor_ != cursor_after(cursors_, tokens());
   // With its siblings gone, a token follows its parent as any text does.
   for (Index slot = first; slot < tokens(); ++slot) {
     Provenance& token = provenance_[slot];
-    if (token.placed_by == Provenance::kCursor &&
-        same_position(token.start, slot == 0 ? 0 : cursors_[slot - 1]))
+    if (token.placed_by == Provenance::kCursor && same_position(token.start, cursor_after(cursors_, slot)))
       token.placed_by = Provenance::kConvention;
   }
 }

@@ -4,6 +4,7 @@
 
 #include "base/require.h"
 #include "coordinates/gap.h"
+#include "coordinates/provenance.h"
 #include "polyrope/sequence.h"
 
 namespace polyrope {
@@ -14,7 +15,7 @@ void Sequence::truncate(Index tokens) {
   coordinates_.resize(tokens * axes_);
   cursors_.resize(tokens);
   provenance_.resize(tokens);
-  cursor_ = tokens == 0 ? 0 : cursors_.back();
+  cursor_ = cursor_after(cursors_, tokens);
   cursor_moved_ = false;
 }
 
@@ -79,7 +80,7 @@ void Sequence::prune(std::span<const Span> spans) {
   // The cursors of the accepted path still count the deeper branches that came before it.
   Index slot = kept;
   while (slot > first->begin && provenance_[slot - 1].placed_by == Provenance::kCaller) --slot;
-  cursor_ = slot == 0 ? 0 : cursors_[slot - 1];
+  cursor_ = cursor_after(cursors_, slot);
   for (; slot < kept; ++slot) {
     provenance_[slot].start = cursor_;
     cursors_[slot] = cursor_ = std::max(cursor_, coordinates().row(slot).maxCoeff() + 1);

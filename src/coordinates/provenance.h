@@ -22,6 +22,11 @@ inline bool in_one_segment(const Provenance& a, const Provenance& b) {
   return a.segment && a.segment == b.segment && a.index < b.index;
 }
 
+/// Where text would go after the first `tokens` of a sequence that has these cursors.
+inline double cursor_after(std::span<const double> cursors, Index tokens) {
+  return tokens == 0 ? 0 : cursors[tokens - 1];
+}
+
 /// Equality up to the rounding that sums of fractional positions gather.
 inline bool same_position(double a, double b) { return std::abs(a - b) <= 1e-9 + 1e-14 * std::abs(b); }
 

@@ -4,7 +4,6 @@
 #include "linear/projection.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "kernels/epilogue.h"
 #include "kernels/norm.h"

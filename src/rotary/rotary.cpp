@@ -15,17 +15,13 @@ namespace polyrope {
 namespace {
 
 // Far past any model, and small enough that a mistyped size is refused before it costs memory.
-constexpr int kMaxHeadDim = 4096;
+constexpr int kMaxChannels = 4096;
 constexpr int kMaxAxes = 64;
 constexpr int kMaxTables = 256;
 constexpr Index kMaxFrequencies = Index{1} << 18;
 
 Index index_of(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) - names.begin();
-}
-
-bool is_among(const std::vector<std::string>& names, const std::string& name) {
-  return index_of(names, name) < std::ssize(names);
 }
 
 Index section_sum(std::span<const Section> sections) {
@@ -127,7 +123,7 @@ std::vector<ChannelPair> channel_pairs(const Rotary& rotary) {
 }
 
 void require_axis(const std::vector<std::string>& axes, std::string_view field, const std::string& axis) {
-  require(is_among(axes, axis), "{} names the axis \"{}\", but the axes are {}", field, axis,
+  require(std::ranges::contains(axes, axis), "{} names the axis \"{}\", but the axes are {}", field, axis,
           fmt::join(axes, ", "));
 }
 
@@ -190,7 +186,7 @@ std::vector<std::string> Rotary::axis_names() const {
   if (!axes.empty()) return axes;
   std::vector<std::string> names;
   const auto mention = [&](const std::string& axis) {
-    if (axis != kNoAxis && !is_among(names, axis)) names.push_back(axis);
+    if (axis != kNoAxis && !std::ranges::contains(names, axis)) names.push_back(axis);
     require(names.size() <= kMaxAxes, "the rotary split names more axes than the limit of {}", kMaxAxes);
   };
   for (const Section& section : sections) mention(section.axis);
@@ -203,7 +199,7 @@ void Rotary::split(std::vector<Section> new_sections, Order new_order) {
   Rotary changed = *this;
   changed.axes = axis_names();
   const bool known = std::all_of(new_sections.begin(), new_sections.end(), [&](const Section& section) {
-    return section.axis == kNoAxis || is_among(changed.axes, section.axis);
+    return section.axis == kNoAxis || std::ranges::contains(changed.axes, section.axis);
   });
   if (!known) changed.axes.clear();
   changed.sections = std::move(new_sections);
@@ -215,7 +211,7 @@ void Rotary::split(std::vector<Section> new_sections, Order new_order) {
 }
 
 void Rotary::validate() const {
-  require_within("rotary.head_dim", head_dim, 1, kMaxHeadDim);
+  require_within("rotary.head_dim", head_dim, 1, kMaxChannels);
   require_within("rotary.first_channel", first_channel, 0, head_dim);
   const int rotated = width.value_or(head_dim - first_channel);
   require_within("rotary.width", rotated, 0, head_dim - first_channel);
@@ -227,7 +223,7 @@ void Rotary::validate() const {
 
   const std::vector<std::string> names = axis_names();
   require_within("the number of rotary.axes", names.size(), 1, kMaxAxes);
-  require_within("the number of rotary.sections", sections.size(), 0, kMaxHeadDim);
+  require_within("the number of rotary.sections", sections.size(), 0, kMaxChannels);
   for (const std::string& name : names) {
     require(!name.empty() && name != kNoAxis && std::count(names.begin(), names.end(), name) == 1,
             "rotary.axes holds \"{}\", but each axis needs a name of its own other than \"{}\"", name,

@@ -31,9 +31,7 @@ void rotate_in_place(Context& cpu, const Angles& angles, View x, const RotationO
 
 void rotate(Context& cpu, const Angles& angles, View x) {
   rotate_in_place(cpu, angles, x, [&](const Rotator& rotator, Index token, Index head) {
-    kernels::RotationArgs rotation = rotator.forward(token, head, x.heads());
-    rotation.stride = 0;
-    return rotation;
+    return rotator.of_token(token, head, x.heads());
   });
 }
 

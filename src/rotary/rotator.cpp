@@ -42,8 +42,7 @@ kernels::RotationArgs Rotator::forward(Index token, Index head, Index heads) con
 }
 
 kernels::RotationArgs Rotator::backward(Index token, Index head, Index heads, double gain) const {
-  kernels::RotationArgs rotation = forward(token, head, heads);
-  rotation.stride = 0;
+  kernels::RotationArgs rotation = of_token(token, head, heads);
   rotation.cos_factor = static_cast<float>(gain / angles_->table().gain);
   rotation.sin_factor = -rotation.cos_factor;
   return rotation;

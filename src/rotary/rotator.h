@@ -34,6 +34,12 @@ class Rotator {
 
   /// Rotates rows that are consecutive tokens from `token` on, in head `head` of `heads`.
   kernels::RotationArgs forward(Index token, Index head, Index heads) const;
+  /// Rotates all rows by the angles of one token, as for that token's heads.
+  kernels::RotationArgs of_token(Index token, Index head, Index heads) const {
+    kernels::RotationArgs rotation = forward(token, head, heads);
+    rotation.stride = 0;
+    return rotation;
+  }
   /// The transpose of forward(), which takes a gradient back through it.
   kernels::RotationArgs transposed(Index token, Index head, Index heads) const {
     kernels::RotationArgs rotation = forward(token, head, heads);

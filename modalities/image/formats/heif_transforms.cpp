@@ -6,7 +6,6 @@
 #include <cstring>
 #include <utility>
 
-#include "image/formats/bytes.h"
 #include "image/formats/pixels.h"
 
 namespace polyrope::image_formats {

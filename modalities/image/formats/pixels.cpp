@@ -15,6 +15,11 @@ cv::Mat upright(cv::Mat image, int orientation) {
   return image;
 }
 
+bool in_unit_range(const cv::Mat& floats) {
+  constexpr double kHalfLevel = 0.5 / 255;
+  return cv::checkRange(floats, true, nullptr, -kHalfLevel, 1 + kHalfLevel);
+}
+
 cv::Mat unpack_bits(const cv::Mat& bytes, int count, int bits) {
   cv::Mat_<std::uint16_t> values(bytes.rows, count);
   for (int row = 0; row < bytes.rows; ++row) {

@@ -8,6 +8,9 @@ namespace polyrope::image_formats {
 /// Rotates and mirrors an image as its EXIF orientation, 1 to 8, says.
 cv::Mat upright(cv::Mat image, int orientation);
 
+/// Whether floats lie from 0 to 1, give or take half a level of 255.
+bool in_unit_range(const cv::Mat& floats);
+
 /// Rows of bytes as rows of `count` 16-bit values. Each value takes 1 to 16 bits, with the highest bit first.
 cv::Mat unpack_bits(const cv::Mat& bytes, int count, int bits);
 

@@ -3,7 +3,6 @@
 #include <bit>
 #include <memory>
 #include <opencv2/imgproc.hpp>
-#include <optional>
 #include <span>
 
 #include "base/require.h"
@@ -83,11 +82,7 @@ void require_known_samples(const TiffFile& tiff, int colours, bool has_alpha) {
 
 cv::Mat plane_in_8_bits(cv::Mat plane, int bits) {
   const bool is_float = plane.depth() == CV_32F;
-  if (is_float) {
-    constexpr double kHalfLevel = 0.5 / 255;
-    if (!cv::checkRange(plane, true, nullptr, -kHalfLevel, 1 + kHalfLevel))
-      refuse_tiff("of floats outside 0 to 1");
-  }
+  if (is_float && !in_unit_range(plane)) refuse_tiff("of floats outside 0 to 1");
   plane.convertTo(plane, CV_8U, is_float ? 255 : 255.0 / ((1 << bits) - 1));
   return plane;
 }

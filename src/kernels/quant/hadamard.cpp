@@ -23,7 +23,8 @@ constexpr auto kSigns = [] {
 
 constexpr int kVectors = kHadamardWidth / kLanes;
 
-/// Replaces each two channels that are `kApart` apart with their sum and difference, and then doubles that.
+/// Replaces each two channels that are `kApart` apart with their sum and difference, and then does the same
+/// at twice the distance.
 template <int kApart = 1>
 HWY_INLINE void butterflies(Vector (&x)[kVectors]) {
   if constexpr (kApart < kLanes) {

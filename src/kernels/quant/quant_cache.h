@@ -16,8 +16,6 @@ class QuantCache {
   Index bytes() const { return quantized_.bytes(); }
   void place(std::byte* memory) { quantized_.words.data = memory; }
   QuantScheme scheme() const { return quantized_.scheme; }
-  /// Its integers are there once get() has returned.
-  const QuantizedB& quantized() const { return quantized_; }
   Span rows() const { return rows_; }
   const std::byte* memory() const { return quantized_.words.data; }
 

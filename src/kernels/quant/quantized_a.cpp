@@ -30,10 +30,10 @@ enum class Target { kInt16, kInt16Weights, kScaledInt16, kQueries, kWeights, kIn
 /// value.
 alignas(kCacheLine) constexpr auto kDither = [] {
   std::array<float, kMaxSide> dither{};
-  double turn = 0.5;
+  double threshold = 0.5;
   for (float& value : dither) {
-    value = static_cast<float>(turn);
-    turn += std::numbers::phi - (turn + std::numbers::phi < 2 ? 1 : 2);
+    value = static_cast<float>(threshold);
+    threshold += std::numbers::phi - (threshold + std::numbers::phi < 2 ? 1 : 2);
   }
   return dither;
 }();

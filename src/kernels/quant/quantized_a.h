@@ -35,7 +35,8 @@ void quantize_a(ConstRows a, const QuantizedB& b, Index first, QuantizedA& to);
 /// chunk. A row that is not finite gets an offset of NaN.
 void quantize_to_bytes(ConstRows a, QuantLimits limits, const QuantizedA& to);
 
-/// As the first, against panels that are stored in int8, of which only the `live` rows count.
+/// Quantizes f32 rows to int16 against panels that are stored in int8. Their first column meets b's row
+/// `first`, and only b's `live` rows count.
 void quantize_a(ConstRows a, const Panels& b, Index first, Span live, QuantizedA& to);
 
 }  // namespace polyrope::kernels

@@ -276,8 +276,8 @@ void quantize_b(const Panels& b, Span rows, Span columns, const QuantizedB& to, 
 
 #else
 
-void quantize_b(const Panels&, Span, Span, const QuantizedB&, Index, Buffer&) {
-}  // NOLINT(*-named-parameter): never called
+// NOLINTNEXTLINE(*-named-parameter): never called
+void quantize_b(const Panels&, Span, Span, const QuantizedB&, Index, Buffer&) {}
 
 #endif
 

@@ -62,8 +62,8 @@ HWY_INLINE IntegerVector nearest_codes(IntegerVector words, const SearchTable& t
   return hn::BitCast(Integers(), codes);
 }
 
-/// Codes two words of weights in halves, each 16 bytes by their best codebook, which goes to a nibble
-/// of `choices`, from the `nibble`th on.
+/// Quantizes two words of weights, given in half steps, to 4-bit codes. Each 16 bytes take their best
+/// codebook, whose number goes to a nibble of `choices`, from the `nibble`th on.
 HWY_INLINE IntegerVector best_codes(IntegerVector first, IntegerVector second, std::uint8_t* choices,
                                     Index nibble) {
   const Integers d;
