@@ -46,11 +46,11 @@ void answer(const char* file, int rank, int ranks) {
   pr::Sequence prompt(convention);
   const pr::Span video = prompt.add(pr::video(kVideo, 1.0));
   const pr::Span question = prompt.add(pr::text(kQuestion));
-  const auto angles_of =
-      [&](pr::Span slots) {  // one length for all shares, in case the scaling depends on it
-        return convention.angles(prompt.coordinates().middleRows(slots.begin, slots.size()),
-                                 {.length = prompt.cursor()});
-      };
+  // All shares give one length, in case the scaling depends on it.
+  const auto angles_of = [&](pr::Span slots) {
+    return convention.angles(prompt.coordinates().middleRows(slots.begin, slots.size()),
+                             {.length = prompt.cursor()});
+  };
 
   // The question sees the whole video. Its own keys go to the last rank, which alone needs a mask.
   const bool last = rank + 1 == ranks;

@@ -15,8 +15,8 @@ namespace vlm = polyrope::vlm;
 int main(int argc, char** argv) try {
   if (argc != 7) throw std::invalid_argument("usage: change_axis_split MODEL IMAGE QUESTION T H W");
   const std::vector<vlm::Part> question{pr::read_image(argv[2]), argv[3]};
-  const auto released =
-      vlm::Model::load(argv[1], {.precision = pr::Type::kF32});  // so only the split differs
+  // In f32, so that rounding adds nothing to the difference.
+  const auto released = vlm::Model::load(argv[1], {.precision = pr::Type::kF32});
 
   pr::Convention convention = released.convention();
   convention.rotary.sections = {

@@ -23,20 +23,19 @@ int main(int argc, char** argv) try {
 
   const std::string question = std::string("Task: ") + argv[4] +
                                "\nPoint at the element to click. Answer in JSON: {\"point_2d\": [x, y]}";
-  const vlm::Answer answer = model.generate({screenshot, question}, {.max_tokens = 64});
+  const vlm::Answer answer =
+      model.generate({vlm::Screenshot{screenshot, screen}, question}, {.max_tokens = 64});
   if (answer.marks.empty()) throw std::runtime_error("the answer names no point: " + answer.text);
 
   // Marks are in the screenshot's pixels, whichever units the model answers in.
   const cv::Point2d point = answer.marks.front().box.centre();
   std::cout << "the model points at " << point << " in the screenshot\n";
 
-  // The point may be on a button's label or icon. The click belongs to the button around it.
-  const std::optional<pr::Index> hit = screen.element_at(point);
-  const std::optional<pr::Index> target = hit ? screen.target_of(*hit) : std::nullopt;
-  if (!target) throw std::runtime_error("nothing there takes a click");
+  // The point may be on a button's label or icon. Answer::element is then the button around it.
+  if (!answer.element) throw std::runtime_error("nothing there takes a click");
 
   // The layout file's coordinates differ from the screenshot's by the scroll offset and the pixel ratio.
-  std::cout << "click the " << screen.elements[*target].role << " at " << screen.from_file.inverse()(point)
+  std::cout << "click the " << answer.element->role << " at " << screen.from_file.inverse()(point)
             << " in the layout's coordinates\n";
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

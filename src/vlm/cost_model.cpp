@@ -1,7 +1,8 @@
 #include "vlm/cost_model.h"
 
 #include <algorithm>
-#include <chrono>
+
+#include "vlm/stopwatch.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -28,9 +29,9 @@ double attention_operations(const StackShape& shape) { return 4.0 * shape.heads 
 template <class Call>
 double warm_seconds(const Call& call) {
   call();
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   call();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return watch.seconds();
 }
 
 /// Values from -1 to 1 that differ from row to row, as activations do.

@@ -8,7 +8,6 @@ Each setting is a string of flags. It needs Chromium and the model's download.
 import argparse
 import json
 import re
-import resource
 import shlex
 import subprocess
 import tempfile
@@ -16,6 +15,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from layouts import processor_seconds
 from screen_pages import Page, make_page
 
 
@@ -30,11 +30,6 @@ def is_right(kind: str, expected: str, answer: dict[str, Any]) -> bool:
     if kind == "clicks":
         return answer["element"] is not None and answer["element"]["text"] == expected
     return re.search(rf"(?<!\w){re.escape(expected.lstrip('$'))}(?!\w)", answer["text"], re.IGNORECASE) is not None
-
-
-def processor_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def ask(command: list[str], page: Page) -> list[dict[str, Any]]:

@@ -1,5 +1,7 @@
 #include "tools/common/load_flags.h"
 
+#include <unistd.h>
+
 namespace polyrope::cli {
 
 void LoadFlags::add_to(CLI::App& command) {

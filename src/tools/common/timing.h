@@ -1,15 +1,16 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
+
+#include "vlm/stopwatch.h"
 
 namespace polyrope::cli {
 
 template <class Call>
 double seconds_of(const Call& call) {
-  const auto start = std::chrono::steady_clock::now();
+  const vlm::Stopwatch watch;
   call();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return watch.seconds();
 }
 
 /// The shortest of at least three calls, repeated for about `budget` seconds. With no budget, one call.

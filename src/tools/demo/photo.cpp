@@ -2,12 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include <chrono>
 #include <iterator>
 #include <sstream>
 
 #include "tools/common/layer.h"
 #include "tools/common/terminal.h"
+#include "tools/common/timing.h"
 #include "tools/demo/map.h"
 #include "tools/demo/plain.h"
 #include "tools/demo/positions.h"
@@ -18,13 +18,6 @@ namespace {
 /// Enough tokens for a fine map, and few enough for the plain computation.
 constexpr pr::PixelLimits kPixels{.min = 600'000, .max = 800'000};
 constexpr std::size_t kMaxWords = 2000;
-
-template <class Work>
-double milliseconds(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-}
 
 std::vector<std::string> words_of(const std::string& prompt) {
   std::istringstream in(prompt);
@@ -59,16 +52,17 @@ void show_photo(const std::string& file, const PhotoSettings& settings, const st
   const Layer layer = seeded_layer(cpu, photo, words, convention.rotary.head_dim);
   const pr::Angles angles = sequence.angles();
   pr::TokenMatrix<double> plain;
-  const double plain_time = milliseconds([&] { plain = plain_attention(layer, sequence, image.size()); });
+  const double plain_ms =
+      1e3 * pr::cli::seconds_of([&] { plain = plain_attention(layer, sequence, image.size()); });
 
   Matrix fused(plain.rows(), plain.cols());
   const pr::AttendOptions options{.mask = pr::Mask::causal().with_bidirectional({image})};
   const auto attend = [&] { pr::attend(cpu, layer.qkv(), angles, {fused, kHeads}, options); };
   attend();  // the first call also sets up kernels and scratch
-  const double time = milliseconds(attend);
+  const double ms = 1e3 * pr::cli::seconds_of(attend);
   fmt::print("\nAttention, {} heads of {}, rotation included\n", kHeads, convention.rotary.head_dim);
-  fmt::print("  polyrope {:8.1f} ms   f32, {} threads, {}\n", time, cpu.threads(), cpu.implementation());
-  fmt::print("  plain    {:8.1f} ms   double, 1 thread, whole score matrix\n", plain_time);
+  fmt::print("  polyrope {:8.1f} ms   f32, {} threads, {}\n", ms, cpu.threads(), cpu.implementation());
+  fmt::print("  plain    {:8.1f} ms   double, 1 thread, whole score matrix\n", plain_ms);
   fmt::print("  relative error {:.1e}\n", (fused.cast<double>() - plain).norm() / plain.norm());
 
   const auto cell = [](double share, pr::Index cells) { return std::min<int>(share * cells, cells - 1); };

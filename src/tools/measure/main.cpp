@@ -29,9 +29,8 @@ struct Measure {
         ->allow_extra_args()
         ->description(
             "As polyrope takes it, or own; may be repeated. With --text, 'fit' stands for the length over "
-            "the "
-            "trained length, and without --convention the default is none, linear:fit, ntk:fit, yarn:fit and "
-            "tiered");
+            "the trained length, and without --convention the default is none, linear:fit, ntk:fit, "
+            "yarn:fit and tiered");
     auto* text =
         program.add_option("--text", lengths.text, "A UTF-8 text at least as long as the longest length");
     auto* asked =
@@ -54,8 +53,7 @@ struct Measure {
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only the flags' own set-up can throw
   CLI::App program(
       "Compare conventions, axis splits and scalings on a checkpoint: by perplexity and pass-key retrieval, "
-      "or "
-      "by its answers about images and videos.",
+      "or by its answers about images and videos.",
       "polyrope-measure");
   polyrope::cli::Measure measure;
   measure.add_to(program);

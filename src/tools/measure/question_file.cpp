@@ -9,6 +9,7 @@
 
 #include "base/field.h"
 #include "base/json_file.h"
+#include "base/strip.h"
 #include "polyrope/image.h"
 #include "tools/measure/matching.h"
 #include "tools/measure/plain_text.h"
@@ -33,10 +34,9 @@ std::vector<Field> one_or_more(const Field& field) {
 
 std::string answer_in(const Field& field) {
   field.expect(field.is_string() || field.is_number(), "a string or a number");
-  std::string answer = field.is_string() ? field.as<std::string>() : fmt::to_string(field.as<double>());
+  const std::string answer = field.is_string() ? field.as<std::string>() : fmt::to_string(field.as<double>());
   field.expect(!words_of(answer).empty(), "more than blanks and punctuation");
-  answer.erase(answer.find_last_not_of(kBlanks) + 1);
-  return answer.substr(answer.find_first_not_of(kBlanks));
+  return std::string(stripped(answer, kBlanks));
 }
 
 /// The parser counts lines too, and would call each line the first.
@@ -58,16 +58,14 @@ class QuestionReader {
 
   std::vector<LabelledQuestion> read() && {
     const std::string text = read_plain_text(file_);
-    const std::size_t start = text.find_first_not_of(kBlanks);
-    if (start != std::string::npos && text[start] == '[') {
+    if (stripped(text, kBlanks).starts_with('[')) {
       const nlohmann::json list = naming_file(file_, [&] { return parse_json(text); });
       for (const auto& [index, row] : std::views::enumerate(list))
         add("question", index + 1, [&] { return row; });
     } else {
       for (const auto& [index, piece] : std::views::enumerate(std::views::split(text, '\n'))) {
         const std::string_view line(piece);
-        if (line.find_first_not_of(kBlanks) != std::string::npos)
-          add("line", index + 1, [&] { return parse_line(line); });
+        if (!stripped(line, kBlanks).empty()) add("line", index + 1, [&] { return parse_line(line); });
       }
     }
     require(!questions_.empty(), "{}: there are no questions", file_.string());

@@ -7,7 +7,7 @@
 #include <set>
 #include <sstream>
 
-#include "tools/common/program.h"
+#include "tools/common/terminal.h"
 #include "tools/plot/owned.h"
 
 namespace polyrope::cli {

@@ -4,10 +4,9 @@
 #include "polyrope/attention_weights.h"
 #include "polyrope/patches.h"
 #include "polyrope/vlm/chat.h"
-#include "polyrope/vlm/hub.h"
 #include "tools/common/design.h"
 #include "tools/common/forecast_notice.h"
-#include "tools/common/load_flags.h"
+#include "tools/common/progress_line.h"
 #include "tools/common/tensor_files.h"
 #include "tools/common/terminal.h"
 #include "tools/plot/attended.h"
@@ -97,8 +96,7 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   const vlm::Progress progress = isatty(STDERR_FILENO) != 0 ? ProgressLine() : vlm::Progress();
   vlm::ModelOptions loading = request.loading;
   loading.progress = progress;
-  const vlm::Model stock = vlm::Model::load(
-      vlm::locate_checkpoint(request.model.model, vlm::Hub::from_environment(), progress), loading);
+  const vlm::Model stock = vlm::Model::load(request.model.model, loading);
   const Design design = design_for(stock.convention(), request.convention, request.model.changes);
   const vlm::Model model = stock.with_convention(design.convention);
 
@@ -115,8 +113,8 @@ Attended attend_checkpoint(const AttentionRequest& request) {
   const auto announce_work = [&](const vlm::Prompt& whole, std::string_view warning) {
     warn(warning);
     vlm::Forecast forecast = chat.session().forecast(whole);
-    if (forecast.seconds)
-      *forecast.seconds *= 2;  // at most: the language model reads it again to be observed
+    // At most twice as long, since the language model reads the prompt again to be observed.
+    if (forecast.seconds) *forecast.seconds *= 2;
     announce(forecast, request.video ? kFramesRemedy : kImageRemedy);
   };
   const vlm::Answer answer = chat.ask({medium, *request.prompt}, {.max_tokens = request.max_tokens,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <opencv2/core.hpp>
 
+#include "base/require.h"
 #include "polyrope/image.h"
 #include "polyrope/overlay.h"
 #include "tools/plot/panels.h"

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "polyrope/layout.h"
+#include "tools/common/program.h"
 #include "tools/plot/attended.h"
 #include "tools/plot/canvas.h"
-#include "tools/plot/figures.h"
 
 namespace polyrope::cli {
 

@@ -110,7 +110,7 @@ struct SplitFigure {
   std::pair<std::vector<Chart>, std::string> detail_of(const Convention& convention) const {
     const RotaryTable table = table_of(convention), plain = table_of(without_scaling(convention));
     const std::vector<PairRow> after = pairs_of(convention, table), before = pairs_of(convention, plain);
-    const bool scaled = !(table == plain);
+    const bool scaled = table != plain;
 
     std::vector<Chart> charts{
         {.x = kPairAxis,

@@ -4,8 +4,8 @@
 #include "base/require.h"
 #include "polyrope/backward.h"
 #include "polyrope/cache.h"
-#include "tools/common/commands.h"
 #include "tools/common/tensor_files.h"
+#include "tools/polyrope/subcommands.h"
 
 namespace polyrope::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "base/require.h"
-#include "tools/common/commands.h"
 #include "tools/common/timing.h"
 #include "tools/polyrope/machine.h"
 #include "tools/polyrope/probes.h"
 #include "tools/polyrope/simulation.h"
+#include "tools/polyrope/subcommands.h"
 #include "tools/polyrope/workloads.h"
 
 namespace polyrope::cli {
@@ -115,7 +115,7 @@ struct Bench {
       fmt::print("{:<20}{:>10.3f}{:>10.3f}{:>9}{:>12.1f}  {}\n", printable(workload.name),
                  row["ms"].get<double>(), row["first_ms"].get<double>(), share,
                  row["scratch_mb"].get<double>(), row["implementation"].get<std::string>());
-      std::fflush(stdout);
+      flush_output();
     }
     if (json) fmt::print("{}\n", to_text(rows));
   }

@@ -4,9 +4,9 @@
 #include <cctype>
 #include <set>
 
-#include "tools/common/commands.h"
 #include "tools/common/model_flags.h"
 #include "tools/common/pair_rows.h"
+#include "tools/polyrope/subcommands.h"
 
 namespace polyrope::cli {
 namespace {

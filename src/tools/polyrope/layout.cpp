@@ -5,30 +5,13 @@
 #include "polyrope/overlay.h"
 #include "polyrope/patches.h"
 #include "polyrope/selection.h"
-#include "tools/common/commands.h"
+#include "tools/common/layout_json.h"
 #include "tools/common/output_file.h"
 #include "tools/common/segments.h"
+#include "tools/polyrope/subcommands.h"
 
 namespace polyrope::cli {
 namespace {
-
-Json element_as_json(const LayoutElement& element, Index first_of_page) {
-  const std::optional<cv::Point2d>& click = element.click_point;
-  const Box& box = element.box;
-  Json entry;
-  entry["box"] = {box.left, box.top, box.right, box.bottom};
-  entry["text"] = element.text;
-  entry["role"] = element.role;
-  entry["parent"] = element.parent ? Json(first_of_page + *element.parent) : Json();
-  entry["depth"] = element.depth;
-  entry["interactive"] = element.interactive;
-  entry["id"] = element.id;
-  entry["checked"] = element.checked ? Json(*element.checked) : Json();
-  entry["focused"] = element.focused;
-  entry["enabled"] = element.enabled;
-  entry["click_point"] = click ? Json{click->x, click->y} : Json();
-  return entry;
-}
 
 void print_hit_regions(const std::vector<HitRegion>& regions) {
   fmt::print(R"(,"hit_regions":[)");
@@ -110,8 +93,7 @@ struct ShowLayout {
       const PictureSettings settings = Convention::load(model).pictures;
       require(settings.sizing == Sizing::kArea,
               "--model {} has no single grid of tokens for an image; choose one that has, such as --model "
-              "qwen3-vl, "
-              "or give --size in place of --image to list the elements alone",
+              "qwen3-vl, or give --size in place of --image to list the elements alone",
               model);
       selecting.layout = pages.data();
       tokens = {grid_of(image_size(screenshot.size(), settings), settings),

@@ -1,5 +1,5 @@
-#include "tools/common/commands.h"
 #include "tools/plot/plot.h"
+#include "tools/polyrope/subcommands.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a misdeclared flag throws here
   namespace cli = polyrope::cli;

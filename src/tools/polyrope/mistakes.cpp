@@ -11,7 +11,7 @@ namespace {
 /// Swaps are tried among this many axes only, since their number grows with the square.
 constexpr Index kMaxSwappedAxes = 8;
 
-void deal_by_list(Rotary& rotary, const std::vector<std::string>& pair_axes) {
+void set_pair_axes(Rotary& rotary, const std::vector<std::string>& pair_axes) {
   rotary.order = Order::kListed;
   rotary.sections.clear();
   rotary.pair_axes = pair_axes;
@@ -22,12 +22,12 @@ void deal_by_list(Rotary& rotary, const std::vector<std::string>& pair_axes) {
 void interleave_over_first_axis(Rotary& rotary) {
   const Index period = std::ssize(rotary.sections);
   if (period == 0) return;
-  std::vector<std::string> dealt;
+  std::vector<std::string> pair_axes;
   for (Index pair = 0; pair < rotary.pairs(); ++pair) {
     const Section& section = rotary.sections[pair % period];
-    dealt.push_back(pair < period * section.pairs ? section.axis : rotary.sections[0].axis);
+    pair_axes.push_back(pair < period * section.pairs ? section.axis : rotary.sections[0].axis);
   }
-  deal_by_list(rotary, dealt);
+  set_pair_axes(rotary, pair_axes);
 }
 
 class Catalogue {
@@ -267,23 +267,23 @@ std::vector<Mistake> possible_mistakes(const Convention& convention, const Engin
 std::optional<Mistake> infer_split(const Engine& model, const Evidence& evidence) {
   const std::vector<std::string>& axes = model.rotary.axes;
   if (axes.size() < 2) return std::nullopt;
-  std::vector<std::string> dealt(model.rotary.pairs()), shown = dealt;
+  std::vector<std::string> pair_axes(model.rotary.pairs()), shown = pair_axes;
   for (const std::string& axis : axes) {
     Engine uniform = model;
-    deal_by_list(uniform.rotary, std::vector(dealt.size(), axis));
+    set_pair_axes(uniform.rotary, std::vector(pair_axes.size(), axis));
     if (!uniform.table()) return std::nullopt;
     const std::vector<Index> wrong = evidence.departure(uniform, Fit::kWithF32Angles).pairs;
-    for (Index pair = 0; pair < std::ssize(dealt); ++pair) {
+    for (Index pair = 0; pair < std::ssize(pair_axes); ++pair) {
       if (std::binary_search(wrong.begin(), wrong.end(), pair)) continue;
-      shown[pair] = dealt[pair].empty() ? axis : "?";
-      dealt[pair] = axis;
+      shown[pair] = pair_axes[pair].empty() ? axis : "?";
+      pair_axes[pair] = axis;
     }
   }
-  if (std::ranges::contains(dealt, "")) return std::nullopt;
+  if (std::ranges::contains(pair_axes, "")) return std::nullopt;
   return Mistake{
       Mistake::kSplit, "wrong_split",
       fmt::format("the pairs follow other axes than the model's (? fits several): {}", fmt::join(shown, " ")),
-      [dealt](Engine& engine) { deal_by_list(engine.rotary, dealt); }};
+      [pair_axes](Engine& engine) { set_pair_axes(engine.rotary, pair_axes); }};
 }
 
 }  // namespace polyrope::cli

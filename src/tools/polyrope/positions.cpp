@@ -3,9 +3,9 @@
 #include <span>
 
 #include "polyrope/sequence.h"
-#include "tools/common/commands.h"
 #include "tools/common/model_flags.h"
 #include "tools/common/segments.h"
+#include "tools/polyrope/subcommands.h"
 
 namespace polyrope::cli {
 namespace {

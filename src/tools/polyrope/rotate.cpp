@@ -1,8 +1,8 @@
 #include "polyrope/rotate.h"
 
 #include "base/naming_file.h"
-#include "tools/common/commands.h"
 #include "tools/common/tensor_files.h"
+#include "tools/polyrope/subcommands.h"
 
 namespace polyrope::cli {
 namespace {

@@ -95,8 +95,8 @@ Convention convention_for(const Workload& workload) {
   return {.rotary = rotary};
 }
 
-/// The tokens of an image 64 wide.
-Coordinates grid_of(Index tokens, Index axes) {
+/// Those of an image that is 64 tokens wide.
+Coordinates image_coordinates(Index tokens, Index axes) {
   Coordinates coordinates = Coordinates::Zero(tokens, axes);
   for (Index token = 0; token < tokens; ++token) {
     const Index row = token / 64;
@@ -108,7 +108,7 @@ Coordinates grid_of(Index tokens, Index axes) {
 struct Inputs {
   Inputs(const Workload& w, Type type, Index queries)
       : convention(convention_for(w)),
-        coordinates(grid_of(w.tokens, std::ssize(convention.axes()))),
+        coordinates(image_coordinates(w.tokens, std::ssize(convention.axes()))),
         angles(convention.angles(coordinates)),
         q({queries, w.heads, w.head_dim}, type, random),
         k({w.tokens, w.kv_heads, w.head_dim}, type, random),
@@ -231,9 +231,7 @@ std::vector<Workload> workloads_from(const nlohmann::json& list) {
 
 }  // namespace
 
-std::vector<Workload> standard_workloads() {
-  return workloads_from(parse_json(kStandardWorkloads));
-}
+std::vector<Workload> standard_workloads() { return workloads_from(parse_json(kStandardWorkloads)); }
 
 std::vector<Workload> read_workloads(const std::filesystem::path& file) {
   return read_json(file, workloads_from);

@@ -19,17 +19,18 @@ struct Workload {
   Index heads = 0;
   Index kv_heads = 0;
   Index head_dim = 0;
-  /// Vision: attention stays within runs of this many tokens. 0: no runs.
+  /// Prefill and vision: attention stays within runs of this many tokens. 0: no runs.
   Index window = 0;
   /// Decode: a call goes through this many caches, so that the keys come from memory.
   Index layers = 1;
   /// Decode: the tokens that a call appends.
   Index new_tokens = 1;
-  /// Prefill: alibi, alibi-coordinates, shaw or transformer-xl, on top of the rotation. Empty: none.
+  /// Prefill and vision: alibi, alibi-coordinates, shaw or transformer-xl, on top of the rotation. Empty:
+  /// none.
   std::string encoding;
-  /// Prefill: sliding, bidirectional or dense, in place of the causal mask.
+  /// Prefill and vision: sliding, bidirectional or dense. Empty: causal for prefill, none for vision.
   std::string mask;
-  /// head-major or fused. Empty: a token-major tensor each.
+  /// Prefill and vision: head-major or fused. Empty: a token-major tensor each.
   std::string strides;
   /// Decode: this many spans are removed from the cache, and the gaps closed.
   Index edits = 0;

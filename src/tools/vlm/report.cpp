@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "tools/common/layout_json.h"
+
 namespace polyrope::cli {
 namespace {
 
@@ -10,21 +12,18 @@ Json marks_as_json(const std::vector<vlm::Mark>& marks) {
   for (const vlm::Mark& mark : marks) {
     const Box& box = mark.box;
     list.push_back({{"label", mark.label},
-                    mark.is_point() ? Json{"point", {box.left, box.top}}
-                                    : Json{"box", {box.left, box.top, box.right, box.bottom}}});
+                    mark.is_point() ? Json{"point", {box.left, box.top}} : Json{"box", box_as_json(box)}});
   }
   return list;
 }
 
-Json element_as_json(const std::optional<LayoutElement>& element) {
+/// What it takes to know an element and to click it.
+Json element_summary(const std::optional<LayoutElement>& element) {
   if (!element) return nullptr;
-  const Box& box = element->box;
-  const std::optional<cv::Point2d>& click = element->click_point;
-  return {{"id", element->id},
-          {"role", element->role},
-          {"text", element->text},
-          {"box", {box.left, box.top, box.right, box.bottom}},
-          {"click_point", click ? Json{click->x, click->y} : Json()}};
+  const Json whole = element_as_json(*element);
+  Json summary;
+  for (const char* key : {"id", "role", "text", "box", "click_point"}) summary[key] = whole[key];
+  return summary;
 }
 
 }  // namespace
@@ -42,7 +41,7 @@ void print_marks(const vlm::Answer& answer) {
 }
 
 void print_element(const vlm::Answer& answer) {
-  if (answer.element) fmt::print("element: {}\n", to_text(element_as_json(answer.element)));
+  if (answer.element) fmt::print("element: {}\n", to_text(element_summary(answer.element)));
   flush_output();
 }
 
@@ -58,7 +57,7 @@ Json answer_as_json(const vlm::Answer& answer, const vlm::Model& model, const vl
           {"text", answer.text},
           {"finished", answer.finished},
           {"marks", marks_as_json(answer.marks)},
-          {"element", element_as_json(answer.element)},
+          {"element", element_summary(answer.element)},
           {"reused_tokens", answer.reused_tokens},
           {"encoded_pictures", answer.encoded_pictures},
           {"visual_tokens", answer.visual_tokens},

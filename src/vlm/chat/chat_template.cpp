@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/naming_file.h"
+#include "base/strip.h"
 #include "vlm/chat/jinja/unsupported.h"
 #include "vlm/chat/json_values.h"
 
@@ -35,14 +36,13 @@ jinja::Template parse_template(const TemplateFiles& files, const Family& family,
         "this {} checkpoint has no chat template; give one with --chat-template, or use a raw prompt (--raw)",
         family.model_type);
   }
-  const std::string source =
+  const std::string saved =
       options.chat_template ? options.chat_template->jinja : files.source.value_or(family.usual_template);
-  // An editor's byte-order mark is no part of the prompt.
-  const std::size_t start = source.starts_with("\uFEFF") ? 3 : 0;
+  const std::string_view source = without_bom(saved);
   return naming_file(name_of_template(files, options), [&] {
-    require(source.find_first_not_of(" \t\r\n", start) != std::string::npos,
+    require(!stripped(source).empty(),
             "the template is empty; give one with --chat-template, or use a raw prompt (--raw)");
-    return jinja::Template(source.substr(start));
+    return jinja::Template(source);
   });
 }
 

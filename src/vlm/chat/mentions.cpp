@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/letter_case.h"
+#include "base/strip.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -29,11 +30,6 @@ constexpr std::string_view kCoordinateTags[] = {"<|box_start|>", "<|point_start|
 constexpr std::string_view kLabelTags[] = {"<|object_ref_start|>", "<ref>"};
 
 bool is_coordinate_key(std::string_view key) { return std::ranges::contains(kCoordinateKeys, key); }
-
-std::string_view strip(std::string_view text, std::string_view letters = kBlanks) {
-  text.remove_prefix(std::min(text.find_first_not_of(letters), text.size()));
-  return text.substr(0, text.find_last_not_of(letters) + 1);
-}
 
 /// `text` without what lies between each `open` and `close`. A tag's other half may be missing: a chat
 /// template may have written `open`, and an answer may be cut short.
@@ -141,8 +137,8 @@ class MentionReader {
       text = text.substr(at + std::string_view("<answer>").size());
       text = text.substr(0, text.find("</answer>"));
     }
-    text = strip(text, "`. \t\r\n");
-    if (text.starts_with("json")) text = strip(text.substr(4));
+    text = stripped(text, "`. \t\r\n");
+    if (text.starts_with("json")) text = stripped(text.substr(4));
     if (text.starts_with('(') || text.starts_with('[')) add(text);
     if (text.starts_with('{') && end_of_brackets(text) == text.size()) sole_object_ = text.data();
   }
@@ -202,7 +198,7 @@ class MentionReader {
     std::string pairs;
     std::string alt;
     while (!take(">")) {
-      const std::string_view name = strip(take_up_to(rest_.find_first_of("=<>")));
+      const std::string_view name = stripped(take_up_to(rest_.find_first_of("=<>")));
       if ((name.empty() || name == "/") && rest_.starts_with('>')) continue;
       if (!take("=")) return true;
       const std::string value(take_value());
@@ -210,7 +206,7 @@ class MentionReader {
       if (name.starts_with('x')) pairs += '(' + value + (value.find(',') == kNowhere ? ',' : ')');
       if (name.starts_with('y')) pairs += value + ')';
     }
-    const std::string text(strip(take_up_to(rest_.find('<'))));
+    const std::string text(stripped(take_up_to(rest_.find('<'))));
     add(pairs, "points", rest_.starts_with("</point") && !text.empty() ? text : alt);
     return true;
   }
@@ -267,7 +263,7 @@ class MentionReader {
 std::string without_reasoning(std::string_view answer) {
   std::string text = without(without(answer, "<think>", "</think>"), "<thinking>", "</thinking>");
   // GUI agents such as UI-TARS reason in a first line that begins with "Thought:".
-  return strip(text, "# \n").starts_with("Thought:") && text.find("Action:") != kNowhere
+  return stripped(text, "# \n").starts_with("Thought:") && text.find("Action:") != kNowhere
              ? without(text, "Thought:", "Action:")
              : text;
 }

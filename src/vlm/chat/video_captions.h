@@ -13,6 +13,6 @@ std::string video_introduction(Index frames, double seconds);
 /// Before each frame: its time.
 std::string frame_caption(double seconds);
 /// After the last frame.
-constexpr const char* kVideoEnding = "\n\n";
+inline constexpr const char* kVideoEnding = "\n\n";
 
 }  // namespace polyrope::vlm

@@ -12,8 +12,8 @@
 #include "vlm/check_tensors.h"
 #include "vlm/hub/cached_repo.h"
 #include "vlm/hub/digest.h"
+#include "vlm/hub/file_names.h"
 #include "vlm/hub/remote_repo.h"
-#include "vlm/layers/weights.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -104,9 +104,8 @@ class CheckpointDownload {
     if (!cache_only_) {
       return require(
           !lost_template,
-          "{} may have {}, which the server answers with a 404 that is not the hub's own, and no other file "
-          "has "
-          "its chat template. If the model has no such file, create an empty one of that name in {}",
+          "{} may have {}, which the server answers with a 404 that is not the hub's own, and no other "
+          "file has its chat template. If the model has no such file, create an empty one of that name in {}",
           id_, fmt::join(names, ", "), cache_.absent_files(commit_).string());
     }
     const std::string warning =
@@ -148,6 +147,7 @@ class CheckpointDownload {
 
   RemoteFile find(const std::string& name) {
     RemoteFile file = remote_.look_up(commit_, name, /*retries=*/!is_whole());
+    // A bare 404 may be a passing fault of a mirror, so it gets a second request.
     if (file.state == RemoteFile::kNotFound) file = remote_.look_up(commit_, name, /*retries=*/!is_whole());
     hub_answered_ |= file.state != RemoteFile::kUnknown;
     if (file.state == RemoteFile::kAbsent) {

@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "base/letter_case.h"
+#include "base/strip.h"
 #include "polyrope/vlm/hub.h"
 
 namespace polyrope::vlm {
@@ -84,7 +85,7 @@ std::filesystem::path path_in(std::initializer_list<const char*> names, const st
 std::string first_word(std::istream&& text) {
   std::string word;
   text >> word;
-  return word.starts_with("\uFEFF") ? word.substr(3) : word;
+  return std::string(without_bom(word));
 }
 
 /// Reads "hf_token = ..." under "[oauth-PROFILE]".

@@ -6,6 +6,7 @@
 
 #include "base/letter_case.h"
 #include "base/require.h"
+#include "base/strip.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -13,11 +14,6 @@ namespace {
 constexpr long kMaxRedirects = 20;
 /// libcurl ignores a timeout whose milliseconds overflow an int.
 constexpr std::chrono::seconds kLongestTimeout = std::chrono::hours(24);
-
-std::string_view without_blanks(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-}
 
 }  // namespace
 
@@ -63,7 +59,7 @@ struct HttpClient::Transfer {
     if (line.starts_with("HTTP/")) {
       response = {};
     } else if (colon != std::string_view::npos) {
-      response.headers.emplace(lower_case(line.substr(0, colon)), without_blanks(line.substr(colon + 1)));
+      response.headers.emplace(lower_case(line.substr(0, colon)), stripped(line.substr(colon + 1)));
     } else {  // the blank line after the headers
       curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
       stopped_at_redirect = response.is_redirect() && is_final != nullptr && (*is_final)(response);

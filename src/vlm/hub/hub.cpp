@@ -6,7 +6,7 @@
 #include "base/require.h"
 #include "polyrope/vlm/model.h"
 #include "vlm/hub/download.h"
-#include "vlm/layers/weights.h"
+#include "vlm/hub/file_names.h"
 
 namespace polyrope::vlm {
 namespace {

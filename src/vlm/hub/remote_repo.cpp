@@ -8,7 +8,7 @@
 #include "base/require.h"
 #include "vlm/hub/backoff.h"
 #include "vlm/hub/digest.h"
-#include "vlm/layers/weights.h"
+#include "vlm/hub/file_names.h"
 
 namespace polyrope::vlm {
 namespace {

@@ -9,13 +9,15 @@ Block load_layer(Weights& weights, const Architecture& architecture, const std::
   StackShape shape = architecture.decoder;
   BlockNames names = architecture.family.block;
   const Type type = weights.decoder_type();
-  if (!architecture.is_recurrent(layer))
-    return {weights, prefix, names, shape, type, attention_mixer(weights, prefix, names, shape, type)};
-  names.mixer_output = "linear_attn.out_proj";
-  shape.output_bias = false;
-  return {weights, prefix,
-          names,   shape,
-          type,    delta_net_mixer(weights, prefix + "linear_attn.", shape, architecture.delta_net, type)};
+  std::unique_ptr<Mixer> mixer;
+  if (architecture.is_recurrent(layer)) {
+    names.mixer_output = "linear_attn.out_proj";
+    shape.output_bias = false;
+    mixer = delta_net_mixer(weights, prefix + "linear_attn.", shape, architecture.delta_net, type);
+  } else {
+    mixer = attention_mixer(weights, prefix, names, shape, type);
+  }
+  return {weights, prefix, names, shape, type, std::move(mixer)};
 }
 
 }  // namespace

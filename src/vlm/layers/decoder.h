@@ -6,7 +6,7 @@
 
 namespace polyrope::vlm {
 
-/// The weights of a language model. Session runs them.
+/// The weights of a language model. ModelRunner runs them.
 struct Decoder {
   Linear embeddings;
   /// Shares the embeddings' memory if they are tied.

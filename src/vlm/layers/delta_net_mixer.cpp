@@ -33,10 +33,10 @@ class DeltaNetMixer final : public Mixer {
   void apply(const Pass& pass, ConstView hidden, const Norm& norm, TokenMatrix<>& mixed) const override {
     // The inputs are up to eight times as wide as `hidden`, so only a part of them is in memory at a time.
     constexpr Index kMostTokens = 576;
-    const Index step = divide_up(hidden.tokens(), divide_up(hidden.tokens(), kMostTokens));
-    pass.work.recurrent_inputs.resize(step, inputs_.outputs());
-    pass.work.recurrent_gates.resize(step, gates_.outputs());
-    for_each_piece({0, hidden.tokens()}, step, [&](Span tokens) {
+    const Index chunk = divide_up(hidden.tokens(), divide_up(hidden.tokens(), kMostTokens));
+    pass.work.recurrent_inputs.resize(chunk, inputs_.outputs());
+    pass.work.recurrent_gates.resize(chunk, gates_.outputs());
+    for_each_piece({0, hidden.tokens()}, chunk, [&](Span tokens) {
       const View inputs(pass.work.recurrent_inputs.topRows(tokens.size()), 1);
       const View gates(pass.work.recurrent_gates.topRows(tokens.size()), 1);
       inputs_.apply(pass.cpu, hidden.tokens(tokens), inputs, {.norm = norm});

@@ -22,7 +22,8 @@ Merger::Step join_step(Index patches, bool channels_first) {
     // A token's patches are neighbours, so joining them only changes where the rows end.
     const Index width = x.cols();
     x.resize(x.rows() / patches, patches * width);  // at one size, Eigen keeps the values
-    for_each_row(cpu, channels_first ? x.rows() : 0, [&](Index token) {
+    if (!channels_first) return;
+    for_each_row(cpu, x.rows(), [&](Index token) {
       const TokenMatrix<> by_patch = TokenMatrix<>::Map(&x(token, 0), patches, width);
       TokenMatrix<>::Map(&x(token, 0), width, patches) = by_patch.transpose();
     });

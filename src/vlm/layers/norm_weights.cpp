@@ -11,7 +11,7 @@ NormWeights::NormWeights(Weights& weights, const std::string& module, Index widt
 Norm NormWeights::norm() const { return {values_of(weight_), values_of(bias_), epsilon_}; }
 
 void NormWeights::apply(Context& cpu, Rows x) const {
-  const View vectors(x, x.cols() / weight_.size());
+  const View vectors(x, 1);
   normalize(cpu, norm(), vectors, vectors);
 }
 

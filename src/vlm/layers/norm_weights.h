@@ -14,7 +14,7 @@ class NormWeights {
   NormWeights(Weights& weights, const std::string& module, Index width, const NormStyle& style);
 
   Norm norm() const;
-  /// In place. Each row holds one or more vectors of the norm's width, such as heads.
+  /// Normalizes each row in place.
   void apply(Context& cpu, Rows x) const;
 
  private:

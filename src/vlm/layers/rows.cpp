@@ -1,7 +1,5 @@
 #include "vlm/layers/rows.h"
 
-#include <algorithm>
-
 #include "base/arithmetic.h"
 
 namespace polyrope::vlm {
@@ -9,7 +7,8 @@ namespace polyrope::vlm {
 void for_each_row(Context& cpu, Index rows, const std::function<void(Index)>& task) {
   constexpr Index kRowsPerTask = 16;
   const auto run = [&](Index part) {
-    for (Index row = part * kRowsPerTask; row < std::min(rows, (part + 1) * kRowsPerTask); ++row) task(row);
+    const Span own = piece({0, rows}, kRowsPerTask, part);
+    for (Index row = own.begin; row < own.end; ++row) task(row);
   };
   if (rows <= kRowsPerTask) return run(0);
   cpu.for_each(divide_up(rows, kRowsPerTask), run);

@@ -2,30 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <cctype>
-
 #include "base/arithmetic.h"
-#include "base/json_file.h"
 #include "base/require.h"
+#include "vlm/hub/file_names.h"
 
 namespace polyrope::vlm {
-
-bool is_plain_name(std::string_view name) {
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
-  return !name.empty() && name[0] != '.' && std::all_of(name.begin(), name.end(), plain);
-}
-
-std::set<std::string> shard_names(const std::filesystem::path& folder) {
-  if (exists(folder / kSingleShard) || !exists(folder / kShardIndex)) return {kSingleShard};
-  return read_json(folder / kShardIndex, [](const nlohmann::json& index) {
-    std::set<std::string> names;
-    for (const nlohmann::json& shard : index.at("weight_map")) names.insert(shard.get<std::string>());
-    for (const std::string& name : names)
-      require(is_plain_name(name), "the shard {} is not a plain file name", name);
-    return names;
-  });
-}
 
 Weights::Weights(const std::filesystem::path& folder, Context& cpu, std::optional<Type> type,
                  Progress progress)
@@ -49,13 +30,18 @@ std::string Weights::prefix_of(const std::string& name, const std::vector<std::s
 
 const Safetensors* Weights::shard_with(const std::string& name, Index rows, Index columns) {
   require(contains(name), "{}: there is no tensor {}", folder_.string(), name);
-  const Safetensors* shard = shard_of_.empty() ? nullptr : &shard_of_.at(name);
-  if (!shard && !shapes_.at(name)) fail("{}: {}", folder_.string(), shapes_.at(name).error());
-  const Shape shape = shard ? shard->matrix_shape(name) : *shapes_.at(name);
-  require(shape.tokens == rows && shape.channels == columns,
-          "{}: tensor {} has the shape {} x {}, but config.json implies {} x {}",
-          (shard ? shard->file() : folder_).string(), name, shape.tokens, shape.channels, rows, columns);
-  if (!shard) return nullptr;
+  const auto require_shape = [&](Shape shape, const std::filesystem::path& source) {
+    require(shape.tokens == rows && shape.channels == columns,
+            "{}: tensor {} has the shape {} x {}, but config.json implies {} x {}", source.string(), name,
+            shape.tokens, shape.channels, rows, columns);
+  };
+  if (is_dry_run()) {
+    if (!shapes_.at(name)) fail("{}: {}", folder_.string(), shapes_.at(name).error());
+    require_shape(*shapes_.at(name), folder_);
+    return nullptr;
+  }
+  const Safetensors* shard = &shard_of_.at(name);
+  require_shape(shard->matrix_shape(name), shard->file());
   if (progress_) progress_("loading weights", tensors_read_++, std::ssize(shard_of_));
   TokenMatrix<> first_row(1, columns);
   shard->read_rows(name, 0, {first_row, 1});
@@ -70,7 +56,7 @@ std::string Weights::finish() {
 
 TokenMatrix<> Weights::matrix(const std::string& name, Index rows, Index columns) {
   const Safetensors* shard = shard_with(name, rows, columns);  // checks the shape before it is allocated
-  if (!shard) return TokenMatrix<>::Zero(1, 1);
+  if (is_dry_run()) return TokenMatrix<>::Zero(1, 1);
   TokenMatrix<> values(rows, columns);
   shard->read_rows(name, 0, {values, 1});
   return values;
@@ -89,12 +75,12 @@ Linear Weights::linear(const std::vector<LinearPart>& parts, Index inputs, bool 
     sources.push_back({shard_with(name, part.outputs, inputs), name, {outputs, outputs + part.outputs}});
     outputs += part.outputs;
   }
-  TokenMatrix<> biases(1, bias && !shard_of_.empty() ? outputs : 0);
+  TokenMatrix<> biases(1, bias && !is_dry_run() ? outputs : 0);
   for (std::size_t i = 0; bias && i < parts.size(); ++i) {
     const TokenMatrix<> own = matrix(parts[i].module + ".bias", 1, parts[i].outputs);
-    if (!shard_of_.empty()) biases.middleCols(sources[i].outputs.begin, parts[i].outputs) = own;
+    if (!is_dry_run()) biases.middleCols(sources[i].outputs.begin, parts[i].outputs) = own;
   }
-  if (shard_of_.empty()) return {};
+  if (is_dry_run()) return {};
 
   const Type stored = sources.back().shard->type_of(sources.back().name);
   if (!type_) type_ = stored == Type::kBf16 ? Type::kBf16 : Type::kF32;

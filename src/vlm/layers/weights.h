@@ -3,9 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/safetensors_header.h"
@@ -15,15 +13,6 @@
 #include "vlm/hub/digest.h"
 
 namespace polyrope::vlm {
-
-inline constexpr const char* kSingleShard = "model.safetensors";
-inline constexpr const char* kShardIndex = "model.safetensors.index.json";
-
-/// Whether `name` is safe as one part of a path or a URL.
-bool is_plain_name(std::string_view name);
-
-/// The files that hold a checkpoint's tensors, whether or not they are there.
-std::set<std::string> shard_names(const std::filesystem::path& folder);
 
 /// A module whose weights make up some outputs of a projection.
 struct LinearPart {
@@ -61,6 +50,7 @@ class Weights {
   std::string finish();
 
  private:
+  bool is_dry_run() const { return shard_of_.empty(); }
   /// The file that holds a tensor, which must have this shape; null in a dry run. It also reports progress.
   const Safetensors* shard_with(const std::string& name, Index rows, Index columns);
 

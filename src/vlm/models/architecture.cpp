@@ -128,7 +128,8 @@ void read_vision(const ModelConfig& config, Architecture& model) {
     require(block >= 0 && block < model.encoder.depth, "deepstack_visual_indexes names block {} of {}", block,
             model.encoder.depth);
   }
-  // Some versions of transformers save these under text_config.
+  // Some versions of transformers save these under text_config. If neither has one, the error names the usual
+  // place.
   const auto token = [&](std::string_view key) {
     return (config.model[key] | config.text[key] | config.model[key]).as<TokenId>();
   };

@@ -1,7 +1,7 @@
 #include "polyrope/safetensors.h"
 #include "vlm/check_tensors.h"
+#include "vlm/hub/file_names.h"
 #include "vlm/hub/mock_hub.h"
-#include "vlm/layers/weights.h"
 
 namespace polyrope::testing {
 namespace {

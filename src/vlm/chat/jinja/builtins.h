@@ -18,6 +18,9 @@ Value find_global(const Value& name);
 Builtin filter_named(TextView name);
 Builtin test_named(TextView name);
 
+/// Python's str(subject).name(*positional).
+Value call_string_method(TextView name, const Value& subject, List positional = {});
+
 /// Python's dict(...).
 Dict dict_from(Arguments& arguments);
 Text joined(const List& strings, TextView separator);

@@ -29,7 +29,7 @@ class Namespace : public Object {
 /// A tree-walking interpreter for one rendering.
 class Evaluator {
  public:
-  /// `line` follows the work, for an error's message.
+  /// `line` is kept at the template's current line, so that an error can name it.
   explicit Evaluator(int& line) : line_(line) {}
   Evaluator(const Evaluator&) = delete;
   Evaluator& operator=(const Evaluator&) = delete;

@@ -1,6 +1,5 @@
 // The evaluation of expressions.
 
-#include "base/require.h"
 #include "vlm/chat/jinja/builtins.h"
 #include "vlm/chat/jinja/evaluator.h"
 #include "vlm/chat/jinja/unsupported.h"

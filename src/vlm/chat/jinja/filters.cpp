@@ -15,12 +15,6 @@ namespace {
 
 Value as_string(const Value& value) { return value.is(Value::kString) ? value : str(value); }
 
-Value call_string_method(TextView name, const Value& subject, List positional = {}) {
-  Arguments arguments;
-  arguments.positional = std::move(positional);
-  return apply_builtin(find_string_method(name), as_string(subject), std::move(arguments));
-}
-
 /// A number of spaces, or the text itself.
 Text indentation(const Value& width) {
   return (width.is(Value::kString) ? width : operate(Operator::kMultiply, U" ", width)).text();
@@ -209,6 +203,12 @@ constexpr NamedBuiltin kFilters[] = {
 };
 
 }  // namespace
+
+Value call_string_method(TextView name, const Value& subject, List positional) {
+  Arguments arguments;
+  arguments.positional = std::move(positional);
+  return apply_builtin(find_string_method(name), as_string(subject), std::move(arguments));
+}
 
 Builtin find_filter(TextView name) {
   const Builtin filter = find_builtin(kFilters, name);

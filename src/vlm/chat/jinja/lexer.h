@@ -21,7 +21,8 @@ struct Token {
 };
 
 /// Splits a template as Jinja does with trim_blocks and lstrip_blocks, which transformers sets. Comments are
-/// dropped, and every kind of line end becomes a line feed. `line` follows the work, for an error's message.
+/// dropped, and every kind of line end becomes a line feed. `line` is kept at the template's current line, so
+/// that an error can name it.
 std::vector<Token> tokenize(std::string_view source, int& line);
 
 }  // namespace polyrope::vlm::jinja

@@ -13,17 +13,14 @@ namespace {
 Value generator(List items) { return {std::move(items), Value::kGenerator}; }
 
 List split_at(const Value& text, const Value& separator) {
-  Arguments arguments;
-  arguments.positional = {separator};
-  return apply_builtin(find_string_method(U"split"), text, std::move(arguments)).list();
+  return call_string_method(U"split", text, {separator}).list();
 }
 
 /// Follows a filter's `attribute` argument, such as "function.name" or "0". With none, it is the item itself.
 Value follow(Value item, const Value& path, const Value& fallback = {}) {
   if (path.is(Value::kNone)) return item;
   for (const Value& key : path.is(Value::kString) ? split_at(path, U".") : List{path}) {
-    const bool is_index =
-        key.is(Value::kString) && apply_builtin(find_string_method(U"isdigit"), key).truthy();
+    const bool is_index = key.is(Value::kString) && call_string_method(U"isdigit", key).truthy();
     item = item_of(item, is_index ? apply_builtin(find_filter(U"int"), key) : key);
     if (item.is(Value::kUndefined) && !fallback.is(Value::kNone)) item = fallback;
   }

@@ -81,7 +81,7 @@ struct Statement {
   bool uses_kwargs = false;
 };
 
-/// `line` follows the work, for an error's message.
+/// `line` is kept at the template's current line, so that an error can name it.
 Body parse(std::string_view source, int& line);
 
 /// A name that a scope sets before it reads it is local to all of that scope. This makes such a name

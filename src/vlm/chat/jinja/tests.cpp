@@ -1,6 +1,5 @@
 // Jinja's tests: what may follow `is`.
 
-#include "base/require.h"
 #include "vlm/chat/jinja/builtins.h"
 #include "vlm/chat/jinja/operators.h"
 #include "vlm/chat/jinja/printing.h"
@@ -75,8 +74,7 @@ constexpr NamedBuiltin kTests[] = {
      }},
     {U"le", compares<Operator::kLessOrEqual>},
     {U"lessthan", compares<Operator::kLess>},
-    {U"lower", [](const Value& subject,
-                  Arguments&) { return apply_builtin(find_string_method(U"islower"), str(subject)); }},
+    {U"lower", [](const Value& subject, Arguments&) { return call_string_method(U"islower", subject); }},
     {U"lt", compares<Operator::kLess>},
     {U"mapping", is_of_kind<Value::kDict>},
     {U"ne", compares<Operator::kNotEqual>},
@@ -89,8 +87,7 @@ constexpr NamedBuiltin kTests[] = {
     {U"test", [](const Value& subject, Arguments&) -> Value { return find_test(str(subject)) != nullptr; }},
     {U"true", is_the_bool<true>},
     {U"undefined", is_of_kind<Value::kUndefined>},
-    {U"upper", [](const Value& subject,
-                  Arguments&) { return apply_builtin(find_string_method(U"isupper"), str(subject)); }},
+    {U"upper", [](const Value& subject, Arguments&) { return call_string_method(U"isupper", subject); }},
 };
 
 }  // namespace

@@ -64,8 +64,8 @@ std::string to_utf8(TextView text) {
   return bytes;
 }
 
-std::size_t find_first(TextView text, TextView part, std::size_t from) {
-  for (std::size_t at = from; at + part.size() <= text.size(); ++at) {
+std::size_t find_first(TextView text, TextView part) {
+  for (std::size_t at = 0; at + part.size() <= text.size(); ++at) {
     if (matches_at(text, part, at)) return at;
   }
   return kNowhere;

@@ -31,7 +31,7 @@ Text from_utf8(std::string_view bytes, char32_t taint = 0);
 std::string to_utf8(TextView text);
 
 /// Unlike the standard library's searches, these count their work against the Budget.
-std::size_t find_first(TextView text, TextView part, std::size_t from = 0);
+std::size_t find_first(TextView text, TextView part);
 std::size_t find_last(TextView text, TextView part);
 
 /// Classes of characters, as Python's str defines them.
