@@ -21,7 +21,7 @@ inline vlm::AnswerOptions watched_by(const Cancellation& cancellation, vlm::Answ
 
 /// For text that may quote a file's name, which need not be UTF-8.
 inline nb::str lenient_str(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));
 }
 
 void bind_questions(nb::module_& module);
