@@ -61,10 +61,8 @@ void merge(Context& cpu, std::span<const Partial> parts, View out, std::span<flo
           log_sum_exp.size(), rows);
 
   const Results results = results_of(out, log_sum_exp);
-  const Index step = tokens_per_task(out.shape());
-  Runtime::of(cpu).run(divide_up(out.tokens(), step), [&](Worker& worker, Index task) {
-    merge_tokens(worker, parts, piece({0, out.tokens()}, step, task), results);
-  });
+  share_tokens(Runtime::of(cpu), out.shape(),
+               [&](Worker& worker, Span tokens) { merge_tokens(worker, parts, tokens, results); });
 }
 
 }  // namespace polyrope

@@ -100,10 +100,8 @@ void write_tokens(Runtime& runtime, ConstView k, ConstView v, const Rotator& rot
   // A failure must not leave some tokens written.
   for (Worker& worker : runtime.workers) worker.rows.reserve<float>(block.heads * block.channels);
 
-  const Index step = tokens_per_task(k.shape());
-  runtime.run(divide_up(k.tokens(), step), [&](Worker& worker, Index task) {
+  share_tokens(runtime, k.shape(), [&](Worker& worker, Span tokens) {
     const kernels::Rows rotated{worker.rows.data(), Type::kF32, block.heads, block.channels};
-    const Span tokens = piece({0, k.tokens()}, step, task);
     for (Index token = tokens.begin; token < tokens.end; ++token) {
       if (slots[token] < 0) continue;
       for_each_piece({0, block.heads}, block.heads / rotator.angles().table().heads(), [&](Span heads) {

@@ -103,9 +103,8 @@ void Reordering::return_results() const {
 }
 
 void Reordering::move_tokens(ConstView from, View to, bool back) const {
-  const Index step = tokens_per_task(from.shape()), bytes = from.channels() * size_of(from.type());
-  runtime_.run(divide_up(from.tokens(), step), [&](Worker&, Index task) {
-    const Span places = piece({0, from.tokens()}, step, task);
+  const Index bytes = from.channels() * size_of(from.type());
+  share_tokens(runtime_, from.shape(), [&](Worker&, Span places) {
     for (Index place = places.begin; place < places.end; ++place) {
       for (Index head = 0; head < from.heads(); ++head)
         std::memcpy(to.data(back ? order_[place] : place, head),

@@ -16,9 +16,7 @@ void rotate_in_place(Context& cpu, const Angles& angles, View x, const RotationO
   require_angles_for(angles, x, "the tensor");
   require_writable(x, "the tensor");
   const Rotator rotator(angles, &Runtime::of(cpu).lists);
-  const Index step = tokens_per_task(x.shape());
-  Runtime::of(cpu).run(divide_up(x.tokens(), step), [&](Worker&, Index task) {
-    const Span tokens = piece({0, x.tokens()}, step, task);
+  share_tokens(Runtime::of(cpu), x.shape(), [&](Worker&, Span tokens) {
     for (Index token = tokens.begin; token < tokens.end; ++token) {
       for_each_piece({0, x.heads()}, x.heads() / angles.table().heads(), [&](Span heads) {
         kernels::rotate(rows_of_token(x, token).rows(heads), rotation_of(rotator, token, heads.begin));
@@ -60,11 +58,9 @@ void add_angle_gradient(Context& cpu, const RotaryTable& table, ConstView x, Con
   require(std::ssize(angle_grad) == x.tokens() * columns,
           "angle_grad has {} values, but needs {} tokens x {} columns", angle_grad.size(), x.tokens(),
           columns);
-  const Index step = tokens_per_task(x.shape());
-  Runtime::of(cpu).run(divide_up(x.tokens(), step), [&](Worker& worker, Index task) {
+  share_tokens(Runtime::of(cpu), x.shape(), [&](Worker& worker, Span tokens) {
     const kernels::Rows both{worker.rows.reserve<float>(2 * x.heads() * width), Type::kF32, 2 * x.heads(),
                              width};
-    const Span tokens = piece({0, x.tokens()}, step, task);
     for (Index token = tokens.begin; token < tokens.end; ++token) {
       kernels::convert(rows_of_token(x, token), both.every(2, 0));
       kernels::convert(rows_of_token(x_grad, token), both.every(2, 1));

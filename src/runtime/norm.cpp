@@ -24,9 +24,7 @@ void normalize(Context& cpu, const Norm& norm, ConstView x, View out) {
   require_shape(out, "out", x.shape());
   require_writable(out, "out");
   require_same_or_apart(out, "out", x, "x");
-  const Index step = tokens_per_task(x.shape());
-  Runtime::of(cpu).run(divide_up(x.tokens(), step), [&](Worker&, Index task) {
-    const Span tokens = piece({0, x.tokens()}, step, task);
+  share_tokens(Runtime::of(cpu), x.shape(), [&](Worker&, Span tokens) {
     for (Index token = tokens.begin; token < tokens.end; ++token)
       kernels::normalize(rows_of_token(x, token), {norm.weight, norm.bias, norm.epsilon},
                          rows_of_token(out, token));

@@ -4,6 +4,7 @@
 
 #include "kernels/rows.h"
 #include "polyrope/view.h"
+#include "runtime/runtime.h"
 
 namespace polyrope {
 
@@ -21,6 +22,14 @@ kernels::BasicRows<Void> rows_of_token(const BasicView<Void>& view, Index token)
 
 /// How many tokens make a task that is worth handing to another thread.
 Index tokens_per_task(Shape shape);
+
+/// Calls `task(worker, tokens)` on the threads, for pieces of that size that cover a tensor's tokens.
+template <class Task>
+void share_tokens(Runtime& runtime, Shape shape, const Task& task) {
+  const Index step = tokens_per_task(shape);
+  runtime.run(divide_up(shape.tokens, step),
+              [&](Worker& worker, Index index) { task(worker, piece({0, shape.tokens}, step, index)); });
+}
 
 void require_shape(ConstView view, std::string_view name, Shape shape);
 

@@ -41,7 +41,7 @@ def messages_of(prompt: str, model: str) -> Iterator[dict[str, Any]]:
 
     image = Image.open(PHOTO).resize(SIZES[model].region)
     for number in itertools.count(2):
-        text = f"{number} sailors are lost at sea. Write a long story about how they find their way home."
+        text = f"{number} cats: write their long story."
         yield {"role": "user", "content": text} if prompt == "text" else user_message(image.rotate(number), QUESTION)
 
 

@@ -349,19 +349,28 @@ def mean_and_deviation(name: str, axes: int) -> tuple[float, float]:
     return float(is_norm), 0.02
 
 
+def write_tokenizer(size: int, folder: Path) -> None:
+    """The tests' tiny one, with a made-up word for each further id, so that every generated token shows in a stream."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(TOKENIZER))
+    tokenizer.add_special_tokens(OCR_TOKENS)
+    words = {f"w{number}": number for number in range(tokenizer.get_vocab_size(), size)}
+    file = json.loads(tokenizer.to_str())
+    file["model"]["vocab"] = tokenizer.get_vocab() | words
+    (folder / "tokenizer.json").write_text(json.dumps(file))
+
+
 def write_random(shape: Shape, small: bool, folder: Path) -> None:
     import torch
     import transformers
     from safetensors.torch import save_file
-    from tokenizers import Tokenizer
 
     config = shape.config(small)
     for name, content in ({"config": config} | shape.settings).items():
         (folder / f"{name}.json").write_text(json.dumps(content))
     (folder / "chat_template.jinja").write_text(shape.chat_template)
-    tokenizer = Tokenizer.from_file(str(TOKENIZER))
-    tokenizer.add_special_tokens(OCR_TOKENS)
-    tokenizer.save(str(folder / "tokenizer.json"))
+    write_tokenizer(config.get("text_config", config)["vocab_size"], folder)
 
     with torch.device("meta"):
         model = transformers.AutoModelForImageTextToText.from_config(transformers.AutoConfig.from_pretrained(folder))

@@ -26,7 +26,7 @@ struct SignedRow {
     for (Index chunk = 0; chunk < chunks; ++chunk) {
       IntegerVector halves = hn::Zero(d);
       for (Index i = chunk * kChunkWords; i < (chunk + 1) * kChunkWords; i += kLanes) {
-        const IntegerVector bytes =
+        const IntegerVector bytes =  // without a's zero point of 128
             hn::Xor(hn::LoadU(d, unsigned_words + i), hn::Set(d, static_cast<std::int32_t>(0x80808080)));
         hn::Store(bytes, d, words + i);
         halves = add_halves(halves, dot_int8(hn::Set(d, 0x01010101), bytes));

@@ -1,5 +1,6 @@
 #include "tools/server/flags.h"
 
+#include "base/strip.h"
 #include "tools/server/access.h"
 #include "vlm/chat/text_file.h"
 
@@ -23,9 +24,7 @@ void add_count(CLI::App& program, const std::string& name, Index& count, int lea
 }
 
 std::string read_api_key(const std::string& file) {
-  std::string key = vlm::read_text_file(file, std::size_t{1} << 20);
-  if (key.starts_with("\uFEFF")) key.erase(0, 3);
-  return key.erase(key.find_last_not_of(" \t\r\n") + 1);
+  return std::string(stripped(without_bom(vlm::read_text_file(file, std::size_t{1} << 20))));
 }
 
 /// cpp-httplib decodes a % in a header, so a key with one could never match.

@@ -7,6 +7,7 @@
 
 #include "base/letter_case.h"
 #include "base/require.h"
+#include "base/strip.h"
 
 namespace polyrope::cli {
 namespace {
@@ -68,7 +69,7 @@ class Conversation {
     if (terminal_) fmt::print(stderr, "> ");
     if (!std::getline(std::cin, line)) return false;
     if (line.ends_with('\r')) line.pop_back();
-    if (line.starts_with("\uFEFF")) line.erase(0, 3);
+    line = without_bom(line);
     return true;
   }
 

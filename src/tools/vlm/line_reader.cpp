@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/require.h"
+#include "base/strip.h"
 
 namespace polyrope::cli {
 
@@ -56,7 +57,7 @@ std::optional<std::string> LineReader::next() {
     fill(kWaitMilliseconds);
   }
   if (line.ends_with('\r')) line.pop_back();
-  if (line.starts_with("\uFEFF")) line.erase(0, 3);
+  line = without_bom(line);
   return line;
 }
 

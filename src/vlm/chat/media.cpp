@@ -11,6 +11,7 @@
 #include "vlm/chat/video_captions.h"
 #include "vlm/layers/patch_groups.h"
 #include "vlm/model_parts.h"
+#include "vlm/stopwatch.h"
 
 namespace polyrope::vlm {
 namespace {
@@ -159,13 +160,13 @@ void MediaWriter::write(const Video& video) {
   const std::string task = "decoding " + (video.bytes ? "the video" : video.source.string());
   std::vector<cv::Mat> frames;
   Index total = 1;  // until the frames are chosen
-  auto reported = std::chrono::steady_clock::now();
+  Stopwatch since_report;
   const auto report = [&] {
     if (progress_) progress_(task, std::ssize(frames), total);
-    reported = std::chrono::steady_clock::now();
+    since_report = {};
   };
   const auto report_if_due = [&] {
-    if (std::chrono::steady_clock::now() - reported >= kDecodingReportInterval) report();
+    if (since_report.elapsed() >= kDecodingReportInterval) report();
   };
   const VideoClip clip = video.bytes ? VideoClip(video.bytes, settings_, video.options, report_if_due)
                                      : VideoClip(video.source, settings_, video.options, report_if_due);

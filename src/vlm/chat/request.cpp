@@ -29,9 +29,8 @@ std::string lost_text_warning(std::span<const Turn> turns, const ChatTemplate& f
                               std::string_view variables) {
   const auto warning = [](std::string_view which) {
     return fmt::format(
-        "the chat template left out the text of the {} message; check its role, or give its content as a "
-        "list "
-        "of parts",
+        "the chat template left out the text of the {} message; check its role, or give its content "
+        "as a list of parts",
         which);
   };
   if (format.leaves_out(turns, turns.size() - 1, variables)) return warning("last");
