@@ -110,6 +110,14 @@ void Prompt::merge_patches() {
   }
 }
 
+std::size_t Prompt::pixel_bytes() const {
+  std::size_t bytes = 0;
+  for (const Picture& image : images_) {
+    for (const cv::Mat& frame : image.frames) bytes += frame.total() * frame.elemSize();
+  }
+  return bytes;
+}
+
 Index Prompt::common_prefix(const Prompt& other) const {
   if (sequence_.fingerprint() != other.sequence_.fingerprint()) return 0;
   const CoordinatesView mine = sequence_.coordinates(), theirs = other.sequence_.coordinates();

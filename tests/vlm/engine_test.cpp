@@ -169,6 +169,10 @@ TEST(Engine, RefusesWhatDoesNotFitItsContextAndEndsAnAnswerThere) {
   Parts images(60, wide_image());
   images.emplace_back(cv::Mat());
   EXPECT_THROW(engine.ask(images), vlm::PromptTooLong);
+  const vlm::TemplateSource drops_answers{
+      "{% for m in messages if m.role == 'user' %}{{ m.content }}{% endfor %}"};
+  engine = vlm::Engine(endless.load(), {.chat = {.chat_template = drops_answers}, .max_context = 60});
+  EXPECT_NO_THROW(engine.reply({{"user", "A"}, {"assistant", babble(999)}, {"user", "B"}}));
   EXPECT_THAT([&] { engine.reply({}); }, Refuses("no messages"));
   EXPECT_THAT([&] { vlm::Engine(endless.load(), {.max_running = 0}); }, Refuses("max_running is 0"));
 }

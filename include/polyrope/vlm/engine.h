@@ -21,6 +21,9 @@ struct EngineOptions {
   std::size_t prefix_budget = std::size_t{1} << 30;
   /// Prompts are read for this long at a time, between the tokens of other requests.
   std::chrono::milliseconds slice{400};
+
+  /// Refuses a number that is out of range. Engine calls it.
+  void validate() const;
 };
 
 /// Thrown for a prompt past EngineOptions::max_context.

@@ -52,6 +52,8 @@ class Prompt {
   const std::vector<TokenId>& ids() const { return ids_; }
   const Sequence& sequence() const { return sequence_; }
   const std::vector<Picture>& pictures() const { return images_; }
+  /// The memory of their frames.
+  std::size_t pixel_bytes() const;
 
   /// How many tokens both begin with, alike in id, coordinates and pixels.
   Index common_prefix(const Prompt& other) const;

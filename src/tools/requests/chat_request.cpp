@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "base/field.h"
+#include "base/letter_case.h"
 #include "tools/requests/sampling_fields.h"
 #include "vlm/chat/json_values.h"
 
 namespace polyrope::cli {
 namespace {
 
-constexpr Index kMaxRequestValues = 1'000'000;
+constexpr Index kMaxRequestValues = 200'000;
 constexpr std::size_t kMaxStopStrings = 16;
 constexpr std::size_t kMaxStopBytes = 256;
 constexpr std::size_t kMaxTemplateVariableBytes = 65536;
@@ -81,6 +82,10 @@ vlm::Sampling sampling_of(const Field& request, const vlm::Sampling& usual) {
                         .frequency_penalty = optional_of<double>(request["frequency_penalty"])};
   // Clients of vLLM and llama.cpp write -1 for every token, and for any seed.
   if (fields.top_k == -1) fields.top_k = 0;
+  if (fields.top_p == 0) {  // OpenAI's way to ask for the likeliest token alone
+    fields.top_p = 1;
+    fields.top_k = 1;
+  }
   if (const Field seed = request["seed"]; seed && seed.as<double>() != -1) {
     fields.seed = seed.as<double>() < 0 ? seed.as<std::int64_t>() : seed.as<std::uint64_t>();
   }
@@ -155,6 +160,7 @@ ChatRequest parse_chat_request(std::string_view body, const RequestDefaults& def
         template_variables_of(object["chat_template_kwargs"], answer.template_variables);
   }
   require(messages != "null", "\"messages\" is missing");
+  if (defaults.before_decoding && lower_case(messages).contains("base64,")) defaults.before_decoding();
   request.messages = vlm::parse_messages(messages, defaults.messages);
   return request;
 }

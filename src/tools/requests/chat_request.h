@@ -12,6 +12,8 @@ struct RequestDefaults {
   /// Its `sampling` is the usual one, seed included. A request's template variables are added to these.
   vlm::AnswerOptions answer;
   vlm::MessageOptions messages;
+  /// Called first if the messages may have a data: URL.
+  std::function<void()> before_decoding;
 };
 
 struct ChatRequest {

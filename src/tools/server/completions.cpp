@@ -46,6 +46,7 @@ void require_modest(const std::vector<vlm::Message>& messages, const ServerFlags
 /// A request that holds one of the places. Destroying it cancels its work.
 struct Completions::Job {
   std::shared_ptr<void> place;
+  ImageMemory::Lease pixels;
   std::optional<vlm::PendingAnswer> pending;
   Completion completion;
   bool stream = false;
@@ -55,6 +56,7 @@ struct Completions::Job {
   vlm::Answer finish() {
     vlm::Answer answer = pending.value().get();
     pending.reset();
+    pixels.reset();
     place.reset();
     return answer;
   }
@@ -66,6 +68,7 @@ Completions::Completions(const ServerFlags& flags, const vlm::Model& model, std:
       log_{.quiet = flags.load.quiet},
       defaults_{.answer = flags.answer,
                 .messages = {.video = flags.video, .max_pixels = flags.max_input_pixels}},
+      images_(flags.image_budget),
       engine_(model, flags.engine) {
   defaults_.answer.sampling = flags.sampling.over(model.sampling());
 }
@@ -99,6 +102,11 @@ void Completions::start(Job& job, const std::string& body) {
   RequestDefaults defaults = defaults_;
   if (!flags_.sampling.seed) defaults.answer.sampling.seed = random_bits();
   defaults.answer.cancelled = [&connection = HttpServer::connection()] { return connection.abandoned(); };
+  ImageMemory::Lease turn;
+  defaults.before_decoding = [&] { turn = images_.turn_to_decode(defaults.answer.cancelled); };
+  defaults.answer.on_prompt = [&](const vlm::Prompt& prompt, std::string_view) {
+    job.pixels = images_.hold(prompt);
+  };
   job.completion = {.id = fmt::format("chatcmpl-{:016x}", random_bits()),
                     .model = model_name_,
                     .created = std::time(nullptr)};

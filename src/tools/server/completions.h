@@ -6,6 +6,7 @@
 #include "tools/requests/chat_request.h"
 #include "tools/server/flags.h"
 #include "tools/server/http_library.h"
+#include "tools/server/image_memory.h"
 #include "tools/server/request_log.h"
 
 namespace polyrope::cli {
@@ -31,6 +32,7 @@ class Completions {
   std::string model_name_;
   RequestLog log_;
   RequestDefaults defaults_;
+  ImageMemory images_;
   vlm::Engine engine_;
   std::atomic<Index> taken_places_ = 0;
 };

@@ -54,6 +54,8 @@ void ServerFlags::add_to(CLI::App& program) {
   add_count(program, "--max-images", max_images, 0, INT_MAX, "The most images and videos of a request");
   add_count(program, "--max-input-pixels", max_input_pixels, 1, INT_MAX,
             "The most pixels of a request's images together, or of a video's frame, as they are sent");
+  add_mebibytes(program, "--image-budget", image_budget, 0, 1 << 24,
+                "The most MiB of resized images of all requests together");
   add_mebibytes(program, "--prefix-budget", engine.prefix_budget, 0, 1 << 24,
                 "The most MiB of prompts and encoded images that are kept for later requests");
 

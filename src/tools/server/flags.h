@@ -20,6 +20,7 @@ struct ServerFlags : ChatFlags {
   std::size_t max_body_bytes = std::size_t{32} << 20;
   Index max_input_pixels = 64'000'000;
   Index max_images = 32;
+  std::size_t image_budget = std::size_t{1} << 30;
 
   void add_to(CLI::App& program);
   /// Call it after parsing. It checks the flags against each other, and fills in the options that they imply.

@@ -12,10 +12,12 @@ namespace {
 constexpr Index kSpareConnections = 256;
 
 /// By default glibc raises these thresholds with each large block that is freed, until every thread's arena
-/// keeps the memory of its largest images for good.
+/// keeps the memory of its largest images for good. With few arenas, the threads reuse each other's tiles
+/// too.
 void return_large_blocks() {
   constexpr int kLargeBytes = 4 << 20;
   mallopt(M_MMAP_THRESHOLD, kLargeBytes);
+  mallopt(M_ARENA_MAX, 2);
   mallopt(M_TRIM_THRESHOLD, kLargeBytes);
 }
 

@@ -4,10 +4,31 @@
 #include "base/require.h"
 #include "vlm/cancelling.h"
 #include "vlm/chat/request.h"
-#include "vlm/model_parts.h"
+#include "vlm/session_state.h"
 
 namespace polyrope::vlm {
 namespace {
+
+/// Puts a session back where it was, so that a question that is not a turn of the conversation leaves no
+/// trace in its file. Before the first turn there is nothing to save, and no memory is held for it.
+class SessionBackup {
+ public:
+  SessionBackup(Session& session, const Conversation& conversation)
+      : sequence_(Session::State::of(session).sequence) {
+    if (!conversation.turns.empty()) backup_ = sequence_.fork();
+  }
+  SessionBackup(const SessionBackup&) = delete;
+  SessionBackup& operator=(const SessionBackup&) = delete;
+  ~SessionBackup() {
+    if (backup_) sequence_ = *std::move(backup_);
+  }
+
+  void discard() { backup_.reset(); }
+
+ private:
+  SequenceState& sequence_;
+  std::optional<SequenceState> backup_;
+};
 
 void read_prompt(Session& session, Request& request, const AnswerOptions& options) {
   request.begin(
@@ -67,11 +88,13 @@ Answer Chat::reply(const AnswerOptions& options) {
 
 Answer Chat::take_turn(const std::vector<Part>& question, const AnswerOptions& options) {
   Request request(*conversation_, waiting_, question, options);
+  SessionBackup backup(session_, *conversation_);
   read_prompt(session_, request, options);
   complete({&request, 1}, {&session_, 1}, options);
   Answer answer = request.finish();
   conversation_->turns = request.turns_with_answer();
   waiting_.clear();
+  backup.discard();
   return answer;
 }
 
@@ -90,6 +113,7 @@ std::vector<Answer> Chat::ask_each(const std::vector<std::vector<Part>>& questio
       fail("question {}: {}", requests.size() + 1, error.what());
     }
   }
+  const SessionBackup backup(session_, *conversation_);
   session_.encode(prompts, options.progress, options.cancelled);
 
   AnswerOptions silent = options;

@@ -107,7 +107,7 @@ Chat Chat::load(const std::filesystem::path& file, const Model& model, ChatOptio
     in.require_end();
     require(
         !conversation.options.system || is_system_turn(conversation.turns[0], *conversation.options.system),
-        "it began with another system turn; leave out the option (--system)");
+        "it began with another system turn; give the same one, or none");
   } catch (const Error& error) {
     fail("cannot load the conversation {}: {}", file.string(), error.what());
   }

@@ -10,8 +10,9 @@ void ContextRoom::take(Index tokens) {
   taken_ += tokens;
   if (!limit_ || taken_ < *limit_) return;
   throw PromptTooLong(fmt::format(
-      "the prompt has at least {} tokens, which leaves no room for an answer in the context of {}", taken_,
-      *limit_));
+      "the prompt has at least {} tokens, which leaves no room for an answer in the context of {}; give "
+      "less text, or fewer or smaller images and frames",
+      taken_, *limit_));
 }
 
 void ContextRoom::take(std::string_view text, const Tokenizer& tokenizer) {

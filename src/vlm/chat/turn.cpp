@@ -36,7 +36,7 @@ Turn empty_turn(std::string role, std::string fields_json) {
 Turn turn_of(const Message& message, const Model& model, const AnswerOptions& options, ContextRoom& room) {
   Turn turn = empty_turn(message.role, message.fields);
   const auto add_text = [&](std::string_view text) {
-    room.take(text, model.tokenizer());
+    if (message.role != "assistant") room.take(text, model.tokenizer());  // templates drop earlier reasoning
     turn.content.emplace_back(jinja::from_utf8(text, jinja::kUntrusted));
   };
   room.take(1);  // every template marks a turn somehow

@@ -57,11 +57,15 @@ struct Engine::State {
   Scheduler scheduler;
 };
 
+void EngineOptions::validate() const {
+  require(max_running > 0, "max_running is {}, but must be at least 1", max_running);
+  require(max_context > 1 && max_context <= kDefaultTokenLimit, "max_context is {}, but must be from 2 to {}",
+          max_context, kDefaultTokenLimit);
+  require(slice.count() >= 0, "slice is {} ms, but cannot be negative", slice.count());
+}
+
 Engine::Engine(const Model& model, const EngineOptions& options) {
-  require(options.max_running > 0, "max_running is {}, but must be at least 1", options.max_running);
-  require(options.max_context > 1 && options.max_context <= kDefaultTokenLimit,
-          "max_context is {}, but must be from 2 to {}", options.max_context, kDefaultTokenLimit);
-  require(options.slice.count() >= 0, "slice is {} ms, but cannot be negative", options.slice.count());
+  options.validate();
   SequenceState::empty(model, session_options(options.chat));  // refuses a cache's type now
   state_.reset(new State{{model, options.chat}, {model, options}});
   state_->conversation.max_context = options.max_context;

@@ -14,11 +14,8 @@ constexpr std::size_t kMostEntries = 64;
 std::size_t bytes_of(const SequenceState& sequence) {
   const Prompt& prompt = sequence.prompt;
   std::size_t bytes = sequence.history.cache().bytes() + sequence.history.recurrent_bytes() +
-                      sequence.logits.size() * sizeof(float) +
+                      sequence.logits.size() * sizeof(float) + prompt.pixel_bytes() +
                       2 * prompt.sequence().coordinates().size() * sizeof(double);  // the cache has them too
-  for (const Picture& image : prompt.pictures()) {
-    for (const cv::Mat& frame : image.frames) bytes += frame.total() * frame.elemSize();
-  }
   for (const auto& features : sequence.images.features | std::views::values) {
     for (const TokenMatrix<>& level : *features) bytes += level.size() * sizeof(float);
   }

@@ -85,9 +85,10 @@ void Scheduler::read(const Waiting& admitted, std::size_t depth) {
     if (depth == readers_.size()) readers_.emplace_back(decoder_.model, decoder_.attention_type);
     const Index work = prefixes_.work_left(prompt, admitted.pass_ends);
     Running running{admitted.job, prefixes_.start(prompt, admitted.pass_ends)};
+    Paused paused{.depth = depth, .work = work};
     readers_[depth].cpu.pause_every(std::min(slice_ / 2, kCancelInterval), [&] {
       if (job.abandoned || closing_) throw Cancelled();
-      serve_others(work / kOvertakingRatio, depth + 1);
+      serve_others(paused);
     });
     job.request.begin(readers_[depth].read(running.sequence, admitted.pass_ends, {}, [&] {
       prefixes_.offer(running.sequence, admitted.pass_ends);
@@ -99,11 +100,15 @@ void Scheduler::read(const Waiting& admitted, std::size_t depth) {
   }
 }
 
-void Scheduler::serve_others(Index most_work, std::size_t depth) {
-  const Stopwatch paused;
-  while (std::optional<Waiting> shorter = admit(most_work)) {
-    read(*shorter, depth);
-    if (paused.elapsed() >= slice_) break;
+void Scheduler::serve_others(Paused& paused) {
+  // However many come, they get no more time than the paused prompt has had itself.
+  while (!closing_ && 2 * paused.overtaken_seconds <= paused.since_start.seconds()) {
+    const std::optional<Waiting> shorter = admit(paused.work / kOvertakingRatio);
+    if (!shorter) break;
+    const Stopwatch overtaking;
+    read(*shorter, paused.depth + 1);
+    paused.overtaken_seconds += overtaking.seconds();
+    if (since_step_.elapsed() >= slice_) decode_for_a_while();
   }
   if (since_step_.elapsed() >= slice_) decode_for_a_while();
 }

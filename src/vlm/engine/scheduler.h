@@ -34,6 +34,13 @@ class Scheduler {
     std::shared_ptr<Job> job;
     SequenceState sequence;
   };
+  /// A prompt that is being read, as its pauses see it.
+  struct Paused {
+    std::size_t depth;
+    Index work;
+    Stopwatch since_start;
+    double overtaken_seconds = 0;
+  };
 
   void work();
   /// Returns false once the engine is closing.
@@ -42,7 +49,7 @@ class Scheduler {
   std::optional<Waiting> admit(std::optional<Index> most_work);
   /// `depth` counts the prompts that are paused for this one.
   void read(const Waiting& admitted, std::size_t depth);
-  void serve_others(Index most_work, std::size_t depth);
+  void serve_others(Paused& paused);
   void decode_for_a_while();
   void step();
   /// Hands the job its next token. Returns whether it needs another.

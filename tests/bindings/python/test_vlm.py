@@ -245,6 +245,9 @@ def test_loading_reports_progress_and_refuses_bad_input():
         pr.Model.load(DATA / "llama", progress=lambda *_: 1 / 0)
     with pytest.raises(pr.Error, match="f32, bf16, int8, int4"):
         pr.Model.load(DATA / "llama", precision="fp16")
+    for limit in ("max_running", "max_context", "prefix_budget"):
+        with pytest.raises(pr.Error, match=f"{limit} is -1"):
+            pr.Model.load(DATA / "absent", **{limit: -1})
     with pytest.raises(pr.Error, match="no such folder"):
         pr.Model.load(DATA / "absent")
 

@@ -73,6 +73,9 @@ class Answers(ServerCase):
             self.text(**fields), command_line_answer(PROGRAMS, "--prompt", "What is this?", *flags)["text"]
         )
 
+    def test_a_top_p_of_0_takes_the_likeliest_token(self):
+        self.assertEqual(self.text(temperature=100, top_p=0), self.text())
+
     def test_without_a_seed_answers_vary(self):
         self.assertGreater(len({self.text(temperature=100) for _ in range(4)}), 1)
 

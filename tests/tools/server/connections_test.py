@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 from itertools import islice
 
-from running_server import PATIENCE_SECONDS, Reply, RunningServer
+from running_server import DATA, PATIENCE_SECONDS, Reply, RunningServer, media_part, user_turn
 from server_case import PROGRAMS, ServerCase, question
 
 # The tiny model never ends this answer by itself.
@@ -53,6 +53,16 @@ class Connections(ServerCase):
                 expected = Reply.read_from(first).answer()
             for stream in (True, False) * 5:
                 self.assertEqual(server.post(question(stream=stream)).answer(), expected)
+
+    def test_images_wait_for_memory_and_text_does_not(self):
+        about_image = {"messages": [user_turn("?", media_part("image", DATA / "vlm/wide.png"))], "temperature": 0}
+        with RunningServer(PROGRAMS, "--image-budget=0", "--max-context=1000000") as server:
+            with server.begin(about_image | {"max_tokens": 10**6}):
+                self.await_load(server, 1, 0)
+                self.assert_refused(server.post(about_image), 429, "--image-budget", "queue_full")
+                self.assertEqual(server.post(question()).status, 200)
+            self.await_load(server, 0, 0)
+            self.assertEqual(server.post(about_image | {"max_tokens": 1}).status, 200)
 
     def test_idle_connections_make_way_and_a_busy_one_stays(self):
         body = json.dumps(question()).encode()

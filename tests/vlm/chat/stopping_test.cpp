@@ -50,6 +50,8 @@ TEST(Cancelling, LeavesTheConversationAsItWas) {
   const vlm::Model model = tiny_model("qwen3_5");
   vlm::Chat chat(model), undisturbed(model);
   for (vlm::Chat* each : {&chat, &undisturbed}) each->ask({"Hello"}, {.max_tokens = 2});
+  const ScratchFolder folder;
+  chat.save(folder / "before");
   const std::vector<vlm::Part> question{wide_image(), "What?"};
   std::optional<vlm::Answer> answer;
   int patience = 0;
@@ -58,7 +60,8 @@ TEST(Cancelling, LeavesTheConversationAsItWas) {
       int left = patience;
       answer = chat.ask(question, {.max_tokens = 3, .cancelled = [&] { return left-- == 0; }});
     } catch (const vlm::Cancelled&) {
-      continue;
+      chat.save(folder / "after");
+      ASSERT_EQ(contents_of(folder / "after"), contents_of(folder / "before")) << patience;
     }
   }
   EXPECT_GT(patience, 4);

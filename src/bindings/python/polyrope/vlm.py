@@ -171,7 +171,7 @@ class Chat:
 
     @classmethod
     def load(cls, file: str | os.PathLike[str], model: Model, *, system: str | None = None) -> Chat:
-        """Carries on from a file of save(), with nothing encoded or read again. `system` applies after restart()."""
+        """Carries on from a file of save(), with nothing encoded or read again. `system` must be the saved one."""
         chat = cls.__new__(cls)
         chat._chat = _vlm.Chat(_loaded_of(model), system, file)
         return chat

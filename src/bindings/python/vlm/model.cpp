@@ -28,7 +28,7 @@ struct LoadSettings {
   bool raw = false;
   Index max_running = 0;
   Index max_context = 0;
-  std::size_t prefix_budget = 0;
+  Index prefix_budget = 0;
 };
 
 vlm::EngineOptions engine_options_of(const LoadSettings& settings) {
@@ -37,10 +37,11 @@ vlm::EngineOptions engine_options_of(const LoadSettings& settings) {
                         .attention_type = type_named("attention", settings.attention, {kF32, kBf16, kInt8}),
                         .cache_type = type_named("cache", settings.cache, {kF32, kBf16, kF16, kInt8})};
   if (settings.chat_template) chat.chat_template = vlm::TemplateSource::read(*settings.chat_template);
+  require(settings.prefix_budget >= 0, "prefix_budget is {}, but cannot be negative", settings.prefix_budget);
   return {.chat = std::move(chat),
           .max_running = settings.max_running,
           .max_context = settings.max_context,
-          .prefix_budget = settings.prefix_budget};
+          .prefix_budget = static_cast<std::size_t>(settings.prefix_budget)};
 }
 
 std::unique_ptr<LazyEngine> load_model(const std::filesystem::path& name, const LoadSettings& settings,
@@ -48,6 +49,7 @@ std::unique_ptr<LazyEngine> load_model(const std::filesystem::path& name, const 
                                        const nb::callable& warn) {
   using enum Type;
   const vlm::EngineOptions engine = engine_options_of(settings);
+  engine.validate();
   vlm::ModelOptions options{
       .precision = type_named("precision", settings.precision, {kF32, kBf16, kInt8, kInt4}),
       .cpu = {.threads = settings.threads},
