@@ -1,6 +1,8 @@
 #include "vlm/pass_ends.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "vlm/model_parts.h"
@@ -33,6 +35,24 @@ std::vector<Span> media_runs(const Prompt& prompt) {
   return runs;
 }
 
+/// The slot after each turn, with the fewest tokens that a pass needs to end there. A turn before an answer
+/// takes in that answer's header, as the prompt of an earlier request did.
+std::map<Index, Index> turn_ends(std::span<const TokenId> ids, std::span<const TokenId> stop_tokens) {
+  const auto ends_turn = [&](TokenId id) { return std::ranges::contains(stop_tokens, id); };
+  const std::span header(std::find_if(ids.rbegin(), ids.rend(), ends_turn).base(), ids.end());
+  std::map<Index, Index> ends;
+  bool is_first_answer = true;
+  for (Index slot = 1; slot <= std::ssize(ids); ++slot) {
+    if (!ends_turn(ids[slot - 1])) continue;
+    if (std::ssize(header) < kLeastPassTokens && std::ranges::starts_with(ids.subspan(slot), header)) {
+      ends.emplace(slot + std::ssize(header), std::exchange(is_first_answer, false) ? 1 : kLeastPassTokens);
+    } else {
+      ends.emplace(slot, kLeastPassTokens);
+    }
+  }
+  return ends;
+}
+
 }  // namespace
 
 std::vector<Index> fewest_pass_ends(const Prompt& prompt, Span slots) {
@@ -44,7 +64,7 @@ std::vector<Index> fewest_pass_ends(const Prompt& prompt, Span slots) {
 
 std::vector<Index> shareable_pass_ends(const Prompt& prompt, const Model& model) {
   if (needs_one_pass(prompt)) return {prompt.tokens()};
-  const std::vector<TokenId> turn_ends = Model::Parts::of(model).stop_tokens();
+  const std::map<Index, Index> turns = turn_ends(prompt.ids(), Model::Parts::of(model).stop_tokens());
   const std::vector<Span> runs = media_runs(prompt);
   auto run = runs.begin();
   std::vector<Index> ends;
@@ -52,8 +72,7 @@ std::vector<Index> shareable_pass_ends(const Prompt& prompt, const Model& model)
     if (run != runs.end() && run->end < slot) ++run;
     const Index tokens = slot - begin;
     const bool in_media = run != runs.end() && run->begin < slot;
-    const bool after_turn = std::ranges::contains(turn_ends, prompt.ids()[slot - 1]) &&
-                            (begin == 0 || tokens >= kLeastPassTokens);
+    const bool after_turn = turns.contains(slot) && tokens >= turns.at(slot);
     if (in_media ? slot == run->end || tokens == kMaxPassTokens
                  : after_turn || tokens == text_pass_tokens(begin))
       ends.push_back(begin = slot);

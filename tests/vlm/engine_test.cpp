@@ -92,10 +92,31 @@ TEST_P(EngineOf, SharesAPrefixAndAnImageWithLaterRequests) {
   EXPECT_EQ(second.encoded_pictures + moved.encoded_pictures, 0);
 }
 
-TEST(Engine, KeepsPrefixesWithinItsBudgetAndDropsTheLeastRecentlyUsed) {
+TEST(Engine, GoesOnFromAllOfAConversationsLastPrompt) {
   const CheckpointCopy copy("qwen3_vl");
   copy.write("tokenizer_config.json", R"({"eos_token": "<|im_end|>"})");
-  const vlm::Model model = copy.load();
+  const vlm::Model model = vlm::Model::load(copy.path(), {.precision = Type::kBf16});
+  for (const Type cache : {Type::kBf16, Type::kInt8}) {
+    vlm::Engine engine(model, {.chat = {.cache_type = cache}});
+    std::vector<vlm::Message> messages{{"system", babble(40)}, {"user", "Hi"}};
+    Index last_prompt = 0;
+    for (int turn = 0; turn < 4; ++turn) {
+      const vlm::Answer answer = engine.reply(messages, {.max_tokens = 2}).get();
+      vlm::Chat alone(model, {.cache_type = cache});
+      alone.restart(messages);
+      EXPECT_EQ(answer.logprobs, alone.reply({.max_tokens = 2}).logprobs);
+      EXPECT_EQ(answer.reused_tokens, last_prompt);
+      last_prompt = std::ssize(answer.prompt_ids);
+
+      const vlm::Answer again = engine.reply(messages, {.max_tokens = 2}).get();
+      EXPECT_EQ(std::pair(again.reused_tokens, again.logprobs), std::pair(last_prompt, answer.logprobs));
+      messages.insert(messages.end(), {{"assistant", babble(90, turn)}, {"user", babble(40, turn)}});
+    }
+  }
+}
+
+TEST(Engine, KeepsPrefixesWithinItsBudgetAndDropsTheLeastRecentlyUsed) {
+  const vlm::Model model = tiny_model("qwen3_vl");
   vlm::Engine engine(model);
   const auto reuses = [&](unsigned text) {
     return engine.ask({babble(20, text)}, {.max_tokens = 1}).get().reused_tokens > 0;

@@ -40,11 +40,13 @@ std::vector<Index> at_pass_ends(std::span<const Index> slots, std::span<const In
 }  // namespace
 
 Index PrefixCache::Entry::shared_with(const Prompt& next, std::span<const Index> next_ends) const {
-  // The last pass must run, as it gives the logits.
-  const auto parted = std::ranges::mismatch(pass_ends, next_ends.first(next_ends.size() - 1)).in1;
+  const auto parted = std::ranges::mismatch(pass_ends, next_ends).in1;
   const Index common = parted == pass_ends.begin() ? 0 : sequence.prompt.common_prefix(next);
   for (const Index end : std::span(pass_ends.begin(), parted) | std::views::reverse) {
-    const bool exact = truncates_exactly(sequence) || end == sequence.history.tokens();
+    // Only a sequence that is not cut back has the logits for all of a prompt.
+    const bool exact = end == next.tokens()
+                           ? end == sequence.history.tokens() && end == sequence.prompt.tokens()
+                           : end == sequence.history.tokens() || truncates_exactly(sequence);
     if (end <= common && exact && sequence.history.resumable(end) == end) return end;
   }
   return 0;
@@ -94,19 +96,17 @@ void PrefixCache::offer(const SequenceState& sequence, std::span<const Index> pa
   const Index pass = std::ranges::find(pass_ends, sequence.history.tokens()) - pass_ends.begin();
   const Index passes_left = std::ssize(pass_ends) - 1 - pass;
   // The first holds a system turn or an image. Prompts also tend to part just before and after the question.
-  const bool is_likely_shared = pass == 0 || passes_left == 1 || passes_left == 2;
+  const bool is_likely_shared = pass == 0 || passes_left <= 1;
   if (truncates_exactly(sequence) ? passes_left > 0 : !is_likely_shared) return;
   const std::size_t bytes = bytes_of(sequence);
   if (bytes <= budget_) keep({sequence.fork(), {pass_ends.begin(), pass_ends.end()}, bytes});
 }
 
 void PrefixCache::keep(Entry fresh) {
-  // An entry is of no more use if this one has its images, and all that it could give its own prompt.
+  // A conversation's next turn takes the place of the last.
   entries_.remove_if([&](const Entry& old) {
-    const auto digests = [](const Entry& entry) { return entry.sequence.images.features | std::views::keys; };
-    return fresh.shared_with(old.sequence.prompt, old.pass_ends) ==
-               old.shared_with(old.sequence.prompt, old.pass_ends) &&
-           std::ranges::includes(digests(fresh), digests(old));
+    return truncates_exactly(old.sequence) && std::ranges::starts_with(fresh.pass_ends, old.pass_ends) &&
+           fresh.sequence.prompt.common_prefix(old.sequence.prompt) == old.sequence.prompt.tokens();
   });
   entries_.push_front(std::move(fresh));
 
