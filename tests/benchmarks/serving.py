@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from vlm import in_own_process
-from vlm_checkpoints import checkpoint_of, gguf_of
+from vlm_checkpoints import RANDOM, checkpoint_of, gguf_of
 from vlm_engines import COMPLETIONS, MODES, llama_command, response_to, serving, user_message
 from vlm_prompts import PHOTO, QUESTION, SIZES
 
@@ -45,13 +45,14 @@ def messages_of(prompt: str, model: str) -> Iterator[dict[str, Any]]:
         yield {"role": "user", "content": text} if prompt == "text" else user_message(image.rotate(number), QUESTION)
 
 
-def stream_of(port: int, tokens: int, message: dict[str, Any]) -> Stream:
+def stream_of(port: int, tokens: int, message: dict[str, Any], **fields: object) -> Stream:
     greedy = {"max_tokens": tokens, "temperature": 0, "top_k": 1}
     streamed = {"stream": True, "stream_options": {"include_usage": True}}
     start = time.perf_counter()
-    with response_to(port, COMPLETIONS, messages=[message], **greedy, **streamed) as response:
+    with response_to(port, COMPLETIONS, messages=[message], **greedy, **streamed, **fields) as response:
         events = [(time.perf_counter() - start, json.loads(line[6:])) for line in response if line[:7] == b"data: {"]
-    usage = events[-1][1]["usage"]
+    if not (usage := events[-1][1].get("usage")):
+        raise SystemExit(f"a stream ended in {events[-1][1]}")
     times = [when for when, event in events if any(choice["delta"].get("content") for choice in event["choices"])]
     return Stream(usage["prompt_tokens"], usage["completion_tokens"], times)
 
@@ -68,15 +69,15 @@ def cells_of(streams: list[Stream]) -> list[str]:
     ]
 
 
-def print_rows(model: str, server: str, command: list[str], options: argparse.Namespace) -> None:
+def print_rows(model: str, server: str, command: list[str], options: argparse.Namespace, **fields: object) -> None:
     with serving(command) as port:
         for prompt in options.prompts:
             messages = messages_of(prompt, model)
-            stream_of(port, 2, next(messages))  # to warm up
+            stream_of(port, 2, next(messages), **fields)  # to warm up
             for clients in options.clients:
                 with ThreadPoolExecutor(clients) as pool:
                     own = list(itertools.islice(messages, clients))
-                    streams = list(pool.map(partial(stream_of, port, options.tokens), own))
+                    streams = list(pool.map(partial(stream_of, port, options.tokens, **fields), own))
                 names = [model, f"{prompt} ({streams[0].prompt_tokens})", server, str(clients)]
                 print(f"| {' | '.join(names + cells_of(streams))} |", flush=True)
 
@@ -105,7 +106,9 @@ def main() -> None:
         if options.llama_server:
             gguf = in_own_process(gguf_of, checkpoint, options.llama_source)
             peer = llama_command(options.llama_server, gguf, options.threads)
-            print_rows(model, "llama-server, Q8_0", [*peer, "--parallel", at_once], options)
+            # It fails on an answer that is not UTF-8, which a random model's first tokens, the bytes, may make.
+            no_bytes = {"logit_bias": [[token, False] for token in range(512)]} if model in RANDOM else {}
+            print_rows(model, "llama-server, Q8_0", [*peer, "--parallel", at_once], options, **no_bytes)
 
 
 if __name__ == "__main__":
