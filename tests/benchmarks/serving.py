@@ -45,7 +45,7 @@ def messages_of(prompt: str, model: str) -> Iterator[dict[str, Any]]:
         yield {"role": "user", "content": text} if prompt == "text" else user_message(image.rotate(number), QUESTION)
 
 
-def stream_of(port: int, tokens: int, message: dict[str, Any], **fields: object) -> Stream:
+def stream_of(port: int, tokens: int, message: dict[str, Any], **fields: Any) -> Stream:
     greedy = {"max_tokens": tokens, "temperature": 0, "top_k": 1}
     streamed = {"stream": True, "stream_options": {"include_usage": True}}
     start = time.perf_counter()
@@ -69,7 +69,7 @@ def cells_of(streams: list[Stream]) -> list[str]:
     ]
 
 
-def print_rows(model: str, server: str, command: list[str], options: argparse.Namespace, **fields: object) -> None:
+def print_rows(model: str, server: str, command: list[str], options: argparse.Namespace, **fields: Any) -> None:
     with serving(command) as port:
         for prompt in options.prompts:
             messages = messages_of(prompt, model)
