@@ -125,7 +125,7 @@ class Request {
 void bind_model(nb::module_& module) {
   nb::class_<LoadSettings>(module, "LoadSettings")
       .def(nb::init<TypeName, TypeName, TypeName, int, std::string, bool,
-                    std::optional<std::filesystem::path>, bool, Index, Index, std::size_t>(),
+                    std::optional<std::filesystem::path>, bool, Index, Index, Index>(),
            nb::kw_only(), "precision"_a.none(), "attention"_a.none(), "cache"_a.none(), "threads"_a,
            "revision"_a, "default_processor"_a, "chat_template"_a.none(), "raw"_a, "max_running"_a,
            "max_context"_a, "prefix_budget"_a);
