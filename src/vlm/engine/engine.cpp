@@ -43,6 +43,11 @@ Answer PendingAnswer::get() {
 }
 
 struct Engine::State {
+  State(const Model& model, const EngineOptions& options)
+      : conversation(model, options.chat), scheduler(model, options) {
+    conversation.max_context = options.max_context;
+  }
+
   PendingAnswer submit(std::span<const Message> messages, const std::vector<Part>& question,
                        const AnswerOptions& options) {
     const auto job = std::make_shared<Job>(Request(conversation, messages, question, options));
@@ -67,8 +72,7 @@ void EngineOptions::validate() const {
 Engine::Engine(const Model& model, const EngineOptions& options) {
   options.validate();
   SequenceState::empty(model, session_options(options.chat));  // refuses a cache's type now
-  state_.reset(new State{{model, options.chat}, {model, options}});
-  state_->conversation.max_context = options.max_context;
+  state_ = std::make_unique<State>(model, options);
 }
 
 Engine::Engine(Engine&&) noexcept = default;
