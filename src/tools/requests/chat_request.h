@@ -28,4 +28,7 @@ struct ChatRequest {
 /// that asks for what polyrope does not do, is refused by name.
 ChatRequest parse_chat_request(std::string_view body, const RequestDefaults& defaults);
 
+/// OpenAI's word for how an answer ended.
+inline const char* finish_reason(const vlm::Answer& answer) { return answer.finished ? "stop" : "length"; }
+
 }  // namespace polyrope::cli

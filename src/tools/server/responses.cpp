@@ -1,5 +1,7 @@
 #include "tools/server/responses.h"
 
+#include "tools/requests/chat_request.h"
+
 namespace polyrope::cli {
 namespace {
 
@@ -15,7 +17,7 @@ Json envelope(const Completion& completion, const char* object) {
 
 /// `ended` is the answer, once there is no more of it.
 Json with_choice(Json json, const char* key, const Json& message, const vlm::Answer* ended = nullptr) {
-  const Json reason = ended == nullptr ? Json() : Json(ended->finished ? "stop" : "length");
+  const Json reason = ended == nullptr ? Json() : Json(finish_reason(*ended));
   json["choices"].push_back({{"index", 0}, {key, message}, {"logprobs", nullptr}, {"finish_reason", reason}});
   if (ended != nullptr && !ended->warning.empty()) json["warning"] = ended->warning;
   return json;

@@ -89,7 +89,7 @@ class Batch {
     try {
       const vlm::Answer answer = answer_line(task.text, defaults_, engine_, output["id"]);
       output.update(answer_as_json(answer, model_));
-      output["finish_reason"] = answer.finished ? "stop" : "length";
+      output["finish_reason"] = finish_reason(answer);
       result.warning = answer.warning;
     } catch (const std::exception& error) {
       output["error"] = fmt::format("line {}: {}", task.line, error.what());

@@ -50,7 +50,7 @@ void Scheduler::work() {
   while (wait_for_work()) {
     if (std::optional<Waiting> next = admit({})) {
       read(*next, 0);
-      if (since_step_.elapsed() >= slice_) decode_for_a_while();
+      decode_if_due();
     } else {
       step();
     }
@@ -108,12 +108,13 @@ void Scheduler::serve_others(Paused& paused) {
     const Stopwatch overtaking;
     read(*shorter, paused.depth + 1);
     paused.overtaken_seconds += overtaking.seconds();
-    if (since_step_.elapsed() >= slice_) decode_for_a_while();
+    decode_if_due();
   }
-  if (since_step_.elapsed() >= slice_) decode_for_a_while();
+  decode_if_due();
 }
 
-void Scheduler::decode_for_a_while() {
+void Scheduler::decode_if_due() {
+  if (since_step_.elapsed() < slice_) return;
   const Stopwatch decoding;
   do {
     step();

@@ -50,7 +50,8 @@ class Scheduler {
   /// `depth` counts the prompts that are paused for this one.
   void read(const Waiting& admitted, std::size_t depth);
   void serve_others(Paused& paused);
-  void decode_for_a_while();
+  /// Gives the answers their share of the time, once they have waited for a slice.
+  void decode_if_due();
   void step();
   /// Hands the job its next token. Returns whether it needs another.
   bool advance(Running& running);
